@@ -1,0 +1,32 @@
+"""Array types, and bit rows: column j is bit j % 64 of word j // 64, and padding is zero."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Words = NDArray[np.uint64]
+Ints = NDArray[np.int64]
+Bits = NDArray[np.uint8]
+
+
+def word_count(bits: int) -> int:
+    return (bits + 63) >> 6
+
+
+def pack(bits: NDArray[np.integer] | NDArray[np.bool_]) -> Words:
+    """Pack the last axis of an array of zeros and ones."""
+    packed = np.zeros((*bits.shape[:-1], 8 * word_count(bits.shape[-1])), np.uint8)
+    packed[..., : (bits.shape[-1] + 7) >> 3] = np.packbits(bits, axis=-1, bitorder="little")
+    return packed.view(np.uint64)
+
+
+def unpack(words: Words, count: int) -> Bits:
+    """The first `count` bits of each row, as zeros and ones."""
+    as_bytes = np.ascontiguousarray(words).view(np.uint8)
+    return np.unpackbits(as_bytes, axis=-1, count=count, bitorder="little")
+
+
+def starts(sizes: NDArray[np.integer]) -> Ints:
+    """Where each of these consecutive blocks starts, and last the total."""
+    result = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=result[1:])
+    return result

@@ -1,0 +1,1 @@
+"""What every compiled kernel stands on: the decorators, their cache, and raw memory."""

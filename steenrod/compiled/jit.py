@@ -1,0 +1,55 @@
+"""The decorators for compiled code."""
+
+import contextlib
+import fcntl
+import inspect
+import pickle
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
+
+from steenrod.compiled.cache import cache_root, source_key
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _SharedCache(FunctionCache):
+    """Numba's cache, made safe for concurrent processes, damaged files and a full disk."""
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        # Unlocked, two processes can give one file name to two signatures.
+        with contextlib.suppress(OSError):
+            folder = Path(self.cache_path)
+            folder.mkdir(parents=True, exist_ok=True)
+            with open(folder / "lock", "w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                super().save_overload(sig, data)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+
+def kernel(function: Function) -> Function:
+    """Compile for the CPU. The result releases the GIL and is cached on disk."""
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    previous = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(cache_root() / source_key(inspect.getfile(function)))
+    try:
+        dispatcher._cache = _SharedCache(function)
+    finally:
+        numba.config.CACHE_DIR = previous
+    return dispatcher
+
+
+def portable(function: Function) -> Function:
+    """A helper for CPU and CUDA kernels alike. From Python it is a plain function."""
+    return register_jitable(error_model="numpy", forceinline=True)(function)

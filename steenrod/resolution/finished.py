@@ -1,0 +1,61 @@
+"""The finished part of a resolution, and how a differential is laid out.
+
+The differentials of bidegree (s, t) are one array of bit rows, a row for each generator. For s >= 1
+a row is an element of F_(s-1) in degree t. The generators h of F_(s-1) with |h| < t, in order of
+degree and then of index, each own a block of whole words, which holds the coefficient of h in the
+Milnor basis of degree t - |h|. For s = 0 a row is the generator's image in M_t.
+"""
+
+from typing import Protocol
+
+import numpy as np
+
+from steenrod.algebra.profile import Profile
+from steenrod.arrays import Ints, Words, starts
+from steenrod.errors import NotComputedError
+from steenrod.grading import Bidegree
+
+
+class Finished(Protocol):
+    """What a task may read. It is called from several threads."""
+
+    def rank(self, s: int, t: int) -> int:
+        """The number of generators. Raises NotComputedError if the bidegree is not finished."""
+
+    def differentials(self, s: int, t: int) -> Words:
+        """An array of shape (rank, words). Raises NotComputedError likewise."""
+
+
+class InMemory:
+    """A resolution that is not saved."""
+
+    def __init__(self) -> None:
+        self._records: dict[tuple[int, int], Words] = {}
+
+    def add(self, s: int, t: int, differentials: Words) -> None:
+        self._records[s, t] = differentials
+
+    def rank(self, s: int, t: int) -> int:
+        return len(self.differentials(s, t))
+
+    def differentials(self, s: int, t: int) -> Words:
+        try:
+            return self._records[s, t]
+        except KeyError:
+            raise NotComputedError(f"{Bidegree(s, t)} has not been computed") from None
+
+
+def generator_degrees(finished: Finished, bottom: int, s: int, through: int) -> Ints:
+    """The degree of each generator of F_s, through the given degree."""
+    degrees = range(bottom + s, through + 1)
+    ranks = np.array([finished.rank(s, t) for t in degrees], np.int64)
+    return np.repeat(np.array(degrees, np.int64), ranks)
+
+
+def block_starts(profile: Profile, degrees: Ints, t: int) -> Ints:
+    """The first word of each generator's block in degree t, and last the length of a row.
+
+    Every generator that is listed gets a block. Pass those below t for a differential, and those
+    through t for a general element.
+    """
+    return starts((profile.dimensions[t - degrees] + 63) >> 6)
