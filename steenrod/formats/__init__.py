@@ -1,0 +1,1 @@
+"""The files of other programs: modules and resolutions."""

@@ -1,0 +1,1 @@
+"""Modules over the Steenrod algebra and its sub-Hopf algebras."""
