@@ -1,0 +1,97 @@
+"""Writes in batches on a thread of its own, so that computing does not wait for the disk."""
+
+import threading
+from pathlib import Path
+
+from steenrod.arrays import Bits
+from steenrod.save import files, index
+from steenrod.save.index import Record, Value
+
+BATCH_SECONDS = 0.2
+MAX_UNWRITTEN_BYTES = 256 << 20
+
+
+class Appender:
+    """Data reaches the disk before the index names it, so a crash leaves no entry half there."""
+
+    def __init__(self, directory: Path) -> None:
+        self._directory = directory
+        self._data_size = (directory / files.DATA).stat().st_size
+        self._index_size = (directory / files.INDEX).stat().st_size
+        self.start = self._data_size  # the offset of this appender's first data
+        self.end = self._data_size  # and of its next
+        self.unwritten: dict[int, Bits] = {}  # by offset
+        self._queue: list[Record | Value] = []
+        self._put_count = self._written_count = 0
+        self._error: BaseException | None = None
+        self._closed = False
+        self._lock = threading.Lock()
+        self._batch_done = threading.Condition(self._lock)
+        self._hurry = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="save", daemon=True)
+        self._thread.start()
+
+    def put(self, entry: Record | Value, data: Bits | None) -> None:
+        """The entry's offset must be `end`, so callers take turns."""
+        with self._lock:
+            while self.end - self._data_size > MAX_UNWRITTEN_BYTES and not self._error:
+                self._hurry.set()
+                self._batch_done.wait()
+            if self._error:
+                raise self._error
+            if self._closed:
+                raise ValueError("the save is closed")
+            if data is not None and len(data):
+                self.unwritten[self.end] = data
+                self.end += len(data)
+                if self.end - self._data_size > MAX_UNWRITTEN_BYTES // 4:
+                    self._hurry.set()
+            self._queue.append(entry)
+            self._put_count += 1
+
+    def flush(self) -> None:
+        with self._lock:
+            wanted = self._put_count
+            while self._written_count < wanted and not self._error:
+                self._hurry.set()
+                self._batch_done.wait()
+            if self._error:
+                raise self._error
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+        self._hurry.set()
+        self._thread.join()
+        if self._error:
+            raise self._error
+
+    def _run(self) -> None:
+        last = False
+        while not last:
+            self._hurry.wait(BATCH_SECONDS)
+            self._hurry.clear()
+            with self._lock:
+                last, batch, self._queue = self._closed, self._queue, []
+                pieces = self.unwritten.copy()
+            try:
+                with files.writing_to(self._directory):
+                    self._write(batch, pieces)
+            except BaseException as error:
+                last, self._error = True, error
+            del pieces
+            with self._lock:
+                self._batch_done.notify_all()
+
+    def _write(self, batch: list[Record | Value], pieces: dict[int, Bits]) -> None:
+        if pieces:
+            data = self._directory / files.DATA
+            self._data_size = files.append(data, self._data_size, pieces.values())
+            for offset in pieces:
+                del self.unwritten[offset]
+        if batch:
+            records = [entry for entry in batch if isinstance(entry, Record)]
+            values = [entry for entry in batch if isinstance(entry, Value)]
+            lines = [index.encode(records, values)]
+            self._index_size = files.append(self._directory / files.INDEX, self._index_size, lines)
+            self._written_count += len(batch)

@@ -1,0 +1,109 @@
+"""The files of a save, and the few ways in which they are touched."""
+
+import contextlib
+import errno
+import fcntl
+import os
+import socket
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from steenrod.arrays import Bits
+from steenrod.save.errors import SaveInUseError, SaveWriteError
+
+MANIFEST = "manifest.json"
+MANIFEST_COPY = "manifest.copy.json"
+INDEX = "index.log"
+DATA = "data.bin"
+LOCK = "writer.lock"
+
+
+@contextlib.contextmanager
+def writing_to(directory: Path) -> Iterator[None]:
+    """Explain what the operating system refused."""
+    try:
+        yield
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        raise SaveWriteError(
+            f"cannot write to the save {directory}: {error.strerror or error}. "
+            f"What it already holds is safe. {'Free some space' if full else 'Put that right'}, "
+            "then run the same command again."
+        ) from error
+
+
+def replace(path: Path, content: bytes) -> None:
+    """After a crash, the file holds either all of the old content or all of the new."""
+    draft = path.with_name(path.name + ".new")
+    try:
+        with open(draft, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+    with contextlib.suppress(OSError):  # not every filesystem can sync a directory
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def append(path: Path, size: int, pieces: Iterable[Bits | bytes]) -> int:
+    """Durably extend a file of that size, by all of the pieces or none. Return its new size."""
+    if path.stat().st_size != size:
+        raise SaveInUseError(
+            f"{path} was changed by another program during this run, so this run has stopped "
+            f"writing. Make sure that nothing else writes there, then run `actors verify`."
+        )
+    try:
+        with open(path, "ab", buffering=1 << 20) as file:
+            for piece in pieces:
+                file.write(memoryview(piece))
+            file.flush()
+            os.fsync(file.fileno())
+            return file.tell()
+    except OSError:
+        with contextlib.suppress(OSError):
+            os.truncate(path, size)
+        raise
+
+
+def read_at(path: Path, offset: int, size: int) -> Bits:
+    """Fewer bytes come back if the file ends early."""
+    buffer = np.empty(size, np.uint8)
+    # Opening it afresh makes NFS show what a writer on another machine has appended.
+    with open(path, "rb") as file:
+        file.seek(offset)
+        count = file.readinto(memoryview(buffer))
+    return buffer[:count]
+
+
+def lock(directory: Path) -> BinaryIO:
+    """Become the only writer, until the file is closed or the process dies."""
+    file = open(directory / LOCK, "a+b", buffering=0)  # noqa: SIM115
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        with file:
+            file.seek(0)
+            holder = file.read(200).decode(errors="replace").strip() or "another process"
+        raise SaveInUseError(
+            f"the save {directory} is being written by {holder}. "
+            "Wait for that run or stop it, or use another directory."
+        ) from None
+    except OSError as error:
+        file.close()
+        raise SaveWriteError(
+            f"the filesystem of {directory} cannot lock files ({error.strerror}), so two runs "
+            "could write there at once. Put the save elsewhere, or mount it with locks (flock)."
+        ) from error
+    with contextlib.suppress(OSError):
+        file.truncate(0)
+        file.write(f"process {os.getpid()} on {socket.gethostname()}\n".encode())
+    return file

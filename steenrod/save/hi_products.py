@@ -1,0 +1,50 @@
+"""Products with h_i, read off the differentials as they are saved.
+
+The coefficient of g in h_i x is that of Sq(2^i) x in dg. A bidegree stores the products that land
+in it, as entries [i, mask, mask, ...] with one mask for each of its generators g, where bit j
+stands for the j-th x. Zero matrices are left out.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from steenrod.algebra.profile import Profile
+from steenrod.arrays import Bits, Words, word_count
+
+
+class ProductReader:
+    def __init__(self, profile: Profile, bottom: int, rank: Callable[[int, int], int]) -> None:
+        self._block_words = [word_count(dimension) for dimension in profile.dimensions.tolist()]
+        self._count = profile.heights[0]
+        self._bottom = bottom
+        self._rank = rank
+
+    def read(self, s: int, t: int, differentials: Words) -> list[list[int]]:
+        """Walk back from the end of the rows. Sq(2^i) is the first monomial of its degree."""
+        products: list[list[int]] = []
+        if s == 0:
+            return products
+        end, degree = differentials.shape[1], 0
+        for i in range(min(self._count, (t - self._bottom - s + 1).bit_length())):
+            while degree < 1 << i:
+                degree += 1
+                stop, width = end, self._block_words[degree]
+                end -= self._rank(s - 1, t - degree) * width
+            if end < 0:
+                raise ValueError(f"the differentials at s={s}, t={t} are too short")
+            if end < stop:
+                rows = differentials[:, end:stop:width].tolist()
+                masks = [sum((word & 1) << j for j, word in enumerate(row)) for row in rows]
+                if any(masks):
+                    products.append([i, *masks])
+        return products
+
+
+def matrix_of(products: Sequence[Sequence[int]], i: int, sources: int, targets: int) -> Bits:
+    """Row j is h_i times the j-th source."""
+    matrix = np.zeros((sources, targets), np.uint8)
+    for which, *masks in products:
+        if which == i:
+            matrix[:] = [[mask >> j & 1 for mask in masks] for j in range(sources)]
+    return matrix

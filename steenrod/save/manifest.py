@@ -1,0 +1,102 @@
+"""What a save is a resolution of. The file is kept twice, since nothing can recompute it."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from steenrod.errors import InputError
+from steenrod.grading import Box
+from steenrod.save import files
+from steenrod.save.errors import DamagedSaveError
+
+FORMAT = "steenrod-actors save"
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Manifest:
+    name: str
+    fingerprint: str
+    bottom: int
+    heights: list[int]  # of the algebra's profile
+    rule: str
+    stem: int
+    max_s: int
+    imported: list[int]  # for each row from s = 0, the last degree that came from another program
+    module: str  # as JSON
+
+    @property
+    def box(self) -> Box:
+        return Box(self.stem, self.max_s)
+
+
+def exists(directory: Path) -> bool:
+    return (directory / files.MANIFEST).exists() or (directory / files.MANIFEST_COPY).exists()
+
+
+def write_manifest(directory: Path, manifest: Manifest) -> None:
+    body = {"format": FORMAT, "version": VERSION, **asdict(manifest)}
+    content = json.dumps({**body, "checksum": _checksum(body)}, indent=1).encode() + b"\n"
+    # The copy goes first, so that a save exists from the moment when either does.
+    for name in (files.MANIFEST_COPY, files.MANIFEST):
+        files.replace(directory / name, content)
+
+
+def read_manifest(directory: Path) -> tuple[Manifest, list[str]]:
+    """The manifest, and the names of its copies that are damaged."""
+    if not exists(directory):
+        raise InputError(f"{directory} {_what_it_is(directory)}. `actors resolve` makes a save.")
+    copies = {name: _load(directory / name) for name in (files.MANIFEST, files.MANIFEST_COPY)}
+    for fields in copies.values():
+        _refuse_newer(directory, fields)
+    sound = {name: found for name, fields in copies.items() if (found := _checked(fields))}
+    if sound:
+        damaged = [name for name in copies if name not in sound and (directory / name).exists()]
+        return next(iter(sound.values())), damaged
+    if not (directory / files.INDEX).exists():
+        raise InputError(f"{directory} is not a save: its {files.MANIFEST} is another program's.")
+    raise DamagedSaveError(
+        f"{files.MANIFEST} and {files.MANIFEST_COPY} in {directory} are both damaged. "
+        "Restore either from a backup, or from any save of the same module."
+    )
+
+
+def _what_it_is(directory: Path) -> str:
+    if not directory.exists():
+        return "does not exist"
+    if not directory.is_dir():
+        return "is a file, but a save is a directory"
+    return f"is not a save: it has no {files.MANIFEST}"
+
+
+def _load(path: Path) -> dict[str, Any]:
+    try:
+        fields = json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError, RecursionError):
+        return {}
+    return fields if isinstance(fields, dict) and fields.get("format") == FORMAT else {}
+
+
+def _refuse_newer(directory: Path, fields: dict[str, Any]) -> None:
+    # This comes before the checksum, which a newer format may define differently.
+    version = fields.get("version")
+    if isinstance(version, int) and version > VERSION:
+        raise InputError(
+            f"the save {directory} has format version {version}, which is newer than this "
+            f"release reads (version {VERSION}). Upgrade steenrod-actors to open it."
+        )
+
+
+def _checked(fields: dict[str, Any]) -> Manifest | None:
+    body = {key: value for key, value in fields.items() if key != "checksum"}
+    if fields.get("checksum") != _checksum(body):
+        return None
+    del body["format"], body["version"]
+    return Manifest(**body)
+
+
+def _checksum(body: dict[str, Any]) -> str:
+    return xxhash.xxh3_64_hexdigest(json.dumps(body, sort_keys=True).encode())

@@ -1,0 +1,159 @@
+"""Reading a save. It takes no lock and writes nothing, so it works while a run goes on."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from steenrod.algebra.profile import Profile
+from steenrod.arrays import Bits, Words
+from steenrod.errors import InputError, NotComputedError
+from steenrod.grading import Bidegree, Box
+from steenrod.modules.module import Module
+from steenrod.save import files, hi_products, index
+from steenrod.save.errors import DamagedSaveError
+from steenrod.save.index import Census, Record, Value
+from steenrod.save.manifest import read_manifest
+
+
+class Save:
+    """A save as it was when this object was made. Any thread may use it."""
+
+    def __init__(self, directory: str | os.PathLike[str]) -> None:
+        self.directory = Path(directory)
+        self.manifest, self.damaged_manifests = read_manifest(self.directory)
+        self.bottom = self.manifest.bottom
+        self.profile = Profile(tuple(self.manifest.heights))
+        self._home = self.directory.absolute()
+        try:
+            self.index = index.decode((self._home / files.INDEX).read_bytes())
+        except FileNotFoundError:
+            raise DamagedSaveError(
+                f"the save {self.directory} has lost its {files.INDEX}. Restore that file, or "
+                "resolve into a new directory."
+            ) from None
+        self._ranks = {key: record.rank for key, record in self.index.records.items()}
+
+    @cached_property
+    def module(self) -> Module:
+        return Module.from_json(self.manifest.module)
+
+    @property
+    def name(self) -> str:
+        return self.manifest.name
+
+    @property
+    def rule(self) -> str:
+        return self.manifest.rule
+
+    @property
+    def box(self) -> Box:
+        """The range that was asked for. `missing` tells whether all of it is finished."""
+        return self.manifest.box
+
+    def is_finished(self, s: int, t: int) -> bool:
+        return (s, t) in self._ranks or s < 0 or t - s < self.bottom
+
+    def is_imported(self, s: int, t: int) -> bool:
+        imported = self.manifest.imported
+        return 0 <= s < len(imported) and self.bottom + s <= t <= imported[s]
+
+    def missing(self, box: Box | None = None) -> Iterator[Bidegree]:
+        """The bidegrees of the box that are not finished, row by row."""
+        box = box or self.box
+        for s in range(box.max_s + 1):
+            for t in box.degrees(s, self.bottom):
+                if (s, t) not in self._ranks:
+                    yield Bidegree(s, t)
+
+    def is_complete(self, box: Box | None = None) -> bool:
+        return next(self.missing(box), None) is None
+
+    def complete_stem(self, max_s: int) -> int:
+        """The last stem through which all rows to `max_s` are finished: bottom - 1 if none is."""
+        n = self.bottom
+        while all((s, n + s) in self._ranks for s in range(max(max_s, 0) + 1)):
+            n += 1
+        return n - 1
+
+    def rank(self, s: int, t: int) -> int:
+        try:
+            return self._ranks[s, t]
+        except KeyError:
+            if self.is_finished(s, t):
+                return 0
+            raise NotComputedError(
+                f"{Bidegree(s, t)} has not been computed in the save {self.directory}. "
+                "Run `actors resolve` with a range that includes it."
+            ) from None
+
+    def ranks(self) -> dict[Bidegree, int]:
+        """The rank of every finished bidegree, zeros included."""
+        return {Bidegree(*key): rank for key, rank in self._ranks.copy().items()}
+
+    def differentials(self, s: int, t: int) -> Words:
+        """Read from the disk, and checked, at every call."""
+        rank, record = self.rank(s, t), self.index.records.get((s, t))
+        if record is None or not record.size:
+            return np.zeros((rank, record.words if record else 0), np.uint64)
+        if (data := self.read(record)) is None:
+            raise DamagedSaveError(
+                f"the differentials at {Bidegree(s, t)} in the save {self.directory} are damaged. "
+                "Run `actors resolve` on it again to recompute them."
+            )
+        return data.view(np.uint64).reshape(rank, record.words)
+
+    def h_product(self, i: int, s: int, t: int) -> Bits:
+        """Row j is h_i times the j-th generator of (s, t), in the basis of (s + 1, t + 2^i)."""
+        if not 0 <= i < self.profile.heights[0]:
+            raise InputError(f"there is no h_{i} over the algebra of the save {self.directory}")
+        target = s + 1, t + (1 << i)
+        sources, targets = self.rank(s, t), self.rank(*target)
+        products = self.index.records[target].products if targets else ()
+        return hi_products.matrix_of(products, i, sources, targets)
+
+    def census(self) -> dict[Bidegree, Census | None]:
+        """For every finished bidegree, how it was computed, if that was recorded."""
+        return {
+            Bidegree(*key): Census(*record.census) if record.census else None
+            for key, record in self.index.records.copy().items()
+        }
+
+    def digest(self, box: Box | None = None) -> str:
+        """A hash of the differentials in the box, by way of their checksums."""
+        box = box or self.box
+        digest = hashlib.sha256()
+        for s in range(box.max_s + 1):
+            for t in box.degrees(s, self.bottom):
+                if rank := self.rank(s, t):
+                    digest.update(f"{s} {t} {rank} {self.index.records[s, t].checksum}\n".encode())
+        return digest.hexdigest()
+
+    def derived(self, store: str, version: str, key: str) -> bytes | None:
+        """A derived result, or None if it is absent, damaged, or of another version."""
+        value = self.index.values.get((store, key))
+        data = self.read(value) if value and value.version == version else None
+        return None if data is None else data.tobytes()
+
+    def derived_keys(self, store: str, version: str) -> list[str]:
+        values = self.index.values.copy().values()
+        return [value.key for value in values if (value.store, value.version) == (store, version)]
+
+    def read(self, entry: Record | Value) -> Bits | None:
+        """An entry's bytes, or None if they are not the ones that were written."""
+        try:
+            data = files.read_at(self._home / files.DATA, entry.offset, entry.size)
+        except FileNotFoundError:
+            return None
+        return data if index.checksum(data) == entry.checksum else None
+
+    def damaged_records(self) -> list[Bidegree]:
+        """Read all differentials, and name those that fail their checksum."""
+        records = sorted(self.index.records.copy().values(), key=lambda record: record.offset)
+        return sorted(Bidegree(r.s, r.t) for r in records if r.size and self.read(r) is None)
+
+    def damaged_values(self) -> list[Value]:
+        return [value for value in self.index.values.copy().values() if self.read(value) is None]
