@@ -1,0 +1,151 @@
+"""Who is doing what: workers, open sweeps, waiting jobs and running attempts."""
+
+from actors.core.commands import Abandon, Assign, Cancel, Command, Outcome, Stop
+from actors.core.dag import Dag
+from actors.core.events import Started
+from actors.core.policy import Policy, policy_named
+from actors.core.state import Attempt, Job, Setbacks, Standing, Sweep, Worker
+from actors.core.tasks import Kind, Task
+
+REMEMBERED_ROWS = 32
+
+
+class Board:
+    def __init__(self, started: Started, policy: type[Policy] | None = None) -> None:
+        self.plan = started.plan
+        self.settings = started.settings
+        self.now = started.now
+        self.dag = Dag(started.plan)
+        self.workers: dict[str, Worker] = {}
+        self.free: dict[str, Worker] = {}  # active, with a slot to spare; longest waiting first
+        self.sweeps: dict[tuple[int, int], Sweep] = {}  # by (s, start)
+        self.setbacks: dict[tuple[int, int], Setbacks] = {}
+        self.ready: dict[Task, Job] = {}  # jobs with no live attempt, oldest first
+        self.attempts: dict[int, Attempt] = {}  # all that hold a slot, oldest first
+        self.attempts_made = 0
+        self.commands: list[Command] = []
+        self.stopped: Stop | None = None
+        self.policy = (policy or policy_named(self.settings.policy))(self)
+
+    # What a policy may do.
+
+    def open(self, s: int, stop: int | None = None, split: bool = False) -> Job:
+        """Make the next window of row s into a job: the fused task, or a split sweep's lead.
+
+        The window ends at `stop`, or as late as it can. What is cut off is the next opening.
+        """
+        opening = self.dag.openings[s]
+        start, stop = opening.start, opening.available if stop is None else stop
+        assert start < stop <= opening.available, "the window's prerequisites are finished"
+        setbacks = self.setbacks.setdefault((s, start), Setbacks())
+        if setbacks.split is not None:
+            split = setbacks.split
+        kind = Kind.LEAD if split and self.settings.may_split else Kind.FUSED
+        sweep = self.sweeps[s, start] = Sweep(s, start, stop, opening.span, setbacks)
+        self.dag.claim(s, start, stop)
+        return self.post(Task(kind, s, start, stop, opening.span.subalgebra), setbacks, sweep)
+
+    def may_run(self, job: Job, worker: Worker) -> bool:
+        """False if the worker is running this job, or should leave it to another."""
+        if job.attempts and any(attempt.worker is worker for attempt in job.attempts.values()):
+            return False
+        avoid = job.setbacks.avoid
+        return worker.name not in avoid or all(
+            other.name in avoid
+            for other in self.workers.values()
+            if other.standing in (Standing.ACTIVE, Standing.CALIBRATING)
+        )
+
+    def start(self, job: Job, worker: Worker) -> Attempt:
+        """Give a free worker a ready job, or a running one again: the first result wins."""
+        assert worker.name in self.free, "the worker has a slot"
+        assert job.attempts or self.ready.get(job.task) is job, "the job is still wanted"
+        self.ready.pop(job.task, None)
+        if job.sweep is not None:
+            worker.rows.pop(job.task.s, None)
+            worker.rows[job.task.s] = job.task.stop
+            if len(worker.rows) > REMEMBERED_ROWS:
+                del worker.rows[next(iter(worker.rows))]
+        return self.assign(job, worker)
+
+    # For the rest of the core.
+
+    def assign(self, job: Job, worker: Worker) -> Attempt:
+        self.attempts_made += 1
+        attempt = Attempt(self.attempts_made, job, worker, self.now)
+        self.attempts[attempt.id] = job.attempts[attempt.id] = worker.attempts[attempt.id] = attempt
+        self.update_free(worker)
+        self.commands.append(Assign(worker.name, attempt.id, job.task))
+        return attempt
+
+    def post(self, task: Task, setbacks: Setbacks, sweep: Sweep | None) -> Job:
+        job = Job(task, setbacks, sweep, self.now)
+        if sweep is not None:
+            sweep.jobs[task] = job
+        self.requeue(job)
+        return job
+
+    def requeue(self, job: Job) -> None:
+        if not job.attempts and job.task.kind is not Kind.CALIBRATE:
+            self.ready[job.task] = job
+            self.policy.ready(job)
+
+    def settle(self, attempt: Attempt) -> None:
+        """The attempt has answered, or never will."""
+        del self.attempts[attempt.id], attempt.worker.attempts[attempt.id]
+        attempt.job.attempts.pop(attempt.id, None)
+        self.update_free(attempt.worker)
+
+    def cancel(self, attempt: Attempt) -> None:
+        del attempt.job.attempts[attempt.id]
+        self.commands.append(Cancel(attempt.worker.name, attempt.id))
+
+    def withdraw(self, job: Job) -> None:
+        """No further answer to this job will count."""
+        self.ready.pop(job.task, None)
+        for attempt in list(job.attempts.values()):
+            self.cancel(attempt)
+        if job.sweep is not None:
+            del job.sweep.jobs[job.task]
+
+    def halt(self, sweep: Sweep) -> None:
+        for job in list(sweep.jobs.values()):
+            self.withdraw(job)
+
+    def abandon(self, sweep: Sweep) -> None:
+        """Throw away the work on a window, which becomes an opening again."""
+        self.halt(sweep)
+        del self.sweeps[sweep.s, sweep.start]
+        self.dag.release(sweep.s, sweep.start, sweep.stop)
+        self.commands.append(Abandon(sweep.s, sweep.start))
+
+    def set_standing(self, worker: Worker, standing: Standing) -> None:
+        worker.standing = standing
+        self.update_free(worker)
+
+    def update_free(self, worker: Worker) -> None:
+        if worker.standing is Standing.ACTIVE and len(worker.attempts) < worker.slots:
+            self.free[worker.name] = worker
+        else:
+            self.free.pop(worker.name, None)
+
+    def stop(self, outcome: Outcome, reason: str = "") -> None:
+        self.stopped = self.stopped or Stop(outcome, reason)
+
+    def validate(self) -> None:
+        """Assert that the tables agree with one another."""
+        held = {id for worker in self.workers.values() for id in worker.attempts}
+        assert held == set(self.attempts)
+        assert set(self.free) == {
+            name
+            for name, worker in self.workers.items()
+            if worker.standing is Standing.ACTIVE and len(worker.attempts) < worker.slots
+        }
+        claimed = sum(row.claimed.count(1) - row.done.count(1) for row in self.dag.rows)
+        assert claimed == sum(sweep.stop - sweep.start for sweep in self.sweeps.values())
+        assert self.dag.remaining == sum(row.done.count(0) for row in self.dag.rows)
+        for sweep in self.sweeps.values():
+            assert sweep.s == 0 or self.dag.rows[sweep.s - 1].frontier >= sweep.stop - 1
+            assert self.dag.rows[sweep.s].frontier >= sweep.stop - sweep.span.reach
+            for task, job in sweep.jobs.items():
+                assert (self.ready.get(task) is job) != bool(job.attempts)

@@ -1,0 +1,128 @@
+"""The DAG of bidegrees: (s, t) needs row s - 1 through t - 1, and row s through t - reach."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from actors.core.plan import UNKNOWN, Plan, Span
+
+
+class Opening(NamedTuple):
+    """The next window of a row. It may run now up to any stop in start + 1 .. available."""
+
+    s: int
+    start: int
+    available: int
+    stop: int  # where it would end if nothing held it back
+    span: Span
+
+
+class Row:
+    def __init__(self, first: int, spans: list[Span], ranks: list[int]) -> None:
+        self.first = first
+        self.stop = first + len(ranks)
+        self.ranks = list(ranks)
+        self.span_at = [span for span in spans for _ in range(span.start, span.stop)]
+        self.done = bytearray(rank != UNKNOWN for rank in ranks)
+        self.claimed = bytearray(self.done)  # finished, or part of an open sweep
+        self.longest: dict[int, int] = {}  # by the start of a span, after memory ran out
+
+    @property
+    def frontier(self) -> int:
+        """The first degree that is not finished."""
+        index = self.done.find(0)
+        return self.stop if index < 0 else self.first + index
+
+    def cost(self, start: int, stop: int) -> float:
+        spans = self.span_at[start - self.first : stop - self.first]
+        return sum(span.cost / (span.stop - span.start) for span in spans)
+
+
+class Dag:
+    def __init__(self, plan: Plan) -> None:
+        self.rows = [
+            Row(plan.bottom + s, spans, ranks)
+            for s, (spans, ranks) in enumerate(zip(plan.spans, plan.ranks, strict=True))
+        ]
+        self.size = sum(len(row.done) for row in self.rows)
+        self.remaining = sum(row.done.count(0) for row in self.rows)
+        self.openings: dict[int, Opening] = {}  # by row: those of which some part can run
+        self.whole: dict[int, Opening] = {}  # those that can run whole, oldest first
+        for s in range(len(self.rows)):
+            self._refresh(s)
+
+    def rank(self, s: int, t: int) -> int:
+        row = self.rows[s]
+        return row.ranks[t - row.first] if row.first <= t < row.stop else UNKNOWN
+
+    def claim(self, s: int, start: int, stop: int) -> None:
+        self._mark(s, start, stop, b"\1")
+
+    def release(self, s: int, start: int, stop: int) -> None:
+        self._mark(s, start, stop, b"\0")
+
+    def shorten(self, s: int, start: int, length: int) -> None:
+        """Offer no longer windows in the span that holds this degree."""
+        row = self.rows[s]
+        row.longest[row.span_at[start - row.first].start] = length
+        self._refresh(s)
+
+    def finish(self, s: int, start: int, ranks: Sequence[int]) -> None:
+        row = self.rows[s]
+        degrees = slice(start - row.first, start - row.first + len(ranks))
+        assert not any(row.done[degrees]), "a bidegree is finished once"
+        row.ranks[degrees] = ranks
+        row.done[degrees] = b"\1" * len(ranks)
+        self.remaining -= len(ranks)
+        self._refresh(s)
+        if s + 1 < len(self.rows):
+            self._refresh(s + 1)
+
+    def discard(self, s: int, t: int, slope: int) -> None:
+        """Undo row s + i from degree t + slope * i on. No open sweep may reach that far."""
+        for i, row in enumerate(self.rows[s:]):
+            for index in range(max(t + slope * i - row.first, 0), len(row.done)):
+                self.remaining += row.done[index]
+                row.ranks[index] = UNKNOWN
+                row.done[index] = row.claimed[index] = 0
+            self._refresh(s + i)
+
+    def progress(self) -> tuple[float, float]:
+        """The cost of what is finished, and of the whole box."""
+        finished = total = 0.0
+        for row in self.rows:
+            for span, done in zip(row.span_at, row.done, strict=True):
+                cost = span.cost / (span.stop - span.start)
+                total += cost
+                finished += done * cost
+        return finished, total
+
+    def _mark(self, s: int, start: int, stop: int, mark: bytes) -> None:
+        row = self.rows[s]
+        row.claimed[start - row.first : stop - row.first] = mark * (stop - start)
+        self._refresh(s)
+
+    def _refresh(self, s: int) -> None:
+        opening = self._opening(s)
+        if opening is None:
+            self.openings.pop(s, None)
+        else:
+            self.openings[s] = opening
+        if opening is None or opening.available < opening.stop:
+            self.whole.pop(s, None)
+        else:
+            self.whole[s] = opening
+
+    def _opening(self, s: int) -> Opening | None:
+        row = self.rows[s]
+        index = row.claimed.find(0)
+        if index < 0:
+            return None
+        start, span = row.first + index, row.span_at[index]
+        taken = row.claimed.find(1, index, span.stop - row.first)
+        stop = span.stop if taken < 0 else row.first + taken
+        if span.start in row.longest:
+            stop = min(stop, start + row.longest[span.start])
+        available = min(stop, row.frontier + span.reach)
+        if s:
+            available = min(available, self.rows[s - 1].frontier + 1)
+        return Opening(s, start, available, stop, span) if available > start else None

@@ -1,0 +1,86 @@
+"""What to do when an attempt fails: try it smaller, try it elsewhere, or give up."""
+
+from actors.core.commands import Outcome
+from actors.core.events import Failed
+from actors.core.state import Job, Sweep, Worker
+from actors.core.tasks import Cause, Kind
+from actors.core.trust import Trust
+
+MOST_PARTS_FOR_MEMORY = 64
+FAILURES_BEFORE_DOUBTING_INPUT = 2
+
+
+def failed(trust: Trust, job: Job, worker: Worker, failure: Failed) -> None:
+    board, setbacks, sweep = trust.board, job.setbacks, job.sweep
+    if sweep is not None and failure.cause is Cause.MEMORY and _shrink(trust, job, sweep):
+        return
+    board.requeue(job)
+    if sweep is not None and failure.cause is Cause.RESIDUAL:
+        bad_residual(trust, sweep, worker.name, failure.detail)
+        return
+    setbacks.avoid.add(worker.name)
+    setbacks.failed_kinds.add((*worker.kind, worker.memory))
+    setbacks.failures += 1
+    if _is_hopeless(trust, job.setbacks.failures, setbacks.failed_kinds):
+        reason = f"{job.task.id} failed everywhere, last on {worker.name}: {failure.detail}"
+        board.stop(Outcome.FAILED, reason)
+    elif sweep is not None and setbacks.failures == FAILURES_BEFORE_DOUBTING_INPUT:
+        trust.check_inputs(sweep)
+
+
+def bad_residual(trust: Trust, sweep: Sweep, last: str | None, detail: str) -> None:
+    """Redo the window whole, so that next time there is one worker to blame."""
+    board, setbacks = trust.board, sweep.setbacks
+    authors = list(dict.fromkeys([*sweep.authors, *([last] if last else [])]))
+    setbacks.failures += 1
+    setbacks.split = False
+    for name in authors:
+        trust.suspect(name)
+    if len(authors) == 1 and authors[0] not in setbacks.avoid:
+        setbacks.blamed.append(authors[0])
+        trust.quarantine(authors[0], f"a nonzero residual at s={sweep.s}, t={sweep.start}")
+    if len(authors) == 1:
+        setbacks.avoid.add(authors[0])
+        if worker := board.workers.get(authors[0]):
+            setbacks.failed_kinds.add((*worker.kind, worker.memory))
+    if _is_hopeless(trust, setbacks.failures, setbacks.failed_kinds):
+        where = f"s={sweep.s}, t={sweep.start} to {sweep.stop - 1}"
+        board.stop(Outcome.FAILED, f"the sweep at {where} failed everywhere: {detail}")
+    elif setbacks.failures == FAILURES_BEFORE_DOUBTING_INPUT:
+        trust.check_inputs(sweep)
+    else:
+        board.abandon(sweep)
+
+
+def lost(trust: Trust, job: Job, worker: Worker) -> None:
+    """The worker vanished. A task that keeps taking workers with it may be killing them."""
+    board = trust.board
+    job.losses += 1
+    board.requeue(job)
+    if job.losses > 1:
+        job.setbacks.avoid.add(worker.name)
+    if job.losses >= board.settings.max_losses:
+        reason = f"{job.losses} workers were lost while running {job.task.id}: look at their logs"
+        board.stop(Outcome.FAILED, reason)
+
+
+def _is_hopeless(trust: Trust, failures: int, kinds: set[tuple[str, str, int | None]]) -> bool:
+    board = trust.board
+    return failures >= board.settings.max_failures and all(
+        (*worker.kind, worker.memory) in kinds for worker in board.workers.values()
+    )
+
+
+def _shrink(trust: Trust, job: Job, sweep: Sweep) -> bool:
+    """Halve the window, and when it is one degree long cut its stages ever finer."""
+    board, setbacks, task = trust.board, sweep.setbacks, job.task
+    if sweep.stop - sweep.start > 1:
+        board.dag.shorten(sweep.s, sweep.start, (sweep.stop - sweep.start) // 2)
+    elif task.kind is Kind.FUSED and board.settings.may_split and setbacks.split is None:
+        setbacks.split, setbacks.least_parts = True, 2
+    elif task.kind in (Kind.SOLVE, Kind.CONTRACT) and task.parts < MOST_PARTS_FOR_MEMORY:
+        setbacks.split, setbacks.least_parts = True, 4 * task.parts
+    else:
+        return False
+    board.abandon(sweep)
+    return True

@@ -1,0 +1,46 @@
+"""The units of work. A task is a pure function of these fields and the finished resolution."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Kind(StrEnum):
+    FUSED = "fused"  # a whole sweep
+    LEAD = "lead"  # the zero steps of a split sweep
+    CONTRACT = "contract"
+    SOLVE = "solve"
+    FINISH = "finish"
+    CHECK = "check"  # d∘d = 0 on a finished window, by the independent kernel
+    CALIBRATE = "calibrate"  # redo the known range
+
+
+class Task(Struct, frozen=True, array_like=True, cache_hash=True):
+    kind: Kind
+    s: int = 0
+    start: int = 0
+    stop: int = 0
+    subalgebra: str = ""
+    level: int = 0
+    part: int = 0
+    parts: int = 1
+
+    @property
+    def id(self) -> str:
+        """For example fused/s14/t200-207, or solve/s14/t200-207/level3/2of4."""
+        if self.kind is Kind.CALIBRATE:
+            return self.kind.value
+        name = f"{self.kind.value}/s{self.s}/t{self.start}-{self.stop - 1}"
+        if self.kind in (Kind.SOLVE, Kind.CONTRACT):
+            name += f"/level{self.level}/{self.part + 1}of{self.parts}"
+        return name
+
+
+class Cause(StrEnum):
+    """Why an attempt gave no result."""
+
+    MEMORY = "memory"
+    RESIDUAL = "residual"
+    WRONG = "wrong"  # the verdict of a check
+    ERROR = "error"
+    CANCELLED = "cancelled"
