@@ -75,13 +75,14 @@ def _enumerate(generators: Ints, first: Ints) -> Ints:
 
 
 def monomials_in(generators: tuple[int, ...], top: int) -> tuple[Ints, Ints]:
-    """The monomials in any set of generators through degree `top`, and where each degree starts."""
+    """The monomials through degree `top`, last generator most significant, and where each degree
+    starts."""
     dimensions = np.zeros(top + 1, np.int64)
     dimensions[0] = 1
     for degree in GENERATOR_DEGREE[list(generators)]:
         dimensions[degree:] += dimensions[:-degree].copy()
     first = starts(dimensions)
-    return _enumerate(np.array(sorted(generators), np.int64), first), first
+    return _enumerate(np.array(generators, np.int64), first), first
 
 
 class MilnorBasis:

@@ -1,0 +1,137 @@
+"""Left multiplication by each generator P^s_t, as a sparse matrix over the Milnor basis.
+
+Sq(T) occurs in P^s_t Sq(S) once for each solution of sum 2^j x_j = 2^s with x_j a submask of
+T_(t+j), where S = T - sum_(j >= 0) x_j e_(t+j) + sum_(j >= 1) x_j e_j.
+
+The table of one generator and one degree is an int32 array. It starts with a pair for each nonzero
+row: the target, and where in the array its sources start. A last pair closes the list, and the
+sources follow. Neighbouring rows are sorted by their number of sources, which keeps a CPU's branch
+predictor right and a GPU's warps together.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steenrod.algebra.basis import exponent, position
+from steenrod.algebra.monomials import (
+    GENERATOR_DEGREE,
+    GENERATOR_POWER,
+    GENERATOR_SLOT,
+    GENERATORS,
+    SLOT_SHIFT,
+    SLOTS,
+)
+from steenrod.arrays import Ints
+from steenrod.compiled.jit import kernel, portable
+from steenrod.compiled.memory import load_i32
+from steenrod.compiled.records import address_of
+
+GENERATOR_COUNT = len(GENERATORS)
+START, ROWS = 0, 1  # the columns of a directory
+_SORTED_TOGETHER = 512
+_LONG_ROW = 31
+
+Int32s = NDArray[np.int32]
+
+
+@portable
+def table_row(table: int, row: int) -> tuple[int, int, int]:
+    """The target of a row, and the range of its sources in the table at this address."""
+    return load_i32(table, 2 * row), load_i32(table, 2 * row + 1), load_i32(table, 2 * row + 3)
+
+
+@kernel
+def _doubled(array: Int32s) -> Int32s:
+    result = np.empty(2 * len(array), np.int32)
+    for i in range(len(array)):
+        result[i] = array[i]
+    return result
+
+
+@kernel
+def _sources(generator: int, targets: Ints, index: Ints, mask: int, ends: Ints) -> Int32s:
+    """The positions of every S for each target in turn. Those of target i end at ends[i + 1]."""
+    s, t = GENERATOR_POWER[generator], GENERATOR_SLOT[generator]
+    sources, count = np.empty(4 * len(targets) + 16, np.int32), 0
+    x = np.zeros(SLOTS + 2, np.int64)
+    for i, target in enumerate(targets):
+        deepest = 0
+        while deepest < s and target >> SLOT_SHIFT[t + deepest + 1]:
+            deepest += 1
+        # An odometer over x_1, x_2, ...; x_0 is whatever they leave of 2^s.
+        left, source, j = 1 << s, target, 0
+        while j <= deepest:
+            monomial = source - (left << SLOT_SHIFT[t])
+            if left & ~exponent(target, t) == 0 and monomial & ~mask == 0:
+                if count == len(sources):
+                    sources = _doubled(sources)
+                sources[count] = position(address_of(index), monomial)
+                count += 1
+            j = 1
+            while j <= deepest:
+                available = exponent(target, t + j)
+                step = ((x[j] - available) & available) - x[j]
+                if step << j > left:
+                    step = -x[j]
+                x[j] += step
+                left -= step << j
+                source += (step << SLOT_SHIFT[j]) - (step << SLOT_SHIFT[t + j])
+                if x[j]:
+                    break
+                j += 1
+        ends[i + 1] = count
+    return sources
+
+
+@kernel
+def _write_table(table: Int32s, rows: int, sources: Int32s, ends: Ints, renumber: Ints) -> None:
+    order, place = np.empty(_SORTED_TOGETHER, np.int64), np.empty(_LONG_ROW + 2, np.int64)
+    row, entry = 0, 2 * rows + 2
+    for first in range(0, len(ends) - 1, _SORTED_TOGETHER):
+        group = range(first, min(first + _SORTED_TOGETHER, len(ends) - 1))
+        place.fill(0)
+        for i in group:
+            place[min(ends[i + 1] - ends[i], _LONG_ROW) + 1] += 1
+        empty = place[1]
+        for length in range(_LONG_ROW):
+            place[length + 1] += place[length]
+        for i in group:
+            length = min(ends[i + 1] - ends[i], _LONG_ROW)
+            order[place[length]] = i
+            place[length] += 1
+        for i in order[empty : len(group)]:
+            table[2 * row], table[2 * row + 1] = i, entry
+            row += 1
+            for source in sources[ends[i] : ends[i + 1]]:
+                table[entry] = renumber[source] if len(renumber) else source
+                entry += 1
+    table[2 * row], table[2 * row + 1] = 0, entry
+
+
+@kernel
+def action_tables(
+    generators: Ints, degree: int, targets: Ints, index: Ints, mask: int, first: Ints, order: Ints
+) -> tuple[Int32s, Ints]:
+    """The tables of these generators into the given monomials of one degree, and their directory.
+
+    Sources lie in the profile with this `index` and `mask`. They are numbered by position, or, if
+    `order` is not empty, by order[first[their degree] + position].
+    """
+    directory = np.zeros((GENERATOR_COUNT, 2), np.int64)
+    tables, used = np.empty(64 * len(targets) + 256, np.int32), 0
+    ends = np.zeros(len(targets) + 1, np.int64)
+    for generator in generators:
+        if GENERATOR_DEGREE[generator] > degree:
+            continue
+        sources = _sources(generator, targets, index, mask, ends)
+        rows = 0
+        for i in range(len(targets)):
+            rows += ends[i + 1] > ends[i]
+        size = 2 * rows + 2 + ends[-1]
+        while used + size > len(tables):
+            tables = _doubled(tables)
+        renumber = order[first[degree - GENERATOR_DEGREE[generator]] :] if len(order) else order
+        _write_table(tables[used:], rows, sources, ends, renumber)
+        directory[generator, START], directory[generator, ROWS] = 4 * used, rows
+        used += size + size % 2
+    return tables[:used], directory

@@ -1,0 +1,70 @@
+"""Tables of named int64 fields, which planners write and CPU and CUDA kernels read.
+
+A record type is a NamedTuple of ints. Its table is an int64 array with a column for each field.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from steenrod.arrays import Ints
+
+I64 = ir.IntType(64)
+
+
+def _fields(builder: Any, address: Any, index: Any, count: int) -> list[Any]:
+    first = builder.gep(builder.inttoptr(address, I64.as_pointer()), [builder.mul(index, I64(count))])
+    return [builder.gep(first, [I64(field)]) for field in range(count)]
+
+
+def reader(record: type) -> Any:
+    """The compiled function (address, i) -> record i of the table at that address."""
+    count = len(record._fields)  # type: ignore[attr-defined]
+    result = types.NamedUniTuple(types.int64, count, record)
+
+    @intrinsic
+    def read(typingctx: Any, address: Any, index: Any) -> Any:
+        def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            values = [builder.load(field, align=8) for field in _fields(builder, *args, count)]
+            return context.make_tuple(builder, result, values)
+
+        return result(types.int64, types.int64), codegen
+
+    return read
+
+
+@intrinsic
+def write(typingctx: Any, table: Any, index: Any, record: Any) -> Any:
+    """table[index] = record, for a contiguous table."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = builder.ptrtoint(context.make_array(table)(context, builder, args[0]).data, I64)
+        for i, field in enumerate(_fields(builder, address, args[1], len(record))):
+            value = context.cast(builder, builder.extract_value(args[2], i), record[i], types.int64)
+            builder.store(value, field, align=8)
+        return context.get_dummy_value()
+
+    return types.void(table, types.int64, record), codegen
+
+
+@intrinsic
+def address_of(typingctx: Any, array: Any) -> Any:
+    """Numba frees an array after its last use by name, so the caller must keep it alive."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ptrtoint(context.make_array(array)(context, builder, args[0]).data, I64)
+
+    return types.int64(array), codegen
+
+
+@intrinsic
+def keep_alive(typingctx: Any, value: Any) -> Any:
+    """A use of arrays that are otherwise reached only by address."""
+    return types.void(value), lambda context, *_: context.get_dummy_value()
+
+
+def table_of(records: list[Any], record: type) -> Ints:
+    return np.array(records, np.int64).reshape(-1, len(record._fields))  # type: ignore[attr-defined]

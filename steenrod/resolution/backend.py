@@ -1,0 +1,179 @@
+"""What the resolver asks of a device: memory within a budget, and a few kinds of job table."""
+
+import time
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steenrod.arrays import Ints, Words
+from steenrod.errors import OutOfMemoryError
+from steenrod.resolution.cache import Cache
+from steenrod.resolution.jobs import Matrix
+
+Result = TypeVar("Result")
+
+GUARD_BYTES = 128  # kernels may read, but never change, this much on either side of a buffer
+
+
+class Buffer:
+    """Device memory, counted against the budget for as long as it is referenced."""
+
+    __slots__ = ("_memory", "_released", "address", "nbytes")
+
+    def __init__(self, address: int, nbytes: int, memory: Any, released: list[int]) -> None:
+        self.address, self.nbytes = address, nbytes
+        self._memory, self._released = memory, released
+
+    def __del__(self) -> None:
+        self._released.append(self.nbytes)  # no lock: this can run inside any allocation
+
+
+class Backend(ABC):
+    """Jobs take effect in the order given. They may still be running when a call returns."""
+
+    description: str
+    slots: int  # how many tasks are worth running at once
+    tabulated_generators: int  # how many inner generators are worth tabulating
+    expand_bytes: int  # the best sizes for a piece of work, memory permitting
+    contract_bytes: int
+    fallback: "Backend | None" = None  # takes the windows that do not fit
+
+    def __init__(self, memory: int) -> None:
+        self.memory = memory
+        self.peak_bytes = 0
+        self.cache = Cache()
+        self.tables: dict[Any, Any] = {}  # never evicted
+        self.table_bytes = 0
+        self.phase_seconds: defaultdict[str, float] = defaultdict(float)
+        self.exact_phases = False  # wait for the device after each phase
+        self._used = 0
+        self._released: list[int] = []
+
+    @property
+    def working_bytes(self) -> int:
+        """The budget that the algebra's tables leave."""
+        return self.memory - self.table_bytes
+
+    def allocate(self, words: int, zero: bool = False) -> Buffer:
+        nbytes = 8 * int(words)
+        with self.cache.lock:
+            while self._in_use() + nbytes > self.memory or not (block := self._reserve(nbytes)):
+                if not (self._trim() or self.cache.evict_oldest()):
+                    raise OutOfMemoryError(
+                        f"a step needs {(self._used + nbytes) / 2**20:,.0f} MB at once, and the"
+                        f" budget on {self.description} is {self.memory / 2**20:,.0f} MB:"
+                        " raise --memory, or ask for a smaller range"
+                    )
+            self._used += nbytes
+            self.peak_bytes = max(self.peak_bytes, self._used)
+        buffer = Buffer(block[0], nbytes, block[1], self._released)
+        if zero:
+            self.zero(buffer.address, words)
+        return buffer
+
+    def upload(self, array: NDArray[Any]) -> Buffer:
+        buffer = self.allocate((array.nbytes + 7) >> 3)
+        self.write(buffer.address, np.ascontiguousarray(array))
+        return buffer
+
+    def upload_together(self, *arrays: NDArray[Any]) -> tuple[Buffer, list[int]]:
+        """One buffer for several int64 or uint64 arrays, and the address of each."""
+        buffer = self.upload(np.concatenate([array.reshape(-1).view(np.int64) for array in arrays]))
+        addresses = [buffer.address]
+        for array in arrays[:-1]:
+            addresses.append(addresses[-1] + array.nbytes)
+        return buffer, addresses
+
+    def _in_use(self) -> int:
+        while self._released:
+            self._used -= self._released.pop()
+        return self._used
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        if self.exact_phases:
+            self.synchronize()
+        self.phase_seconds[name] += time.perf_counter() - start
+
+    @contextmanager
+    def scratch(self, words: int) -> Iterator[int]:
+        """The address of memory with any content, for the length of the block."""
+        buffer = self.allocate(words)
+        yield buffer.address
+
+    def _trim(self) -> bool:
+        """Give up memory that is held only for reuse. Returns whether there was any."""
+        return False
+
+    @abstractmethod
+    def _reserve(self, nbytes: int) -> tuple[int, Any] | None:
+        """A 64-byte aligned address and the object that owns it, or None if the device is full."""
+
+    @abstractmethod
+    def write(self, address: int, array: NDArray[Any]) -> None: ...
+
+    @abstractmethod
+    def download(self, address: int, words: int) -> Words: ...
+
+    @abstractmethod
+    def zero(self, address: int, words: int) -> None: ...
+
+    @abstractmethod
+    def copy(self, target: int, source: int, words: int) -> None: ...
+
+    @abstractmethod
+    def is_zero(self, address: int, words: int) -> bool: ...
+
+    @abstractmethod
+    def act(self, jobs: Ints, stages: Ints) -> None:
+        """Stage i is jobs[stages[i]:stages[i + 1]], and waits for the stages before it."""
+
+    @abstractmethod
+    def transpose(self, jobs: Ints) -> None: ...
+
+    @abstractmethod
+    def seed_products(self, horner: int, jobs: Ints) -> None:
+        """Each lane becomes the sum of the multiples v d(g) that its coefficients select."""
+
+    @abstractmethod
+    def seed_units(self, horner: int, jobs: Ints) -> None:
+        """Each lane of the one row becomes the coefficient of its own target generator."""
+
+    @abstractmethod
+    def gather(self, jobs: Ints) -> None: ...
+
+    @abstractmethod
+    def permute(self, jobs: Ints) -> None: ...
+
+    @abstractmethod
+    def select_rows(self, jobs: Ints) -> None: ...
+
+    @abstractmethod
+    def multiply(self, jobs: Ints) -> None: ...
+
+    @abstractmethod
+    def pivot(self, matrices: list[Matrix]) -> list[Ints]:
+        """Apply the pivot transform to each matrix, and return the pivot row of each column."""
+
+    @abstractmethod
+    def synchronize(self) -> None: ...
+
+    @abstractmethod
+    def parallel_for(self, count: int, function: Callable[[int], None]) -> None:
+        """Call function(i) for every i below `count`, on the host's idle threads."""
+
+    @abstractmethod
+    def submit(self, task: Callable[[], Result]) -> Future[Result]: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+

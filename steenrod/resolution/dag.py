@@ -1,0 +1,96 @@
+"""The work in a box, cut into windows, and what each window waits for."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from steenrod.algebra.profile import Profile
+from steenrod.grading import Bidegree, Box
+from steenrod.modules.module import Module
+from steenrod.resolution.rule import RULE, subalgebra_at
+from steenrod.resolution.subalgebra import subalgebra_named
+
+
+class Window(NamedTuple):
+    """The degrees start <= t < stop of row s, which share one sweep.
+
+    A window may be cut anywhere into shorter ones without changing the result.
+    """
+
+    s: int
+    start: int
+    stop: int
+    subalgebra: str
+
+    @property
+    def degrees(self) -> range:
+        return range(self.start, self.stop)
+
+
+def windows(
+    module: Module,
+    box: Box,
+    is_finished: Callable[[int, int], bool],
+    rule: str = RULE,
+    longest: int | None = None,
+) -> list[Window]:
+    """The windows that cover what is missing, row by row, in an order in which they can run.
+
+    `longest` does not shorten the windows of an ideal, since each of those starts its zero steps
+    again from the bottom of the row.
+    """
+    result: list[Window] = []
+    for s in range(box.max_s + 1):
+        row: list[Window] = []
+        # Cut from the top: the dearest window of the row is then a full one.
+        for t in reversed(box.degrees(s, module.bottom)):
+            if is_finished(s, t):
+                continue
+            chosen = subalgebra_at(module, s, t, rule)
+            limit = chosen.window
+            if longest is not None and chosen.quotient is None:
+                limit = min(limit, longest)
+            last = row[-1] if row else None
+            if last and (last.start, last.subalgebra) == (t + 1, chosen.name):
+                if last.stop - t <= limit:
+                    row[-1] = Window(s, t, last.stop, chosen.name)
+                    continue
+            row.append(Window(s, t, t + 1, chosen.name))
+        result += reversed(row)
+    return result
+
+
+def prerequisites(window: Window, module: Module) -> list[Bidegree]:
+    """For each (s, t) listed, row s must be finished in every degree through t.
+
+    Row s - 2 is listed since a damaged record can leave a hole below finished rows.
+    """
+    s, last = window.s, window.stop - 1
+    reach = subalgebra_named(window.subalgebra, module.profile).window
+    own = window.start - 1 if reach > window.stop - module.bottom else last - reach
+    needed = Bidegree(s, own), Bidegree(s - 1, last - 1), Bidegree(s - 2, last - 2)
+    return [b for b in needed if b.s >= 0 and b.t >= module.bottom + b.s]
+
+
+@cache
+def _pair_counts(profile: Profile) -> list[float]:
+    dimensions = profile.dimensions.astype(float)
+    return np.convolve(dimensions, dimensions).tolist()
+
+
+def estimated_cost(window: Window, module: Module) -> float:
+    """A weight for progress bars: the pairs of monomials that a sweep covers, times its lanes."""
+    pairs, s = _pair_counts(module.profile), window.s
+    cost = _WINDOW_OVERHEAD
+    for t in window.degrees:
+        n = t - s - module.bottom
+        # Generators thin out towards both the bottom row and the vanishing line.
+        rank = min(s / 8, 1) * (0.1 + (max(n - 2 * s, 0) / 90) ** 2)
+        cost += _DEGREE_OVERHEAD + rank * (pairs[n] + 8 * rank * pairs[max(n - 2 * s, 0)])
+    return cost
+
+
+_WINDOW_OVERHEAD = 4e6
+_DEGREE_OVERHEAD = 4e5

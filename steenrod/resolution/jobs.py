@@ -1,0 +1,175 @@
+"""The job tables that planners write and backends run.
+
+Addresses are in bytes; strides and steps are in words. A job with several `copies` is repeated,
+with its source and its target moved on by their steps.
+"""
+
+from typing import NamedTuple
+
+from steenrod.compiled.jit import portable
+from steenrod.compiled.memory import load_i64
+from steenrod.compiled.records import reader
+
+
+class Act(NamedTuple):
+    """target[T, `width` lanes from target_bit] ^= source[S, from source_bit] over an action table.
+
+    Both strides come from `lane_stride`.
+    """
+
+    table: int
+    rows: int
+    width: int
+    copies: int
+    target: int
+    target_stride: int
+    target_step: int
+    target_bit: int
+    source: int
+    source_stride: int
+    source_step: int
+    source_bit: int
+
+
+class Transpose(NamedTuple):
+    """Bit j of target row i becomes, or if `accumulate` gains, bit i of source row j.
+
+    An index is the address of an int64 array that says where each row is, in strides, or else 0.
+    """
+
+    copies: int
+    accumulate: int
+    target: int
+    target_rows: int
+    target_stride: int
+    target_step: int
+    target_index: int
+    source: int
+    source_rows: int
+    source_stride: int
+    source_step: int
+    source_index: int
+
+
+class Seed(NamedTuple):
+    """Fill the first `lanes` lanes of a block of Horner's rule, with rows of algebra `degree`."""
+
+    degree: int
+    rows: int
+    lanes: int
+    target: int
+    target_stride: int
+
+
+class Gather(NamedTuple):
+    """Read the residual of `count` elements at `signatures`, in the `columns` of a matrix.
+
+    Target row `signature * count + element` is filled to its whole stride. `blocks` says where in
+    the residual the blocks of each algebra degree start.
+    """
+
+    target: int
+    target_stride: int
+    count: int
+    signatures: int
+    signature_count: int
+    signature_degree: int
+    columns: int
+    column_count: int
+    residual: int
+    blocks: int
+    block_words: int
+    index: int
+
+
+class Permute(NamedTuple):
+    """Bit i of each target row becomes bit origin[i] of the source row, or 0 if that is -1.
+
+    `origin` is an int32 array.
+    """
+
+    rows: int
+    bits: int
+    origin: int
+    target: int
+    target_stride: int
+    source: int
+    source_stride: int
+
+
+class SelectRows(NamedTuple):
+    """Target row i becomes source row index[i], or the unit vector e_i if that is -1."""
+
+    rows: int
+    stride: int
+    index: int
+    target: int
+    source: int
+
+
+class Multiply(NamedTuple):
+    """target ^= left * right, where left has `rows` rows of `inner` bits."""
+
+    target: int
+    target_stride: int
+    left: int
+    left_stride: int
+    right: int
+    right_stride: int
+    rows: int
+    inner: int
+    words: int
+
+
+class Matrix(NamedTuple):
+    address: int
+    rows: int
+    columns: int
+    stride: int
+
+
+class Column(NamedTuple):
+    """The basis element Sq(monomial) h, where h is number `generator` of its degree."""
+
+    monomial: int
+    degree: int
+    generator: int
+
+
+ACT_FIELDS, TRANSPOSE_FIELDS, SEED_FIELDS = len(Act._fields), len(Transpose._fields), len(Seed._fields)
+GATHER_FIELDS, PERMUTE_FIELDS = len(Gather._fields), len(Permute._fields)
+MULTIPLY_FIELDS, COLUMN_FIELDS = len(Multiply._fields), len(Column._fields)
+
+read_act, read_transpose, read_seed = reader(Act), reader(Transpose), reader(Seed)
+read_gather, read_permute, read_column = reader(Gather), reader(Permute), reader(Column)
+read_select_rows, read_multiply = reader(SelectRows), reader(Multiply)
+
+
+@portable
+def words_for(bits: int) -> int:
+    return (bits + 63) >> 6
+
+
+@portable
+def lane_stride(lanes: int) -> int:
+    """The words in a row of lanes: a whole number of the vectors that the CPU uses for it."""
+    words = words_for(lanes)
+    if words <= 2:
+        return words
+    return (words + 3) & -4 if words <= 20 else (words + 7) & -8
+
+
+@portable
+def matrix_stride(columns: int) -> int:
+    return (words_for(columns) + 7) & -8
+
+
+@portable
+def row_address(first: int, stride: int, index: int, row: int) -> int:
+    return first + 8 * stride * (load_i64(index, row) if index else row)
+
+
+@portable
+def bits_below(count: int) -> int:
+    """A word with its lowest `count` bits set, for any integer count."""
+    return -1 if count >= 64 else (1 << max(count, 0)) - 1

@@ -1,0 +1,53 @@
+"""Which subalgebra each bidegree uses.
+
+The differentials depend on this choice and on nothing else that could vary, so a rule is an integer
+formula in the module and the bidegree, and a save records its name. Never edit a released rule:
+add one under a new name.
+"""
+
+from collections.abc import Callable
+from functools import cache
+
+from steenrod.algebra.profile import Profile
+from steenrod.errors import InputError
+from steenrod.modules.module import Module
+from steenrod.resolution.subalgebra import Subalgebra, subalgebra_named
+
+RULE = "horner-1"
+
+Rule = Callable[[Module, int, int], Subalgebra]
+
+
+def first_valid(*names: str) -> Rule:
+    """The rule that takes the first of these that is valid, and otherwise the trivial one."""
+
+    @cache
+    def candidates(ambient: Profile) -> list[Subalgebra]:
+        return [subalgebra_named(name, ambient) for name in (*names, "trivial")]
+
+    def choose(module: Module, s: int, t: int) -> Subalgebra:
+        bottom, top = module.bottom, module.top
+        return next(b for b in candidates(module.profile) if b.is_valid(s, t, bottom, top))
+
+    return choose
+
+
+_BY_COST = first_valid("F'(2)", "A(3)", "A(2)", "A(1)", "F(2)", "F'(3)", "A(0)")
+_SMALL_ALGEBRA_GENERATORS = 6  # A(2), of dimension 64: filtering costs more than it saves
+
+
+def _horner_1(module: Module, s: int, t: int) -> Subalgebra:
+    if len(module.profile.generators) <= _SMALL_ALGEBRA_GENERATORS:
+        return subalgebra_named("trivial", module.profile)
+    return _BY_COST(module, s, t)
+
+
+RULES: dict[str, Rule] = {"horner-1": _horner_1}
+
+
+def subalgebra_at(module: Module, s: int, t: int, rule: str = RULE) -> Subalgebra:
+    if rule not in RULES:
+        raise InputError(f"the subalgebra rule {rule!r} is unknown to this version: upgrade")
+    if s == 0:
+        return subalgebra_named("trivial", module.profile)
+    return RULES[rule](module, s, t)

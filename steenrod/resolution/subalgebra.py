@@ -1,0 +1,99 @@
+"""The subalgebras B that filter a step of the resolution, and where each may be used."""
+
+import re
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from steenrod.algebra.monomials import GENERATOR_DEGREE, GENERATORS, MAX_DEGREE, SLOTS
+from steenrod.algebra.profile import STEENROD, Profile
+from steenrod.errors import InputError
+
+UNLIMITED = 1 << 20
+
+# Q0; Q1, Sq2; Q2, P^1_2, Sq4; ... Every initial part generates a sub-Hopf algebra. Inside B this is
+# also the order of a PBW monomial, Q0 leftmost: any other spills a correction into its own level.
+CHAIN = tuple(sorted(STEENROD.generators, key=lambda bit: (sum(GENERATORS[bit]), GENERATORS[bit])))
+
+_NAME = re.compile(r"(A|F|F')\((\d)\)(?:\+(\d))?")
+
+
+def _degree(generator: int) -> int:
+    return int(GENERATOR_DEGREE[generator])
+
+
+@dataclass(frozen=True)
+class Subalgebra:
+    """B inside the algebra of the profile `ambient`.
+
+    If the nonzero signatures span an ideal, `quotient` is what remains, and otherwise None.
+    """
+
+    name: str
+    ambient: Profile
+    generators: tuple[int, ...]
+    quotient: Profile | None
+
+    @cached_property
+    def outside(self) -> tuple[int, ...]:
+        """The other generators, innermost in a PBW monomial first."""
+        return tuple(sorted(set(self.ambient.generators) - set(self.generators), key=_degree))
+
+    @cached_property
+    def top(self) -> int:
+        return sum(map(_degree, self.generators))
+
+    @cached_property
+    def slope(self) -> int:
+        """The generator degree that bounds Tor over B: the least for an ideal, else the largest."""
+        if self.quotient is None:
+            return max(map(_degree, self.generators), default=0)
+        return min(map(_degree, self.generators), default=UNLIMITED)
+
+    @cached_property
+    def window(self) -> int:
+        """How many consecutive degrees can share one sweep."""
+        if self.quotient is None and self.outside:
+            return _degree(self.outside[0])
+        return UNLIMITED
+
+    @cached_property
+    def level_count(self) -> int:
+        """The highest level. An ideal reaches far fewer in any degree that can be computed."""
+        return sum(GENERATORS[bit][1] for bit in self.generators)
+
+    @cached_property
+    def signature_count(self) -> int:
+        return self.signatures_through(MAX_DEGREE)
+
+    def signatures_through(self, degree: int) -> int:
+        counts = [1] + [0] * min(degree, self.top)
+        for step in map(_degree, self.generators):
+            for d in range(len(counts) - 1, step - 1, -1):
+                counts[d] += counts[d - step]
+        return sum(counts)
+
+    def is_valid(self, s: int, t: int, bottom: int, top: int) -> bool:
+        """Whether Tor over B vanishes wherever step (s, t) needs it, for cells in bottom..top."""
+        if not self.generators:
+            return self.quotient is not None or t > top
+        if self.quotient is None:
+            return t - top - self.top > self.slope * (s - 1)
+        return t - bottom < self.slope * (s - 1)
+
+
+@cache
+def subalgebra_named(name: str, ambient: Profile) -> Subalgebra:
+    """`trivial`, `F(k)`, `F'(k)`, `A(k)`, or `A(k)+j`, which has j more generators of the chain."""
+    match = _NAME.fullmatch(name)
+    if name == "trivial":
+        kept = STEENROD
+    elif match is None:
+        raise InputError(f"there is no subalgebra named {name!r}")
+    elif match[1] == "A":
+        k = int(match[2])
+        chain = CHAIN[: (k + 1) * (k + 2) // 2 + int(match[3] or 0)]
+        return Subalgebra(name, ambient, tuple(g for g in chain if g in ambient.generators), None)
+    else:
+        kept = Profile.of([SLOTS] * (int(match[2]) - 1) + [SLOTS if match[1] == "F" else 1])
+    inside = tuple(g for g in CHAIN if g in ambient.generators and g not in kept.generators)
+    return Subalgebra(name, ambient, inside, kept & ambient)
