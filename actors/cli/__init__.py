@@ -21,6 +21,7 @@ COMMANDS: tuple[str, ...] = (
     # Reading results
     # Modules and other programs' files
     # Clusters
+    "submit",
     # This machine
 )
 

@@ -1,0 +1,85 @@
+"""A fleet file: the workers that a run would have, and the network between them."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from actors.sizes import parse_bytes
+from steenrod.errors import InputError
+
+MAX_WORKERS = 1000
+_MAX_FILE_BYTES = 1 << 20
+
+Speed = Annotated[float, Meta(ge=1e-4, le=1e4)]
+
+
+class Cards(Struct, frozen=True, forbid_unknown_fields=True):
+    """Some identical workers. Speeds are relative to the device that the cost model describes."""
+
+    name: Annotated[str, Meta(min_length=1, max_length=100)]
+    memory: str
+    count: Annotated[int, Meta(ge=1, le=MAX_WORKERS)] = 1
+    sweep_speed: Speed = 1.0  # expanding and contracting, which are bound by memory
+    reduce_speed: Speed = 1.0  # elimination
+    slots: Annotated[int, Meta(ge=1, le=1024)] = 1
+    assumed: bool = True  # false once the two speeds have been measured
+
+    @property
+    def memory_bytes(self) -> int:
+        return parse_bytes(self.memory)
+
+
+class Network(Struct, frozen=True, forbid_unknown_fields=True):
+    """Every machine has one full-duplex link, and all traffic passes through the coordinator's."""
+
+    gigabits: Annotated[float, Meta(ge=1e-3, le=1e6)] = 25.0
+    latency: Annotated[float, Meta(ge=0, le=10)] = (
+        0.0005  # seconds for a message, software included
+    )
+
+    @property
+    def bytes_per_second(self) -> float:
+        return self.gigabits * 1e9 / 8
+
+
+class Fleet(Struct, frozen=True, forbid_unknown_fields=True):
+    workers: Annotated[tuple[Cards, ...], Meta(min_length=1)]
+    device: Literal["cpu", "cuda"] = "cuda"  # which built-in cost model the speeds refer to
+    network: Network = Network()
+
+    @property
+    def size(self) -> int:
+        return sum(cards.count for cards in self.workers)
+
+    def resized(self, size: int) -> "Fleet":
+        """A fleet of that many workers, in the same proportions as nearly as may be."""
+        workers, before, given = [], 0, 0
+        for cards in self.workers:
+            before += cards.count
+            count = -(-before * size // self.size) - given
+            given += count
+            if count:
+                workers.append(msgspec.structs.replace(cards, count=count))
+        return msgspec.structs.replace(self, workers=tuple(workers))
+
+
+def read_fleet(path: Path) -> Fleet:
+    with open(path, "rb") as file:
+        content = file.read(_MAX_FILE_BYTES + 1)
+    try:
+        if len(content) > _MAX_FILE_BYTES:
+            raise ValueError("it is larger than 1 MiB")
+        encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        fleet = msgspec.convert(tomllib.loads(content.decode(encoding)), Fleet)
+        for cards in fleet.workers:
+            parse_bytes(cards.memory)
+        if len({cards.name for cards in fleet.workers}) < len(fleet.workers):
+            raise ValueError("two [[workers]] have the same name")
+        if fleet.size > MAX_WORKERS:
+            raise ValueError(f"it has {fleet.size} workers, and the limit is {MAX_WORKERS}")
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        raise InputError(f"cannot use the fleet file {path}: {error}") from None
+    return fleet
