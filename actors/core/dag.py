@@ -73,9 +73,8 @@ class Dag:
         row.ranks[degrees] = ranks
         row.done[degrees] = b"\1" * len(ranks)
         self.remaining -= len(ranks)
-        self._refresh(s)
-        if s + 1 < len(self.rows):
-            self._refresh(s + 1)
+        for above in range(s, min(s + 3, len(self.rows))):
+            self._refresh(above)
 
     def discard(self, s: int, t: int, slope: int) -> None:
         """Undo row s + i from degree t + slope * i on. No open sweep may reach that far."""
@@ -122,7 +121,11 @@ class Dag:
         stop = span.stop if taken < 0 else row.first + taken
         if span.start in row.longest:
             stop = min(stop, start + row.longest[span.start])
-        available = min(stop, row.frontier + span.reach)
-        if s:
-            available = min(available, self.rows[s - 1].frontier + 1)
+        frontier = row.frontier
+        if frontier < start and span.reach > start + 1 - self.rows[0].first:
+            return None  # an unlimited window builds on all of its row
+        available = min(stop, frontier + span.reach)
+        for depth in (1, 2):  # the second matters only where damage has left a hole
+            if depth <= s:
+                available = min(available, self.rows[s - depth].frontier + depth)
         return Opening(s, start, available, stop, span) if available > start else None

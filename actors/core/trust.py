@@ -188,7 +188,8 @@ class Trust:
             board.commands.append(Flag(f"rank {rank} at {where} is far above its neighbours'"))
         if report.outliers:
             self.check(self.unchecked[report.s, report.start])
-        if (t := report.unbalanced) is not None:
+        if report.unbalanced is not None:
+            t = report.unbalanced
             # Nothing says which row is wrong. Whoever is contradicted by the new ranks was.
             for window in self.unchecked.values():
                 if window.start <= t < window.stop and window.authors:

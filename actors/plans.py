@@ -1,0 +1,30 @@
+"""Turn a module and a box into the plain data from which the core works."""
+
+from actors.core.plan import UNKNOWN, Plan, Span
+from actors.core.tasks import Task
+from steenrod.grading import Box
+from steenrod.modules.module import Module
+from steenrod.resolution.dag import Window, estimated_cost, windows
+from steenrod.resolution.rule import subalgebra_at
+from steenrod.save.reader import Save
+
+
+def plan_for(module: Module, box: Box, rule: str, save: Save | None = None) -> Plan:
+    rows = range(box.max_s + 1)
+    spans: list[list[Span]] = [[] for _ in rows]
+    for window in sorted(windows(module, box, lambda s, t: False, rule), key=lambda w: w.start):
+        reach = subalgebra_at(module, window.s, window.start, rule).window
+        cost = float(estimated_cost(window, module))
+        spans[window.s].append(Span(window.start, window.stop, window.subalgebra, int(reach), cost))
+    ranks = [
+        [
+            save.rank(s, t) if save is not None and save.is_finished(s, t) else UNKNOWN
+            for t in box.degrees(s, module.bottom)
+        ]
+        for s in rows
+    ]
+    return Plan(module.to_json(), rule, module.bottom, box.stem, spans, ranks)
+
+
+def window_of(task: Task) -> Window:
+    return Window(task.s, task.start, task.stop, task.subalgebra)
