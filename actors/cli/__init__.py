@@ -20,6 +20,7 @@ COMMANDS: tuple[str, ...] = (
     # Computing on one machine
     # Reading results
     # Modules and other programs' files
+    "module",
     # Clusters
     "submit",
     # This machine

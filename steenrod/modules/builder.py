@@ -3,12 +3,20 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import reduce
 from itertools import product
+from operator import or_
 
 from steenrod.algebra.monomials import GENERATOR_DEGREE, to_exponents
 from steenrod.algebra.profile import STEENROD, Profile
 from steenrod.errors import InputError
-from steenrod.modules.algebras import algebra_name, factors, generator_name, indecomposables
+from steenrod.modules.algebras import (
+    algebra_name,
+    factors,
+    generator_name,
+    indecomposables,
+    smallest_profile,
+)
 from steenrod.modules.module import Module, check_size
 from steenrod.modules.operators import (
     Operator,
@@ -29,7 +37,7 @@ def located(place: str) -> Iterator[None]:
     except InputError as error:
         if not place:
             raise
-        raise InputError(f"{place}: {error}") from None
+        raise type(error)(f"{place}: {error}") from None
 
 
 def operation_name(word: int) -> str:
@@ -69,8 +77,6 @@ class ModuleBuilder:
         self._span = self.degrees[-1] - self.degrees[0] if cells else 0
         self._sorted = {listed: cell for cell, listed in enumerate(order)}
         self._claims: dict[tuple[tuple[int, ...], int], _Claim] = {}
-        self._generators: dict[int, Operator] = {}
-        self.operators = Operators(len(cells), self._generators)
 
     def act(self, words: Sequence[int], source: int, targets: Sequence[int], place: str) -> None:
         """Add to the image of a cell under a product of monomials, which is usually just one."""
@@ -89,8 +95,24 @@ class ModuleBuilder:
         if degree <= self.degrees[-1]:
             self._claims.setdefault((tuple(words), cell), _Claim(0, place)).image ^= image
 
-    def build(self, name: str) -> Module:
-        """Derive every action from those of the algebra's generators, and check all the rest."""
+    def build(self, name: str, over: Profile | None = None) -> Module:
+        """Derive every action from those of the algebra's generators, and check all the rest.
+
+        If Ext is wanted `over` a smaller algebra, the actions need not extend to the whole one.
+        """
+        try:
+            module = self._build(name)
+        except InputError:
+            if over is None:
+                raise
+            used = reduce(or_, (word for words, _ in self._claims for word in words), over.mask)
+            self.profile &= smallest_profile(used)
+            module = self._build(name)
+        return module if over is None else module.over(over)
+
+    def _build(self, name: str) -> Module:
+        self._generators: dict[int, Operator] = {}
+        self.operators = Operators(len(self.names), self._generators)
         listed: dict[int, dict[int, int]] = {1 << bit: {} for bit in indecomposables(self.profile)}
         for (words, cell), claim in self._claims.items():
             if len(words) == 1 and words[0] in listed and claim.image:

@@ -28,7 +28,24 @@ _CELL_SPACING = {"R": 1, "C": 2, "H": 4}
 _NUMBER = "[m-]?[0-9]{1,9}"
 _PROJECTIVE = re.compile(rf"([RCH])P(?:_?({_NUMBER})_|_)?({_NUMBER}|inf)", re.IGNORECASE)
 
-BUILTIN_NAMES = (*_DIAGRAMS, *_QUOTIENTS, "RP1_8", "RPm3_5", "CP2_6", "HP1_4", "RP_inf")
+BUILTIN_NAMES = {
+    "S_2": "the sphere",
+    "C2": "the cofibre of 2: cells 0 and 1",
+    "Ceta": "the cofibre of eta: cells 0 and 2",
+    "Cnu": "the cofibre of nu: cells 0 and 4",
+    "Csigma": "the cofibre of sigma: cells 0 and 8",
+    "Joker": "cells 0 to 4, with Sq4 zero",
+    "QuestionMark": "cells 0, 1 and 3, joined by Sq1 and Sq2",
+    "HZ": "F2 over A(0)",
+    "ku": "F2 over E(1)",
+    "ko": "F2 over A(1)",
+    "tmf": "F2 over A(2)",
+    "RP1_8": "stunted real projective space, here with the cells 1 to 8",
+    "RPm3_5": "the same with the cells -3 to 5: m is a minus sign",
+    "CP2_6": "stunted complex projective space, here with the cells 4, 6, ..., 12",
+    "HP1_4": "stunted quaternionic projective space, here with the cells 4, 8, 12, 16",
+    "RP_inf": "for `actors tensor` only, like CP_inf and RPm1_inf",
+}
 
 
 def builtin_module(name: str, through: int | None = None) -> Module | None:

@@ -82,10 +82,6 @@ def smash(left: Module, right: Module) -> Module:
             f"{left.name} is over {algebra_name(left.profile)} and {right.name} is over "
             f"{algebra_name(right.profile)}: take both over one algebra"
         )
-    if left.induced or right.induced:
-        finite = right if left.induced else left
-        if finite.profile != STEENROD:
-            raise InputError(f"{finite.name} must be a module over A to be smashed with this")
     width = len(right.degrees)
     check_size(len(left.degrees) * width, left.bottom + right.bottom, left.top + right.top)
     actions = {}

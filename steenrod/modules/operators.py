@@ -58,11 +58,15 @@ def word_degree(word: int) -> int:
 
 
 def generator_times(bit: int, word: int) -> list[int]:
-    """The terms of P^s_t Sq(S), by Milnor's formula. The degree must be at most 1023."""
     s, t = GENERATORS[bit]
-    partial = [(word, 1 << s)]
-    # Move x from slot j to slot t + j at a cost of 2^j x, out of a budget of 2^s.
-    for j in range(min(s, SLOTS - t), 0, -1):
+    return slot_times(1 << s, t, word)
+
+
+def slot_times(r: int, t: int, word: int) -> list[int]:
+    """The terms of Sq(0, ..., 0, r) Sq(S), with r in slot t. The degree must be at most 1023."""
+    partial = [(word, r)]
+    # Milnor's formula: move x from slot j to slot t + j at a cost of 2^j x, out of a budget of r.
+    for j in range(min(r.bit_length() - 1, SLOTS - t), 0, -1):
         available = word >> _SHIFT[j] & _MASK[j]
         if available:
             source, target = _SHIFT[j], _SHIFT[t + j]
@@ -72,7 +76,30 @@ def generator_times(bit: int, word: int) -> list[int]:
                 for x in range(min(available, budget >> j) + 1)
                 if not term >> target & x
             ]
-    return [term | rest << _SHIFT[t] for term, rest in partial if not term >> _SHIFT[t] & rest]
+    shift, terms = _SHIFT[t], set[int]()
+    for term, rest in partial:
+        if not term >> shift & rest:
+            terms ^= {term | rest << shift}
+    return list(terms)
+
+
+class Span:
+    """A subspace in echelon form. Each basis vector is filed under its highest bit."""
+
+    def __init__(self, vectors: Iterable[int] = ()) -> None:
+        self.basis: dict[int, int] = {}
+        for vector in vectors:
+            while vector and (known := self.basis.get(vector.bit_length() - 1)):
+                vector ^= known
+            if vector:
+                self.basis[vector.bit_length() - 1] = vector
+        self._pivots = sum(1 << bit for bit in self.basis)
+
+    def reduce(self, vector: int) -> int:
+        """The one element of the vector's coset that avoids those highest bits."""
+        while pivots := vector & self._pivots:
+            vector ^= self.basis[pivots.bit_length() - 1]
+        return vector
 
 
 class Operators:
