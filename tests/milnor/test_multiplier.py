@@ -1,0 +1,80 @@
+import random
+
+import numpy as np
+import pytest
+
+from steenrod.algebra.profile import STEENROD, Profile
+from steenrod.milnor.free import Elements, FreeMap, FreeModule
+from steenrod.milnor.multiplier import CpuMultiplier
+from tests import naive
+
+
+@pytest.fixture(params=["one thread", "two threads"])
+def multiplier(request):
+    return CpuMultiplier(1 if request.param == "one thread" else 2)
+
+
+def random_application(rng, heights, top, count):
+    """A random map and random elements, with the rows that the textbook product gives."""
+    profile = STEENROD if heights is None else Profile.of(heights)
+    shift, low = rng.randrange(-3, 4), rng.randrange(-5, 5)
+    oracle = naive.Resolution(-1, 1, heights=heights)
+    oracle.degrees[1] = sorted(low + rng.randrange(top // 2) for _ in range(9))
+    oracle.degrees[0] = sorted(
+        low - shift + rng.randrange(-2, top) for _ in range(rng.randrange(7))
+    )
+
+    def draw(s, t, short):
+        terms = [term for term in oracle.basis(s, t) if term[1] or not short]
+        return set(rng.sample(terms, min(len(terms), rng.randrange(12))))
+
+    def pack(s, degrees, elements, short):
+        rows = {}
+        for t in set(degrees):
+            chosen = [x for x, degree in zip(elements, degrees, strict=True) if degree == t]
+            rows[t] = oracle.to_words(s, t, chosen, through=t - short)
+        return Elements.from_rows(FreeModule(profile, oracle.degrees[s]), rows)
+
+    first, stop, short = rng.randrange(3), rng.randrange(7, 10), rng.randrange(2)
+    image_degrees = [t - shift for t in oracle.degrees[1][first:stop]]
+    images = [draw(0, t, short) for t in image_degrees]
+    values = [set()] * first + images + [set()] * (9 - stop)
+    degrees = sorted(low + rng.randrange(-1, top) for _ in range(count))
+    elements = [draw(1, t, short) for t in degrees]
+    results = [oracle.apply(0, values, x) for x in elements]
+    f = FreeMap(pack(0, image_degrees, images, short), first, shift)
+    expected = pack(0, [t - shift for t in degrees], results, short=0)
+    return (f, pack(1, degrees, elements, short)), expected
+
+
+def assert_matches(multiplier, cases):
+    results = multiplier.apply([application for application, _ in cases])
+    assert any(result.words.any() for result in results)
+    for result, (_, expected) in zip(results, cases, strict=True):
+        assert np.array_equal(result.degrees, expected.degrees)
+        assert np.array_equal(result.starts, expected.starts)
+        assert np.array_equal(result.words, expected.words)
+
+
+@pytest.mark.parametrize("heights", [None, (3, 2, 1), (0, 1, 1), (1, 1, 1, 1)])
+def test_random_maps_match_the_textbook(multiplier, heights):
+    rng = random.Random(1)
+    cases = [random_application(rng, heights, 48, rng.randrange(10)) for _ in range(12)]
+    assert_matches(multiplier, cases)
+
+
+def test_more_lanes_than_one_tile(multiplier):
+    rng = random.Random(2)
+    assert_matches(multiplier, [random_application(rng, None, 8, 150) for _ in range(4)] * 40)
+
+
+def test_nothing_to_do(multiplier):
+    assert multiplier.apply([]) == []
+    empty = Elements.from_rows(FreeModule(STEENROD, []), {})
+    assert multiplier.apply([(FreeMap(empty), empty)])[0].by_degree() == {}
+
+
+def test_images_of_the_wrong_degree_are_refused(multiplier):
+    unit = Elements.from_rows(FreeModule(STEENROD, [0]), {0: np.ones((1, 1), np.uint64)})
+    with pytest.raises(ValueError, match="degrees"):
+        multiplier.apply([(FreeMap(unit, shift=1), unit)])
