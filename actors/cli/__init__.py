@@ -18,9 +18,15 @@ from steenrod.errors import InputError, SteenrodError
 # In the order of `actors --help`. The file of `rref-server` is rref_server.py.
 COMMANDS: tuple[str, ...] = (
     # Computing on one machine
+    "resolve",
     # Reading results
+    "ranks",
+    "chart",
+    "info",
+    "verify",
     # Modules and other programs' files
     "module",
+    "tensor",
     # Clusters
     "submit",
     # This machine

@@ -1,0 +1,1 @@
+"""Ext of a module from the resolution of the sphere."""

@@ -1,0 +1,116 @@
+"""The matrix of every Milnor monomial on a module, as one bit row for each monomial."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from steenrod.algebra.basis import MilnorBasis, position
+from steenrod.algebra.monomials import GENERATOR_DEGREE, GENERATOR_POWER, GENERATORS
+from steenrod.arrays import Ints, starts
+from steenrod.compiled.jit import kernel, portable
+from steenrod.compiled.memory import load_i64, lowest_bit, store_i64
+from steenrod.errors import InputError
+from steenrod.milnor.product import over_terms
+from steenrod.modules.module import Module
+from steenrod.modules.operators import set_bits
+
+MAX_BYTES = 4 << 30
+_BY_POWER = np.argsort(GENERATOR_POWER, kind="stable")
+
+
+class ActionTable(NamedTuple):
+    """An entry is a pair of cells. A row of degree e has a bit for each pair that lies e apart."""
+
+    rows: Ints  # by degree, and then by the monomial's position
+    row_start: Ints  # by degree: the word at which its rows start
+    width: Ints  # by degree: the words in a row
+    entry_start: Ints  # by degree: where its entries start in the next two arrays
+    source: Ints
+    target: Ints
+
+
+def check_memory(words: float, what: str) -> None:
+    if 8 * words > MAX_BYTES:
+        raise InputError(
+            f"{what} would take {8 * words / (1 << 30):.0f} GB, and the limit is "
+            f"{MAX_BYTES >> 30} GB: ask for a lower stem, or use `actors resolve`"
+        )
+
+
+def action_table(module: Module) -> ActionTable:
+    top, degrees = module.top - module.bottom, np.array(module.degrees, np.int64)
+    wanted = degrees + np.arange(top + 1)[:, None]
+    first, counts = np.searchsorted(degrees, wanted), np.searchsorted(degrees, wanted, "right")
+    counts -= first
+    entry_start = starts(counts.sum(axis=1))
+    width = np.diff(entry_start) + 63 >> 6
+    dimensions = module.profile.dimensions[: top + 1]
+    check_memory(dimensions.astype(float) @ (width + 1), "the module's actions")
+    # The bit of the entry (c, k) in a row of degree e is origin[e, c] + k.
+    origin = np.cumsum(counts, axis=1) - counts - first
+    degree, source = np.divmod(np.repeat(np.arange(counts.size), counts.ravel()), len(degrees))
+    target = np.arange(len(source)) - entry_start[degree] - origin[degree, source]
+    row_start = starts(dimensions * width)
+    table = ActionTable(
+        np.zeros(row_start[-1], np.int64), row_start, width, entry_start, source, target
+    )
+    diagonal = origin[0] + np.arange(len(degrees))
+    np.bitwise_or.at(table.rows, diagonal >> 6, 1 << (diagonal & 63))
+
+    images = [
+        list(set_bits(module.generator_actions.get(bit, {}).get(cell, 0)))
+        for bit in range(len(GENERATORS))
+        for cell in range(len(degrees))
+    ]
+    image_start = starts(np.array([len(image) for image in images]))
+    image_cells = np.array([cell for image in images for cell in image], np.int64)
+    basis = MilnorBasis(module.profile, top)
+    _fill(table, origin, image_start, image_cells, basis.words, basis.first, basis.index)
+    return table
+
+
+@portable
+def _add_row(term: int, context: tuple[int, int, int, int, int]) -> None:
+    monomial, row, rows, width, index = context
+    if term != monomial:
+        other = rows + 8 * width * position(index, term)
+        for w in range(width):
+            store_i64(row, w, load_i64(row, w) ^ load_i64(other, w))
+
+
+_add_other_terms = over_terms(_add_row)
+
+
+@kernel
+def _fill(
+    table: ActionTable,
+    origin: Ints,
+    image_start: Ints,
+    image_cells: Ints,
+    monomials: Ints,
+    first: Ints,
+    index_table: Ints,
+) -> None:
+    """P Sq(R - P) is Sq(R) plus later monomials of its degree, so a degree is filled backwards."""
+    rows, cells, index = table.rows, origin.shape[1], np.int64(index_table.ctypes.data)
+    for degree in range(1, len(table.width)):
+        width, start = table.width[degree], table.row_start[degree]
+        for i in range(first[degree + 1] - first[degree] - 1 if width else -1, -1, -1):
+            monomial, row, rank = monomials[first[degree] + i], start + i * width, 0
+            while not monomial >> _BY_POWER[rank] & 1:
+                rank += 1
+            generator = _BY_POWER[rank]
+            rest, lower = monomial ^ 1 << generator, degree - GENERATOR_DEGREE[generator]
+            inner = table.row_start[lower] + position(index, rest) * table.width[lower]
+            for w in range(table.width[lower]):
+                word = rows[inner + w]
+                while word:
+                    entry = table.entry_start[lower] + 64 * w + lowest_bit(word)
+                    word &= word - 1
+                    image = generator * cells + table.target[entry]
+                    for j in range(image_start[image], image_start[image + 1]):
+                        bit = origin[degree, table.source[entry]] + image_cells[j]
+                        rows[row + (bit >> 6)] ^= 1 << (bit & 63)
+            address = np.int64(rows.ctypes.data)
+            context = monomial, address + 8 * row, address + 8 * start, width, index
+            _add_other_terms(1 << generator, rest, context)

@@ -1,0 +1,58 @@
+"""`tensor_ranks`: what the save must hold, and then the computation."""
+
+import os
+import shlex
+
+from steenrod.algebra.profile import STEENROD, Profile
+from steenrod.errors import InputError
+from steenrod.grading import Box
+from steenrod.modules.algebras import algebra_name
+from steenrod.modules.lookup import load_skeleton
+from steenrod.modules.module import Module
+from steenrod.save.reader import Save
+
+
+def tensor_ranks(
+    module: str | os.PathLike[str] | Module,
+    sphere: str | os.PathLike[str],
+    stem: int,
+    max_s: int | None = None,
+    over: str | Profile | None = None,
+) -> dict[tuple[int, int], int]:
+    """The rank of Ext(module) at each (n, s) from its bottom cell up, zeros included.
+
+    `sphere` is the directory of a save of S_2. The module may be infinite, like "RP_inf".
+    """
+    if not hasattr(stem, "__index__"):
+        raise InputError(f"the stem must be a whole number, not {stem!r}")
+    finite = load_skeleton(module, over, stem + 1)
+    box, save = Box.checked(stem, max_s, finite.bottom), Save(sphere)
+    _check_sphere(save, finite, box)
+
+    from steenrod.tensor.cochains import cohomology_ranks
+
+    return cohomology_ranks(finite, save, box)
+
+
+def _check_sphere(save: Save, module: Module, box: Box) -> None:
+    if save.module.degrees != (0,):
+        raise InputError(f"the save {save.directory} is of {save.name}, and this needs one of S_2")
+    algebra = shlex.quote(algebra_name(module.profile))
+    over = "" if module.profile == STEENROD else f" --over {algebra}"
+    reach = box.stem - module.bottom
+    command = f"actors resolve S_2 --stem {max(reach, 0)} --max-s {box.max_s + 1}{over} --save"
+    if save.profile != module.profile:
+        held = algebra_name(save.profile)
+        raise InputError(
+            f"the save {save.directory} is over {held}, but {module.name} is over "
+            f"{algebra_name(module.profile)}: use a save from `{command} DIR`"
+            + ("" if save.profile.mask & ~module.profile.mask else f", or add --over '{held}'")
+        )
+    if not (
+        save.is_complete(Box(reach, box.max_s)) and save.is_complete(Box(reach - 1, box.max_s + 1))
+    ):
+        raise InputError(
+            f"the save {save.directory} is too small: {module.name} through stem {box.stem} and "
+            f"filtration {box.max_s} needs the sphere through stem {reach} and filtration "
+            f"{box.max_s + 1}. Run `{command} {shlex.quote(str(save.directory))}`."
+        )
