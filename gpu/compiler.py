@@ -1,0 +1,183 @@
+"""Building kernels into machine code, which needs no card, and keeping the result on disk."""
+
+import contextlib
+import hashlib
+import importlib
+import inspect
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+from unittest import mock
+
+import msgpack
+import numpy as np
+from numba import types
+from numba.core.compiler_lock import global_compiler_lock
+
+from gpu.intrinsics import block_x, thread_index
+from gpu.kernels import Kernel, imported_kernels
+from steenrod.compiled.cache import cache_root, source_key
+from steenrod.errors import SteenrodError
+
+HOPPER = 90
+
+
+class Binary(NamedTuple):
+    entry: str
+    cubin: bytes
+    log: str  # the assembler's report of registers, spills and warnings
+
+
+@cache
+def toolkit_version() -> tuple[int, int]:
+    try:
+        metadata.version("numba-cuda")
+        from cuda.bindings import nvjitlink
+
+        major, minor = nvjitlink.version()
+    except Exception as error:  # a missing library surfaces as one of many types
+        raise SteenrodError(
+            "The CUDA compiler is not installed. Install steenrod-actors[cu13], or "
+            "steenrod-actors[cu12] for a V100 or a driver older than 580."
+        ) from error
+    return major, minor
+
+
+def _entry_point(kernel: Kernel) -> tuple[Any, tuple[Any, ...]]:
+    # Numba passes a tuple as separate parameters, so one wrapper serves every arity.
+    body, block = kernel.body, kernel.block
+
+    def in_blocks(arguments: tuple[int, ...]) -> None:
+        body(*arguments)
+
+    def in_threads(arguments: tuple[int, ...]) -> None:
+        thread = block_x() * block + thread_index()
+        if thread < arguments[0]:
+            body(thread, *arguments[1:])
+
+    entry = in_blocks if kernel.cooperates else in_threads
+    entry.__qualname__ = kernel.body.__name__  # what profilers show
+    return entry, (types.UniTuple(types.int64, kernel.arity),)
+
+
+def build(kernel: Kernel, architecture: int) -> Binary:
+    """Compile for sm_<architecture>, by the route that cuda.jit takes."""
+    toolkit_version()
+    if not hasattr(np, "row_stack"):  # numba-cuda 0.30 looks it up, and NumPy 2.5 removed it
+        vars(np)["row_stack"] = np.vstack
+    from cuda.core import Linker, LinkerOptions, ObjectCode
+    from numba.cuda.compiler import _compile_pyfunc_with_fixup
+
+    suffix = "a" if architecture == HOPPER else ""
+    capability = divmod(architecture, 10)
+    target = (*capability, suffix) if suffix else capability
+    # Typing a device function asks for the current device, whatever the target is.
+    card = SimpleNamespace(compute_capability=capability)
+    with (
+        global_compiler_lock,
+        mock.patch("numba.cuda.dispatcher.get_current_device", return_value=card),
+    ):
+        library, _ = _compile_pyfunc_with_fixup(
+            *_entry_point(kernel),
+            device=False,
+            abi="numba",
+            cc=target,
+            launch_bounds=(kernel.block, kernel.blocks_per_processor),
+            lto=True,  # without it the assembler serialises every wgmma
+        )
+        code = library.get_ltoir(cc=target)
+    options = LinkerOptions(
+        arch=f"sm_{architecture}{suffix}", link_time_optimization=True, verbose=True
+    )
+    linker = Linker(ObjectCode.from_ltoir(code), options=options)
+    cubin = bytes(linker.link("cubin").code)
+    return Binary(library._entry_name, cubin, linker.get_info_log().rstrip("\0"))
+
+
+def _cache_file(kernel: Kernel, architecture: int) -> Path:
+    sources = source_key(inspect.getfile(kernel.body)), source_key(__file__)
+    launch = kernel.cooperates, kernel.block, kernel.blocks_per_processor
+    key = hashlib.sha256(repr((kernel.name, sources, launch, _tools())).encode()).hexdigest()
+    return cache_root() / "cuda" / f"{kernel.body.__name__}-sm_{architecture}-{key[:24]}"
+
+
+@cache
+def _tools() -> tuple[object, ...]:
+    return toolkit_version(), metadata.version("numba"), metadata.version("numba-cuda")
+
+
+def _read(file: Path) -> Binary | None:
+    with contextlib.suppress(OSError):
+        data = file.read_bytes()
+        if hashlib.sha256(data[32:]).digest() == data[:32]:
+            return Binary(*msgpack.unpackb(data[32:]))
+    return None
+
+
+def _write(file: Path, built: Binary) -> None:
+    data = msgpack.packb(built)
+    with contextlib.suppress(OSError):  # a full disk only costs the next run a compilation
+        file.parent.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=file.parent) as folder:
+            draft = Path(folder, file.name)
+            draft.write_bytes(hashlib.sha256(data).digest() + data)
+            draft.replace(file)
+
+
+def binary(kernel: Kernel, architecture: int) -> Binary:
+    """The kernel's machine code, from the disk if it is there and undamaged."""
+    file = _cache_file(kernel, architecture)
+    built = _read(file)
+    if built is None:
+        built = build(kernel, architecture)
+        _write(file, built)
+    return built
+
+
+def precompile(kernels: Iterable[Kernel], architecture: int, processes: int | None = None) -> None:
+    """Fill the cache from several processes. What fails there is built and reported on use."""
+    missing = [
+        kernel
+        for kernel in kernels
+        if architecture in kernel.architectures and not _cache_file(kernel, architecture).exists()
+    ]
+    processes = min(len(missing), processes or len(os.sched_getaffinity(0)))
+    if processes < 2:
+        return
+    # Not multiprocessing, which would run the user's script again in every child.
+    command = [sys.executable, "-P", "-m", __name__, str(architecture)]
+    environment = os.environ | {
+        "NUMBA_CACHE_DIR": str(cache_root().parent),
+        "PYTHONPATH": os.pathsep.join(sys.path),
+    }
+    children = [
+        subprocess.Popen(
+            command + [f"{k.body.__module__}:{k.name}" for k in missing[share::processes]],
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        for share in range(processes)
+    ]
+    for child in children:
+        child.wait()
+
+
+def _build_share(architecture: str, *requests: str) -> None:
+    for request in requests:
+        module, name = request.split(":", 1)
+        importlib.import_module(module)
+        for kernel in imported_kernels():
+            if kernel.name == name:
+                binary(kernel, int(architecture))
+
+
+if __name__ == "__main__":
+    _build_share(*sys.argv[1:])

@@ -1,0 +1,250 @@
+"""A card: its memory, its one stream, and launches. Any thread may use it."""
+
+import contextlib
+import ctypes
+import threading
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from gpu.compiler import binary, precompile, toolkit_version
+from gpu.driver import (
+    FUNCTION_MAX_DYNAMIC_SHARED,
+    STREAM_NON_BLOCKING,
+    DeviceAttribute,
+    Driver,
+    PoolAttribute,
+    query,
+)
+from gpu.kernels import MAX_ARGUMENTS, Kernel, imported_kernels, per_thread
+from gpu.staging import Staging
+from steenrod.errors import OutOfMemoryError, SteenrodError
+
+__all__ = ["Buffer", "Device", "Event", "open_device", "per_thread"]
+
+MAX_BLOCKS = 2**31 - 1
+MAX_GRID_HEIGHT = 65535
+OLDEST_ARCHITECTURE = {12: 70, 13: 75}  # by the toolkit's major version
+
+
+class Buffer:
+    """Device memory. Dropping it frees it once the work queued until then is done."""
+
+    __slots__ = ("__weakref__", "_device", "address", "nbytes")
+
+    def __init__(self, device: "Device", address: int, nbytes: int) -> None:
+        self._device, self.address, self.nbytes = device, address, nbytes
+
+    def __del__(self) -> None:
+        # After a fault on the card every call fails, and the first has been reported.
+        with contextlib.suppress(SteenrodError):
+            self._device.driver.cuMemFreeAsync(self.address, self._device.stream)
+
+
+class Event:
+    """The moment at which the card finishes the work queued so far."""
+
+    def __init__(self, device: "Device") -> None:
+        self._device = device
+        self._handle = query(device.driver.cuEventCreate, 0)
+        device.driver.cuEventRecord(self._handle, device.stream)
+
+    def wait(self) -> None:
+        self._device.driver.cuEventSynchronize(self._handle)
+
+    def seconds_since(self, earlier: "Event") -> float:
+        """Waits for this event."""
+        self.wait()
+        elapsed = self._device.driver.cuEventElapsedTime
+        return query(elapsed, earlier._handle, self._handle, kind=ctypes.c_float) / 1000
+
+    def __del__(self) -> None:
+        with contextlib.suppress(SteenrodError, AttributeError):
+            self._device.driver.cuEventDestroy_v2(self._handle)
+
+
+class _ThreadState(threading.local):
+    """Made on a thread's first use of the card: binds the context, and holds launch arguments."""
+
+    def __init__(self, driver: Driver, context: int) -> None:
+        driver.cuCtxSetCurrent(context)
+        self.driver = driver
+        self.values = (ctypes.c_int64 * MAX_ARGUMENTS)()
+        first = ctypes.addressof(self.values)
+        self.pointers = (ctypes.c_void_p * MAX_ARGUMENTS)(
+            *range(first, first + 8 * MAX_ARGUMENTS, 8)
+        )
+
+
+class Device:
+    """All but `download` and `synchronize` only queue work, which runs in the order queued."""
+
+    shares_host_memory = False  # the emulator does, so that CPU kernels can stand in
+
+    def __init__(self, driver: Driver, ordinal: int = 0, staging_bytes: int = 4 << 20) -> None:
+        card = query(driver.cuDeviceGet, ordinal)
+        name = ctypes.create_string_buffer(256)
+        driver.cuDeviceGetName(name, len(name), card)
+        self.name = name.value.decode()
+        attributes = {key: query(driver.cuDeviceGetAttribute, key, card) for key in DeviceAttribute}
+        if not attributes[DeviceAttribute.MEMORY_POOLS_SUPPORTED]:
+            raise SteenrodError(f"The driver of the {self.name} has no stream-ordered allocator.")
+        self.architecture: int = (
+            10 * attributes[DeviceAttribute.COMPUTE_CAPABILITY_MAJOR]
+            + attributes[DeviceAttribute.COMPUTE_CAPABILITY_MINOR]
+        )
+        self.processors: int = attributes[DeviceAttribute.MULTIPROCESSOR_COUNT]
+        self.driver_version = divmod(query(driver.cuDriverGetVersion) // 10, 100)
+        self.forced_tier: str | None = None  # see gpu.linalg.tiers
+
+        self._thread = _ThreadState(driver, query(driver.cuDevicePrimaryCtxRetain, card))
+        self.stream: int = query(driver.cuStreamCreate, STREAM_NON_BLOCKING)
+        self._pool = query(driver.cuDeviceGetDefaultMemPool, card)
+        keep_everything = ctypes.byref(ctypes.c_uint64(2**64 - 1))
+        driver.cuMemPoolSetAttribute(self._pool, PoolAttribute.RELEASE_THRESHOLD, keep_everything)
+        self.total_memory = self._memory_info()[1]
+        self._staging = Staging(driver, self.stream, staging_bytes)
+        self._functions: dict[Kernel, int] = {}
+        self._loading = threading.Lock()
+
+    @property
+    def driver(self) -> Driver:
+        """The driver, with this card current on the calling thread."""
+        return self._thread.driver
+
+    def _memory_info(self) -> tuple[int, int]:
+        total = ctypes.c_uint64()
+        return query(self.driver.cuMemGetInfo_v2, ctypes.byref(total)), total.value
+
+    def _pool_bytes(self, attribute: PoolAttribute) -> int:
+        value = ctypes.c_uint64()
+        self.driver.cuMemPoolGetAttribute(self._pool, attribute, ctypes.byref(value))
+        return value.value
+
+    @property
+    def free_memory(self) -> int:
+        """Bytes that `allocate` can still have, those that it keeps for reuse included."""
+        reserved = self._pool_bytes(PoolAttribute.RESERVED_MEM_CURRENT)
+        return self._memory_info()[0] + reserved - self._pool_bytes(PoolAttribute.USED_MEM_CURRENT)
+
+    def allocate(self, nbytes: int) -> Buffer:
+        """Uninitialised memory, aligned to 256 bytes."""
+        nbytes = int(nbytes)
+        request = self.driver.cuMemAllocAsync, max(nbytes, 1), self.stream
+        if nbytes <= self.total_memory:
+            with contextlib.suppress(OutOfMemoryError):
+                return Buffer(self, query(*request), nbytes)
+            self.synchronize()
+            self.driver.cuMemPoolTrimTo(self._pool, 0)
+            with contextlib.suppress(OutOfMemoryError):
+                return Buffer(self, query(*request), nbytes)
+        raise OutOfMemoryError(
+            f"The {self.name} has {self.free_memory >> 20} MiB free, and {-(-nbytes >> 20)} MiB "
+            "are needed. Lower the memory budget, or use a larger card."
+        )
+
+    def upload(self, array: NDArray[Any]) -> Buffer:
+        buffer = self.allocate(array.nbytes)
+        self.write(buffer.address, array)
+        return buffer
+
+    def write(self, address: int, array: NDArray[Any]) -> None:
+        """The array may be changed or dropped as soon as this returns."""
+        _ = self.driver
+        self._staging.upload(int(address), array.ravel().view(np.uint8))
+
+    def download(self, address: int, count: int, dtype: DTypeLike) -> NDArray[Any]:
+        _ = self.driver
+        array = np.empty(count, dtype)
+        self._staging.download(int(address), array.view(np.uint8))
+        return array
+
+    def zero(self, address: int, nbytes: int) -> None:
+        if nbytes:
+            self.driver.cuMemsetD8Async(int(address), 0, int(nbytes), self.stream)
+
+    def copy(self, target: int, source: int, nbytes: int) -> None:
+        if nbytes:
+            self.driver.cuMemcpyDtoDAsync_v2(int(target), int(source), int(nbytes), self.stream)
+
+    def event(self) -> Event:
+        return Event(self)
+
+    def synchronize(self) -> None:
+        self.event().wait()
+
+    def time(self, work: Callable[[], object]) -> float:
+        """Seconds on the card from the first to the last of what `work` queues."""
+        start = self.event()
+        work()
+        return self.event().seconds_since(start)
+
+    def run(self, kernel: Kernel, threads: int, *arguments: int) -> None:
+        """Queue a `per_thread` kernel for the threads 0 <= thread < threads."""
+        self.launch(kernel, (-(-threads // kernel.block), 1), threads, *arguments)
+
+    def launch(self, kernel: Kernel, grid: tuple[int, int], *arguments: int) -> None:
+        """Queue a cooperative kernel on a grid of blocks, given as its width and height."""
+        width, height = int(grid[0]), int(grid[1])
+        if width <= 0 or height <= 0:
+            return
+        if width > MAX_BLOCKS or height > MAX_GRID_HEIGHT:
+            raise ValueError(f"{kernel.name} cannot run on {width} by {height} blocks")
+        function = self._functions.get(kernel) or self._function(kernel)
+        state = self._thread
+        kernel.layout.pack_into(state.values, 0, *arguments)
+        shape = width, height, 1, kernel.block, 1, 1, kernel.shared_bytes
+        state.driver.cuLaunchKernel(function, *shape, self.stream, state.pointers, None)
+
+    def prepare(self, kernels: Iterable[Kernel] | None = None) -> None:
+        """Compile in parallel and load these kernels, by default all that have been imported."""
+        chosen = imported_kernels() if kernels is None else kernels
+        chosen = [kernel for kernel in chosen if self.architecture in kernel.architectures]
+        self._precompile(chosen)
+        for kernel in chosen:
+            self._function(kernel)
+
+    def _precompile(self, kernels: list[Kernel]) -> None:
+        precompile(kernels, self.architecture)
+
+    def _function(self, kernel: Kernel) -> int:
+        with self._loading:
+            if kernel not in self._functions:
+                self._functions[kernel] = self._load(kernel)
+            return self._functions[kernel]
+
+    def _load(self, kernel: Kernel) -> int:
+        built = binary(kernel, self.architecture)
+        module = query(self.driver.cuModuleLoadData, built.cubin)
+        function = query(self.driver.cuModuleGetFunction, module, built.entry.encode())
+        self.driver.cuFuncSetAttribute(function, FUNCTION_MAX_DYNAMIC_SHARED, kernel.shared_bytes)
+        return function
+
+
+def check_toolkit(device: Device, toolkit: tuple[int, int]) -> None:
+    """Refuse a compiler that cannot build for this card, or whose code its driver cannot load."""
+    if device.architecture < min(OLDEST_ARCHITECTURE.values()):
+        raise SteenrodError(f"The {device.name} is too old: a V100 or newer is needed.")
+    if device.driver_version[0] < min(OLDEST_ARCHITECTURE):
+        raise SteenrodError("The NVIDIA driver is too old: version 525 or newer is needed.")
+    if device.architecture < OLDEST_ARCHITECTURE.get(toolkit[0], 0):
+        problem = f"cannot compile for the {device.name}"
+    elif toolkit[0] > device.driver_version[0]:
+        problem = "needs a newer NVIDIA driver"
+    else:
+        return
+    raise SteenrodError(f"CUDA {toolkit[0]} {problem}. Install steenrod-actors[cu12] instead.")
+
+
+@cache
+def open_device() -> Device:
+    """The first card that CUDA_VISIBLE_DEVICES shows, or a SteenrodError that says why not."""
+    driver = Driver()
+    driver.cuInit(0)
+    toolkit = toolkit_version()
+    device = Device(driver)
+    check_toolkit(device, toolkit)
+    return device

@@ -1,0 +1,161 @@
+"""A card made of host memory. The runtime is the real one: only the driver is replaced.
+
+Fresh and freed memory is filled with junk, and a write just outside a buffer is an error.
+"""
+
+import ctypes
+import threading
+import time
+import types
+from functools import cache
+
+import numpy as np
+
+from gpu.driver import DeviceAttribute, PoolAttribute
+from gpu.runtime import Device
+from steenrod.compiled import jit
+from steenrod.errors import OutOfMemoryError
+
+GUARD, JUNK = 256, 0xA5
+
+
+def _all_threads(arguments):
+    for thread in range(arguments[0]):
+        body(thread, *arguments[1:])  # noqa: F821 - supplied by compile_around
+
+
+def compile_around(loop, kernel, **names):
+    """Compile `loop` for the CPU with the kernel's body as `body`, cached as if in its file."""
+    code = loop.__code__.replace(co_filename=kernel.body.__code__.co_filename)
+    function = types.FunctionType(code, {"__name__": __name__, "body": kernel.body, **names})
+    function.__qualname__ = f"{loop.__name__}.{kernel.name}"
+    return jit.kernel(function)
+
+
+@cache
+def _on_cpu(kernel):
+    if kernel.cooperates:
+        from tests.gpu.fibers import on_fibers
+
+        return on_fibers(kernel)
+    compiled = compile_around(_all_threads, kernel)
+    return lambda grid, arguments: compiled(arguments)
+
+
+def _give(reference, value):
+    reference._obj.value = value
+
+
+class EmulatedDriver:
+    """Does at once what a driver would queue."""
+
+    def __init__(self, memory, architecture):
+        self.memory, self.architecture = memory, architecture
+        self.blocks, self.pinned, self.kernels, self.events = {}, [], [None], {}
+        self.used = self.peak = self.launches = self.overruns = 0
+        self.lock = threading.RLock()
+
+    def _nothing(self, *arguments):
+        pass
+
+    cuDeviceGet = cuDevicePrimaryCtxRetain = cuCtxSetCurrent = cuStreamCreate = _nothing
+    cuDeviceGetDefaultMemPool = cuMemPoolSetAttribute = cuMemPoolTrimTo = _nothing
+
+    def cuDeviceGetName(self, name, length, card):
+        name.value = b"emulated card"
+
+    def cuDriverGetVersion(self, result):
+        _give(result, 13000)
+
+    def cuDeviceGetAttribute(self, result, attribute, card):
+        major, minor = divmod(self.architecture, 10)
+        values = {
+            DeviceAttribute.COMPUTE_CAPABILITY_MAJOR: major,
+            DeviceAttribute.COMPUTE_CAPABILITY_MINOR: minor,
+        }
+        _give(result, values.get(attribute, 2))
+
+    def cuMemGetInfo_v2(self, free, total):
+        _give(free, self.memory - self.used)
+        _give(total, self.memory)
+
+    def cuMemPoolGetAttribute(self, pool, attribute, result):
+        assert attribute in (PoolAttribute.RESERVED_MEM_CURRENT, PoolAttribute.USED_MEM_CURRENT)
+        _give(result, self.used)
+
+    def cuMemHostAlloc(self, result, nbytes, flags):
+        self.pinned.append(np.empty(nbytes, np.uint8))
+        _give(result, self.pinned[-1].ctypes.data)
+
+    def cuMemAllocAsync(self, result, nbytes, stream):
+        with self.lock:
+            if self.used + nbytes > self.memory:
+                raise OutOfMemoryError("out of memory")
+            block = np.full(nbytes + 3 * GUARD, JUNK, np.uint8)
+            start = GUARD + -block.ctypes.data % GUARD
+            self.blocks[block.ctypes.data + start] = block, start, nbytes
+            self.used += nbytes
+            self.peak = max(self.peak, self.used)
+            _give(result, block.ctypes.data + start)
+
+    def cuMemFreeAsync(self, address, stream):
+        with self.lock:
+            block, start, nbytes = self.blocks.pop(address)
+            self.used -= nbytes
+            block[start : start + nbytes] = JUNK
+            self.overruns += (block[:start] != JUNK).any() or (
+                block[start + nbytes :] != JUNK
+            ).any()
+
+    def _copy(self, target, source, nbytes, stream):
+        with self.lock:
+            ctypes.memmove(target, source, nbytes)
+
+    cuMemcpyHtoDAsync_v2 = cuMemcpyDtoHAsync_v2 = cuMemcpyDtoDAsync_v2 = _copy
+
+    def cuMemsetD8Async(self, address, value, nbytes, stream):
+        with self.lock:
+            ctypes.memset(address, value, nbytes)
+
+    def cuEventCreate(self, result, flags):
+        marker = [0.0]
+        self.events[id(marker)] = marker
+        _give(result, id(marker))
+
+    def cuEventRecord(self, event, stream):
+        self.events[event][0] = time.perf_counter()
+
+    def cuEventSynchronize(self, event):
+        assert not self.overruns, "a kernel wrote outside a buffer"
+
+    def cuEventElapsedTime(self, result, start, stop):
+        _give(result, 1000 * (self.events[stop][0] - self.events[start][0]))
+
+    def cuEventDestroy_v2(self, event):
+        del self.events[event]
+
+    def cuLaunchKernel(self, function, width, height, *rest):
+        kernel, pointers = self.kernels[function], rest[-2]
+        assert self.architecture in kernel.architectures
+        arguments = tuple(ctypes.c_int64.from_address(p).value for p in pointers[: kernel.arity])
+        with self.lock:
+            self.launches += 1
+            _on_cpu(kernel)((width, height), arguments)
+
+
+class EmulatedDevice(Device):
+    """With `fibers`, elimination and GEMM run their CUDA kernels, slowly, and not the CPU's.
+
+    `driver.used`, `driver.peak` and `driver.launches` count bytes and launches.
+    """
+
+    def __init__(self, memory=4 << 30, architecture=80, fibers=False):
+        super().__init__(EmulatedDriver(memory, architecture), staging_bytes=1 << 16)
+        self.shares_host_memory = not fibers
+
+    def _precompile(self, kernels):
+        pass
+
+    def _load(self, kernel):
+        self.driver.kernels.append(kernel)
+        return len(self.driver.kernels) - 1

@@ -1,0 +1,89 @@
+from concurrent.futures import ThreadPoolExecutor
+from enum import IntEnum
+
+import numpy as np
+import pytest
+
+from gpu import driver
+from gpu.intrinsics import atomic_xor
+from gpu.runtime import check_toolkit, per_thread
+from steenrod.compiled.jit import portable
+from steenrod.compiled.memory import load_i64
+from steenrod.errors import OutOfMemoryError, SteenrodError
+from tests.gpu.emulator import EmulatedDevice
+
+
+@portable
+def _fold(thread, target, source, width):
+    atomic_xor(target, thread % width, load_i64(source, thread))
+
+
+FOLD = per_thread(_fold)
+
+
+def fold(device, words):
+    source, target = device.upload(words), device.allocate(8 * words.shape[1])
+    device.zero(target.address, target.nbytes)
+    device.run(FOLD, words.size, target.address, source.address, np.int64(words.shape[1]))
+    del source
+    return device.download(target.address, words.shape[1], np.int64)
+
+
+def test_threads_share_a_device(device):
+    rng = np.random.default_rng(0)
+    inputs = [rng.integers(-(2**63), 2**63, (rows, 7)) for rows in rng.integers(0, 9000, 40)]
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda words: fold(device, words), inputs))
+    for words, result in zip(inputs, results, strict=True):
+        assert np.array_equal(result, np.bitwise_xor.reduce(words))
+
+
+def test_copies_longer_than_the_ring_and_of_strided_arrays(device):
+    words = np.arange(10_000_002)[::2]
+    first, second = device.upload(words), device.allocate(words.nbytes)
+    device.copy(second.address, first.address, words.nbytes)
+    assert second.address % 256 == 0
+    assert np.array_equal(device.download(second.address, len(words), np.int64), words)
+    assert len(device.download(device.upload(words[:0]).address, 0, np.int64)) == 0
+
+
+def test_memory_is_refused_and_comes_back(device):
+    free = device.free_memory
+    held = device.allocate(64 << 20)
+    assert device.free_memory <= free - held.nbytes
+    with pytest.raises(OutOfMemoryError, match="MiB free"):
+        device.allocate(device.total_memory - (1 << 20))
+    del held
+    device.synchronize()
+    assert device.free_memory > free - (32 << 20)
+
+
+def test_the_emulator_notices_an_overrun():
+    device = EmulatedDevice()
+    buffer = device.allocate(8)
+    device.zero(buffer.address, 9)
+    del buffer
+    with pytest.raises(AssertionError, match="outside"):
+        device.synchronize()
+
+
+def test_a_missing_driver_and_a_wrong_toolkit_are_explained():
+    with pytest.raises(SteenrodError, match="no NVIDIA driver"):
+        driver.Driver("libnothing.so")
+    check_toolkit(EmulatedDevice(architecture=70), (12, 9))
+    with pytest.raises(SteenrodError, match="cu12"):
+        check_toolkit(EmulatedDevice(architecture=70), (13, 0))
+    with pytest.raises(SteenrodError, match="too old"):
+        check_toolkit(EmulatedDevice(architecture=61), (12, 9))
+
+
+def test_constants_are_nvidias():
+    bindings = pytest.importorskip("cuda.bindings.driver")
+    groups: list[tuple[type[IntEnum], object, str]] = [
+        (driver.DeviceAttribute, bindings.CUdevice_attribute, "CU_DEVICE_ATTRIBUTE_"),
+        (driver.PoolAttribute, bindings.CUmemPool_attribute, "CU_MEMPOOL_ATTR_"),
+    ]
+    for ours, theirs, prefix in groups:
+        assert all(getattr(theirs, prefix + key.name) == key.value for key in ours)
+    assert bindings.CUresult(driver.OUT_OF_MEMORY).name == "CUDA_ERROR_OUT_OF_MEMORY"
+    assert "MAX_DYNAMIC" in bindings.CUfunction_attribute(driver.FUNCTION_MAX_DYNAMIC_SHARED).name
