@@ -1,0 +1,45 @@
+"""Ext over the mod 2 Steenrod algebra. The names in `__all__` are public: see docs/api.md."""
+
+from typing import TYPE_CHECKING
+
+from steenrod.errors import InputError, NotComputedError, SteenrodError
+from steenrod.exports import lazy_attributes
+
+if TYPE_CHECKING:
+    from steenrod.charts.chart import Chart
+    from steenrod.ext import Ext, Generator, open_save
+    from steenrod.milnor.element import MilnorElement, Sq
+    from steenrod.modules.lookup import load_module
+    from steenrod.modules.module import Module
+
+__all__ = [
+    "Chart",
+    "Ext",
+    "Generator",
+    "InputError",
+    "MilnorElement",
+    "Module",
+    "NotComputedError",
+    "Sq",
+    "SteenrodError",
+    "load_module",
+    "open_save",
+]
+
+__getattr__ = lazy_attributes(
+    __name__,
+    {
+        "Chart": "steenrod.charts.chart",
+        "Ext": "steenrod.ext",
+        "Generator": "steenrod.ext",
+        "MilnorElement": "steenrod.milnor.element",
+        "Module": "steenrod.modules.module",
+        "Sq": "steenrod.milnor.element",
+        "load_module": "steenrod.modules.lookup",
+        "open_save": "steenrod.ext",
+    },
+)
+
+
+def __dir__() -> list[str]:
+    return __all__

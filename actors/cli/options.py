@@ -6,10 +6,9 @@ from typing import Annotated
 
 import typer
 
+from actors.devices import MAX_THREADS
 from actors.sizes import parse_bytes
 from steenrod.errors import InputError
-
-MAX_THREADS = 1024
 
 
 class DeviceName(StrEnum):
@@ -58,3 +57,12 @@ Memory = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+# Part of a save's range.
+LastStem = Annotated[
+    int | None, typer.Option("--stem", metavar="N", help="The last stem.  [default: the save's]")
+]
+LastFiltration = Annotated[
+    int | None,
+    typer.Option("--max-s", metavar="S", help="The last filtration."),
+]

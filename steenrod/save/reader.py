@@ -54,6 +54,13 @@ class Save:
         """The range that was asked for. `missing` tells whether all of it is finished."""
         return self.manifest.box
 
+    def part(self, stem: int | None, max_s: int | None) -> Box:
+        """The box that a user names. With only a stem, it is the one that `resolve` would take."""
+        if stem is None and max_s is None:
+            return self.box
+        box = Box.checked(self.box.stem if stem is None else stem, max_s, self.bottom)
+        return Box(box.stem, min(box.max_s, self.box.max_s)) if max_s is None else box
+
     def is_finished(self, s: int, t: int) -> bool:
         return (s, t) in self._ranks or s < 0 or t - s < self.bottom
 

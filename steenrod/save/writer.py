@@ -14,6 +14,7 @@ from steenrod.arrays import Bits, Words
 from steenrod.errors import InputError, SteenrodError
 from steenrod.grading import Bidegree, Box
 from steenrod.modules.module import Module
+from steenrod.resolution.rule import RULE, RULES
 from steenrod.save import files, index, manifest
 from steenrod.save.appender import Appender
 from steenrod.save.errors import SaveWriteError
@@ -30,10 +31,13 @@ class SaveWriter(Save):
     """
 
     @classmethod
-    def start(cls, directory: str | os.PathLike[str], module: Module, box: Box, rule: str) -> Self:
+    def start(
+        cls, directory: str | os.PathLike[str], module: Module, box: Box, rule: str = RULE
+    ) -> Self:
         """Create a save, or resume one, for a run over the box.
 
-        Damaged bidegrees become unfinished, and are listed in `dropped`.
+        An existing save keeps its own rule. Damaged bidegrees become unfinished, and are listed
+        in `dropped`.
         """
         directory = Path(directory)
         if manifest.exists(directory):
@@ -243,9 +247,8 @@ def _check_same_run(directory: Path, module: Module, rule: str) -> None:
         raise InputError(
             f"the save {directory} is of {other}. Give {module.name} a directory of its own."
         )
-    if held.rule != rule:
+    if held.rule != rule and held.rule not in RULES:
         raise InputError(
-            f"the save {directory} was computed with the subalgebra rule {held.rule!r}, and this "
-            f"release would continue it with {rule!r}. It can still be read. To extend it, use "
-            "a release that has its rule."
+            f"the save {directory} was computed with the subalgebra rule {held.rule!r}, which "
+            "this release does not have. It can still be read. To extend it, upgrade."
         )

@@ -1,0 +1,47 @@
+import json
+
+from actors.cli.options import Json, LastFiltration, LastStem, SaveDirectory
+from actors.sizes import format_bytes
+
+
+def command(
+    directory: SaveDirectory,
+    as_json: Json = False,
+    stem: LastStem = None,
+    max_s: LastFiltration = None,
+) -> None:
+    """Describe a save: its module, range, progress and digest."""
+    from steenrod.modules.algebras import algebra_name
+    from steenrod.save.reader import Save
+
+    save = Save(directory)
+    box = save.part(stem, max_s)
+    ranks = [rank for bidegree, rank in save.ranks().items() if bidegree in box]
+    missing = sum(1 for _ in save.missing(box))
+    facts = {
+        "module": save.name,
+        "algebra": algebra_name(save.profile),
+        "fingerprint": save.manifest.fingerprint,
+        "rule": save.rule,
+        "stem": box.stem,
+        "max_s": box.max_s,
+        "complete": not missing,
+        "complete_through_stem": min(save.complete_stem(box.max_s), box.stem),
+        "finished_bidegrees": len(ranks),
+        "missing_bidegrees": missing,
+        "generators": sum(ranks),
+        "digest": None if missing else save.digest(box),
+        "imported": any(save.is_imported(*bidegree) for bidegree in save.index.records),
+        "bytes": sum(record.size for record in save.index.records.values()),
+    }
+    if as_json:
+        print(json.dumps(facts))
+        return
+    words = {
+        "complete": "no" if missing else "yes",
+        "digest": facts["digest"] or "none until the range is complete",
+        "imported": "in part, so the digest is not canonical" if facts["imported"] else "no",
+        "bytes": format_bytes(sum(record.size for record in save.index.records.values())),
+    }
+    for name, value in (facts | words).items():
+        print(f"{name.replace('_', ' '):22} {value}")

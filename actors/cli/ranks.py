@@ -1,0 +1,19 @@
+from actors.cli.options import LastFiltration, LastStem, SaveDirectory
+from actors.cli.output import note, print_csv
+
+
+def command(directory: SaveDirectory, stem: LastStem = None, max_s: LastFiltration = None) -> None:
+    """Print the nonzero ranks as CSV: n,s,rank."""
+    from steenrod.ext import open_save
+
+    ext = open_save(directory)
+    ranks = ext.ranks(stem, max_s)
+    print_csv(("n", "s", "rank"), ((n, s, rank) for (n, s), rank in ranks.items()))
+    if stem is None and max_s is None:
+        if not ext.complete:
+            note("warning: this save is unfinished, so a missing row need not be a zero")
+        elif any(n > ext.stem or s > ext.max_s for n, s in ranks):
+            note(
+                f"warning: beyond stem {ext.stem} and filtration {ext.max_s}, "
+                "a missing row need not be a zero"
+            )

@@ -1,0 +1,97 @@
+import re
+import shlex
+import shutil
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from actors.cli import INTERRUPTED
+from actors.cli.options import Device, DeviceName, MaxS, Memory, ModuleName, Over, Stem, Threads
+from actors.cli.output import note
+from actors.sizes import format_seconds
+from steenrod.grading import Box
+
+if TYPE_CHECKING:
+    from steenrod.modules.module import Module
+    from steenrod.save.reader import Save
+
+CHART_STEMS, CHART_ROWS = 48, 18
+
+SaveTo = Annotated[
+    Path | None,
+    typer.Option(
+        "--save", metavar="DIR", help="Where to keep the result.  [default: saves/MODULE]"
+    ),
+]
+
+
+def command(
+    name: ModuleName,
+    stem: Stem,
+    max_s: MaxS = None,
+    directory: SaveTo = None,
+    device: Device = DeviceName.auto,
+    threads: Threads = None,
+    memory: Memory = None,
+    over: Over = None,
+) -> None:
+    """Compute Ext of a module on this machine.
+
+    The same command resumes after any interruption, and a larger range extends the save.
+    """
+    began = time.monotonic()
+    from actors.resolving import Machine, fill
+    from steenrod.algebra.profile import STEENROD
+    from steenrod.modules.algebras import describe_algebra
+    from steenrod.modules.lookup import load_module
+    from steenrod.save.reader import Save
+
+    module = load_module(name, over)
+    box = Box.checked(stem, max_s, module.bottom)
+    directory = directory or _default_directory(module)
+    if over is not None or module.profile != STEENROD:
+        note(f"over {describe_algebra(module.profile)}")
+    outcome = fill(directory, module, box, Machine(device.value, threads, memory), talk=True)
+    if not outcome.complete:
+        note(f"stopped. {directory} holds all that was finished, and the same command resumes.")
+        raise typer.Exit(INTERRUPTED)
+    save = Save(directory)
+    generators = sum(rank for bidegree, rank in save.ranks().items() if bidegree in box)
+    print(_text_chart(save, box), end="\n\n")
+    print(f"{module.name} to stem {box.stem} and filtration {box.max_s}: {generators:,} generators")
+    if outcome.device:
+        print(f"time     {format_seconds(time.monotonic() - began)} on {outcome.device}")
+    else:
+        print("time     none: the save already held this range")
+    print(f"digest   {save.digest(box)}")
+    print(f"save     {directory}")
+    print(f"next     actors chart {shlex.quote(str(directory))} -o chart.html")
+
+
+def _default_directory(module: "Module") -> Path:
+    """Named after the module. One that was edited since gets a save of its own."""
+    from steenrod.algebra.profile import STEENROD
+    from steenrod.modules.algebras import algebra_name
+    from steenrod.save import manifest
+
+    plain = module.profile == STEENROD or module.induced
+    name = module.name if plain else f"{module.name}_over_{algebra_name(module.profile)}"
+    directory = Path("saves", re.sub(r"[^\w+-]+", "_", name, flags=re.ASCII)[:80].strip("_") or "M")
+    taken = manifest.exists(directory)
+    if taken and manifest.read_manifest(directory)[0].fingerprint != module.fingerprint:
+        return directory.with_name(f"{directory.name}-{module.fingerprint[:8]}")
+    return directory
+
+
+def _text_chart(save: "Save", box: Box) -> str:
+    from steenrod.charts import text
+    from steenrod.charts.page import Page
+
+    first = min(save.bottom, box.stem)
+    width = max(min((shutil.get_terminal_size().columns - 6) // 2, CHART_STEMS), 8)
+    stems = range(first, min(first + width, box.stem + 1))
+    filtrations = range(min(CHART_ROWS, box.max_s + 1))
+    ranks = {(n, s): save.rank(s, n + s) for n in stems for s in filtrations}
+    return text.render(Page(save.name, stems, filtrations, save.bottom, ranks))

@@ -1,0 +1,42 @@
+"""Choosing what computes."""
+
+from typing import TYPE_CHECKING
+
+from steenrod.errors import InputError, SteenrodError
+
+if TYPE_CHECKING:
+    from steenrod.resolution.backend import Backend
+
+DEVICES = ("auto", "cpu", "cuda")
+MAX_THREADS = 1024
+
+
+def check_request(device: str, threads: int | None, memory: int | None) -> None:
+    if device not in DEVICES:
+        raise InputError(f"the device must be one of {', '.join(DEVICES)}, not {device!r}")
+    if threads is not None and not (hasattr(threads, "__index__") and 1 <= threads <= MAX_THREADS):
+        raise InputError(f"the threads must number from 1 to {MAX_THREADS}, not {threads!r}")
+    if memory is not None and not (hasattr(memory, "__index__") and memory > 0):
+        raise InputError(f"the memory must be a size such as '16G', or bytes, not {memory!r}")
+
+
+def open_backend(
+    device: str = "auto", threads: int | None = None, memory: int | None = None
+) -> "Backend":
+    """`auto` takes a GPU if there is a usable one. `cuda` raises an error that says why not."""
+    check_request(device, threads, memory)
+    if device != "cpu":
+        from gpu.runtime import open_device
+
+        try:
+            card = open_device()
+        except SteenrodError:
+            if device == "cuda":
+                raise
+        else:
+            from gpu.backend import CudaBackend
+
+            return CudaBackend(card, threads, memory)
+    from steenrod.cpu.backend import CpuBackend
+
+    return CpuBackend(threads, memory)

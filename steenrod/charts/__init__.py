@@ -1,0 +1,1 @@
+"""Charts: stem across, filtration up. `Chart` is what is shown, and each format has a writer."""

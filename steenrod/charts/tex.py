@@ -1,0 +1,65 @@
+"""Turning text into TeX that can only print it."""
+
+import re
+import unicodedata
+
+_ESCAPES = {
+    **{character: "\\" + character for character in "#$%&{}"},
+    "_": r"\textunderscore{}",
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "∧": r"$\wedge$",
+    "∨": r"$\vee$",
+    "⊕": r"$\oplus$",
+    "⊗": r"$\otimes$",
+    "∞": r"$\infty$",
+    "−": "$-$",
+    "₂": "$_2$",
+    "₃": "$_3$",
+}
+_GREEK = {
+    letter: "$\\" + unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda") + "$"
+    for letter in "αβγδεζηθικλμνξπρστυφχψω"
+} | {letter: f"$\\{unicodedata.name(letter).split()[-1].title()}$" for letter in "ΓΔΘΞΠΣΦΨΩ"}
+
+# h0, h0^2, Ph1, P^2h1, x_{18,4}, x(18,4,0), c0[3]
+_FACTOR = re.compile(
+    r"([A-Za-z]+)(?:_?([0-9]+)|_?[{(](-?[0-9]+(?:, ?[0-9]+)*)[})])?(?:\^([0-9]+))?(\[-?[0-9]+\])?"
+)
+_PLAIN = re.compile(r"[0-9]+|\[-?[0-9]+\]|[ +]")
+
+
+def as_text(text: str) -> str:
+    """For pdflatex with no packages. A character that it lacks is spelled as its code."""
+    return "".join(map(_character, text))
+
+
+def _character(character: str) -> str:
+    if known := _ESCAPES.get(character) or _GREEK.get(character):
+        return known
+    if character.isspace():
+        return " "
+    unaccented = unicodedata.normalize("NFD", character)[0]
+    if " " < character <= "~" or ("À" <= character <= "ÿ" and unaccented.isascii()):
+        return character
+    return f"[U+{ord(character):04X}]"
+
+
+def as_math(name: str) -> str | None:
+    """A name such as `h0^2 h4` between dollars, or None if it is not of that kind."""
+    pieces, at = [], 0
+    while at < len(name):
+        if match := _FACTOR.match(name, at):
+            letters, number, numbers, power, cell = match.groups()
+            subscript = number or numbers
+            pieces += [letters, subscript and f"_{{{subscript}}}", power and f"^{{{power}}}", cell]
+        elif match := _PLAIN.match(name, at):
+            pieces.append(match[0])
+        else:
+            return None
+        at = match.end()
+    return f"${''.join(filter(None, pieces))}$" if name.strip() else None
