@@ -1,0 +1,1 @@
+"""Linear algebra over F2 on the card."""

@@ -1,0 +1,108 @@
+"""The pivot transform of many matrices at once, on the card, bit for bit as on the CPU.
+
+Blocks of columns nest. Each is transformed by itself and then spread over the block around it,
+so that most of the work is in the deepest GEMMs. The launches depend on the shapes alone, and
+the host waits only for the result.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from gpu.kernels import Kernel
+from gpu.linalg.jobs import TILE_COLUMNS, Job, Window
+from gpu.linalg.panel import BASIS_BYTES, LIFT, PANEL, REWRITE, REWRITE_ROWS, SELECT
+from gpu.linalg.tiers import launch_gemm
+from gpu.runtime import MAX_GRID_HEIGHT, Device
+from steenrod.arrays import Ints
+from steenrod.linalg.pivot import pivot_transform
+
+Matrix = tuple[int, int, int, int]  # address, rows, columns, stride in words
+
+WIDTHS = (1 << 62, 4096, 1024, PANEL)
+
+
+def _round_up(count: int, unit: int) -> int:
+    return -(-count // unit) * unit
+
+
+def _lifted_bytes(columns: int) -> int:
+    padded = _round_up(columns, TILE_COLUMNS)
+    return max(
+        (min(outer, padded) * inner // 8 for outer, inner in pairwise(WIDTHS) if inner < columns),
+        default=0,
+    )
+
+
+def scratch_bytes(rows: int, columns: int) -> int:
+    """Device memory needed beside a matrix: at most 520 bytes a column, 1 a row, and 140 KB."""
+    return _lifted_bytes(columns) + 8 * columns + _round_up(rows, 16) + BASIS_BYTES + 128
+
+
+def pivot_transforms(device: Device, matrices: Sequence[Matrix]) -> list[Ints]:
+    """Transform each matrix in place, wait, and return the pivot rows of each.
+
+    Addresses are multiples of 64 bytes, strides multiples of 8 words, and padding is zero.
+    Raises OutOfMemoryError, with every matrix untouched, if the scratch memory does not fit.
+    """
+    matrices = [
+        (int(at), int(rows), int(columns), int(step)) for at, rows, columns, step in matrices
+    ]
+    if device.shares_host_memory:
+        return [pivot_transform(*matrix) for matrix in matrices]
+    # The widest go first, so that those still at work are always the start of the table.
+    order = [index for index, (_, rows, columns, _) in enumerate(matrices) if rows and columns]
+    order.sort(key=lambda index: -matrices[index][2])
+    found: dict[int, Ints] = {}
+    for start in range(0, len(order), MAX_GRID_HEIGHT):
+        batch = order[start : start + MAX_GRID_HEIGHT]
+        found.update(zip(batch, _Batch(device, [matrices[i] for i in batch]).run(), strict=True))
+    return [
+        found[index] if index in found else np.full(columns, -1, np.int64)
+        for index, (_, _, columns, _) in enumerate(matrices)
+    ]
+
+
+class _Batch:
+    def __init__(self, device: Device, matrices: list[Matrix]) -> None:
+        self.device, self.jobs = device, []
+        self.columns = sum(columns for _, _, columns, _ in matrices)
+        flags = sum(_round_up(rows, 16) for _, rows, _, _ in matrices)
+        blocks = sum(_lifted_bytes(columns) + BASIS_BYTES for _, _, columns, _ in matrices)
+        self.scratch = device.allocate(blocks + flags + 8 * self.columns)
+        block, paired = self.scratch.address, self.scratch.address + blocks
+        self.pivots = pivots = paired + flags
+        device.zero(paired, flags)
+        for address, rows, columns, stride in matrices:
+            operands = address, stride, address, stride, block + BASIS_BYTES
+            self.jobs.append(Job(*operands, rows, 0, columns, pivots, paired, block))
+            block += BASIS_BYTES + _lifted_bytes(columns)
+            paired += _round_up(rows, 16)
+            pivots += 8 * columns
+        self.table = device.upload(np.array(self.jobs, np.int64))
+        self.tallest = max(job.rows for job in self.jobs)
+
+    def run(self) -> list[Ints]:
+        self._transform(0, self.jobs[0].columns, 1)
+        pivots = self.device.download(self.pivots, self.columns, np.int64)
+        return [pivots[(job.pivots - self.pivots) // 8 :][: job.columns] for job in self.jobs]
+
+    def _transform(self, start: int, stop: int, level: int) -> None:
+        """Transform the columns from `start` to `stop` by themselves."""
+        depth = WIDTHS[level]
+        for first in range(start, stop, depth):
+            jobs = [job for job in self.jobs if job.columns > first]
+            if depth == PANEL:
+                self._launch(SELECT, 1, jobs, first)
+                self._launch(REWRITE, -(-self.tallest // REWRITE_ROWS), jobs, first)
+            else:
+                self._transform(first, min(first + depth, stop), level + 1)
+            outside = first - start + max(0, stop - first - depth)
+            if outside:
+                window = Window(first, depth, start, depth, -(-outside // TILE_COLUMNS))
+                self._launch(LIFT, window.tiles * depth // PANEL, jobs, *window)
+                launch_gemm(self.device, self.table.address, jobs, window)
+
+    def _launch(self, kernel: Kernel, blocks: int, jobs: list[Job], *arguments: int) -> None:
+        self.device.launch(kernel, (blocks, len(jobs)), self.table.address, *arguments)

@@ -1,0 +1,60 @@
+"""Which GEMM kernel a card uses, and how each is launched."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from gpu.linalg import gemm_mma, gemm_plain
+from gpu.linalg.gemm_mma import GEMM_MMA
+from gpu.linalg.gemm_plain import GEMM_PLAIN
+from gpu.linalg.gemm_wgmma import GEMM_WGMMA, launch_wgmma
+from gpu.linalg.jobs import TILE_COLUMNS, Job, Window, job_address
+from gpu.runtime import Device
+from steenrod.errors import InputError
+
+TIERS = {"wgmma": GEMM_WGMMA, "mma": GEMM_MMA, "plain": GEMM_PLAIN}  # the fastest first
+
+# wgmma takes one job a launch and a long time over each tile, so it needs large, deep products.
+WGMMA_DEPTH = 4096
+WGMMA_AREA = 1 << 24
+LONGEST_SPAN = 16
+
+
+def available_tiers(device: Device) -> list[str]:
+    return [name for name, kernel in TIERS.items() if device.architecture in kernel.architectures]
+
+
+@contextmanager
+def forced(device: Device, tier: str | None) -> Iterator[None]:
+    """Send every GEMM on the device to one tier, whatever its shape."""
+    if tier is not None and tier not in available_tiers(device):
+        names = ", ".join(available_tiers(device))
+        raise InputError(f"The {device.name} has no GEMM tier '{tier}'. It has: {names}.")
+    previous, device.forced_tier = device.forced_tier, tier
+    try:
+        yield
+    finally:
+        device.forced_tier = previous
+
+
+def launch_gemm(device: Device, table: int, jobs: Sequence[Job], window: Window) -> None:
+    """Queue these jobs, whose copy on the card is at `table`."""
+    rows = max(job.rows for job in jobs)
+    tier = device.forced_tier or available_tiers(device)[0]
+    if tier == "wgmma" and not device.forced_tier:
+        area = sum(job.rows for job in jobs) * window.tiles * TILE_COLUMNS
+        if window.depth < WGMMA_DEPTH or area < WGMMA_AREA * len(jobs):
+            tier = "mma"
+    if tier == "wgmma":
+        for index, job in enumerate(jobs):
+            launch_wgmma(device, job_address(table, index), job, window)
+    elif tier == "mma":
+        # A long span hides the start of each block, but there must be blocks for several waves.
+        tiles = -(-rows // gemm_mma.TILE_ROWS)
+        per_processor = tiles * window.tiles * len(jobs) / device.processors
+        span = max(1, min(round(per_processor**0.5), LONGEST_SPAN * 1024 // window.depth))
+        span = min(span, LONGEST_SPAN)
+        down = -(-tiles // span)
+        device.launch(GEMM_MMA, (down * window.tiles, len(jobs)), table, *window, down, span)
+    else:
+        down = -(-rows // gemm_plain.TILE_ROWS)
+        device.launch(GEMM_PLAIN, (down * window.tiles, len(jobs)), table, *window, down)
