@@ -1,12 +1,10 @@
 """The module definition files of Bruner's ext: nothing but integers."""
 
-import logging
-
 from steenrod.algebra.monomials import MAX_DEGREE
 from steenrod.algebra.profile import Profile
 from steenrod.errors import InputError
 from steenrod.formats.text import parse_integer, quoted
-from steenrod.modules.builder import ModuleBuilder
+from steenrod.modules.builder import ModuleBuilder, note
 from steenrod.modules.module import Module, check_size
 from steenrod.modules.operators import set_bits
 
@@ -83,9 +81,7 @@ def _check_omissions(module: Module, listed: set[tuple[int, int]]) -> None:
     finding = f"Sq{r} g{cell} is not listed, but the Adem relations make it {image}"
     if any(r & r - 1 for r, _ in listed):
         raise InputError(f"{finding}: this format lists every nonzero Sq^r")
-    logging.getLogger(__name__).warning(
-        f"note: {finding}. The file lists only powers of 2, so the other squares were derived."
-    )
+    note(f"{finding}. The file lists only powers of 2, so the other squares were derived.")
 
 
 def write_bruner(module: Module) -> str:

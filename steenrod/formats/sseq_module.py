@@ -1,7 +1,6 @@
 """The module JSON of sseq."""
 
 import json
-import logging
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -19,7 +18,7 @@ from steenrod.modules.algebras import (
     listed_heights,
     parse_algebra,
 )
-from steenrod.modules.builder import ModuleBuilder, check_membership, located
+from steenrod.modules.builder import ModuleBuilder, check_membership, located, note
 from steenrod.modules.builtin import projective_space
 from steenrod.modules.module import Module
 from steenrod.modules.operators import set_bits
@@ -46,9 +45,7 @@ def refuse_unsupported(fields: Fields) -> None:
         raise cofiber.error('"cofiber" asks for the cofibre of an Ext class: not supported yet')
     for key in ("secondary", "secondary_actions"):
         if (seed := fields.get(key)) and seed.value:
-            logging.getLogger(__name__).warning(
-                f'note: {seed.place}: "{key}" is not read. Ext does not depend on it, but d2 does.'
-            )
+            note(f'{seed.place}: "{key}" is not read. Ext does not depend on it, but d2 does.')
 
 
 def read_sseq(root: Node, name: str, over: Profile | None, through: int | None) -> Module:

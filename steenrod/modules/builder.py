@@ -1,5 +1,6 @@
 """From listed cells and actions to a checked module. Every reader ends here."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -38,6 +39,11 @@ def located(place: str) -> Iterator[None]:
         if not place:
             raise
         raise type(error)(f"{place}: {error}") from None
+
+
+def note(message: str) -> None:
+    """Point out input that is valid but may not be what was meant. By default it goes to stderr."""
+    logging.getLogger("steenrod").warning("note: %s", message)
 
 
 def operation_name(word: int) -> str:
@@ -93,7 +99,13 @@ class ModuleBuilder:
                     )
                 image ^= 1 << target
         if degree <= self.degrees[-1]:
-            self._claims.setdefault((tuple(words), cell), _Claim(0, place)).image ^= image
+            claim = self._claims.setdefault((tuple(words), cell), _Claim(0, place))
+            if cancelled := claim.image & image:
+                note(
+                    f"{place}: repeated actions add up, so {self._sum(cancelled)} cancels from "
+                    f"{self._term(words, cell)}"
+                )
+            claim.image ^= image
 
     def build(self, name: str, over: Profile | None = None) -> Module:
         """Derive every action from those of the algebra's generators, and check all the rest.

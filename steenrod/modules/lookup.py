@@ -24,7 +24,8 @@ MAX_TOKENS = 100
 _Recipe = Callable[[int | None], Module]
 _ONLY_THE_BOTTOM = -4 * MAX_CELL_DEGREE
 _SHIFT = r"\[\s*[-+]?[0-9]{1,9}\s*\]"
-_TOKEN = re.compile(rf"{_SHIFT}|@(?:milnor|adem)\b|D\(|[()+^∧⊕]|[^()+^∧⊕\[@]+|.", re.DOTALL)
+_NAME = r"[^()+^∧⊕\[@]+"
+_TOKEN = re.compile(rf"{_SHIFT}|@(?:milnor|adem)\b|D\(|[()+^∧⊕]|{_NAME}|.", re.DOTALL)
 _SUFFIXES = re.compile(rf"(?:{_SHIFT})?(?:@milnor|@adem)?$")
 
 
@@ -64,7 +65,7 @@ def _find_file(name: str) -> tuple[Path, str | None] | None:
     if _is_file(name):
         return Path(name), None
     path, _, entry = name.rpartition(":")
-    return (Path(path), entry) if _is_file(path) else None
+    return (Path(path), entry) if _is_file(path) and re.fullmatch(_NAME, entry) else None
 
 
 def _file(path: Path, entry: str | None, over: Profile | None) -> _Recipe:

@@ -1,0 +1,221 @@
+import json
+import pickle
+import random
+import subprocess
+import sys
+from itertools import product
+from math import comb
+
+import pytest
+
+from steenrod.algebra.monomials import to_exponents, to_word
+from steenrod.algebra.profile import STEENROD
+from steenrod.errors import InputError
+from steenrod.modules.algebras import algebra_name, describe_algebra, parse_algebra
+from steenrod.modules.builtin import BUILTIN_NAMES
+from steenrod.modules.lookup import load_module, load_skeleton
+from steenrod.modules.module import Module
+from steenrod.modules.operators import slot_times
+from tests import naive
+from tests.modules.random_modules import assert_is_a_module, random_module
+
+
+def test_one_slot_times_a_monomial_is_the_textbook_product():
+    for t, r, degree in product((1, 2, 3), range(10), range(16)):
+        for right in naive.basis(degree):
+            terms = slot_times(r, t, to_word(right))
+            left = naive.trimmed([0] * (t - 1) + [r])
+            assert sorted(map(to_exponents, terms)) == sorted(naive.product(left, right))
+
+
+@pytest.mark.parametrize("name", sorted(set(BUILTIN_NAMES) - {"RP_inf"}))
+def test_builtin_modules_are_modules(name):
+    assert_is_a_module(load_module(name))
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_random_modules_are_modules_and_survive_storage(seed):
+    module = random_module(seed)
+    assert_is_a_module(module)
+    assert module.dual().dual() == module
+    for copy in Module.from_json(module.to_json()), pickle.loads(pickle.dumps(module)):
+        assert (copy, copy.name, copy.cell_names) == (module, module.name, module.cell_names)
+
+
+def test_the_check_of_relations_is_the_module_axiom():
+    """Random actions of the Sq^(2^k) are accepted exactly when the Adem relations hold."""
+    rng, accepted = random.Random(1), 0
+    for _ in range(300):
+        degrees = sorted(rng.sample(range(13), 6))
+        edges = [(a, b) for a in degrees for b in degrees if b - a in (1, 2, 4, 8)]
+        edges = {edge for edge in edges if rng.random() < 0.45}
+        try:
+            actions = [f"Sq{b - a} x{a} = x{b}" for a, b in edges]
+            module = Module.from_actions({f"x{d}": d for d in degrees}, actions)
+        except InputError as error:
+            assert "Adem relation" in str(error)
+            assert not _satisfies_adem(degrees, edges)
+        else:
+            assert _satisfies_adem(degrees, edges)
+            assert_is_a_module(module)
+            accepted += 1
+    assert 30 < accepted < 270
+
+
+def _satisfies_adem(degrees, edges):
+    def adem(a, b, x):
+        return sum(comb(b - c - 1, a - 2 * c) * both(a + b - c, c, x) for c in range(a // 2 + 1))
+
+    def both(a, b, x):
+        return square(b, x) and square(a, x + b)
+
+    def square(n, x):
+        if n & n - 1 == 0:
+            return n == 0 or (x, x + n) in edges
+        b = 1 << n.bit_length() - 1
+        a = n - b
+        rest = sum(comb(b - c - 1, a - 2 * c) * both(n - c, c, x) for c in range(1, a // 2 + 1))
+        return (both(a, b, x) + rest) % 2
+
+    return all(
+        (both(a, b, x) + adem(a, b, x)) % 2 == 0
+        for x in degrees
+        for b in range(1, 13)
+        for a in range(1, min(2 * b, 13 - b))
+    )
+
+
+def test_a_failed_relation_is_named_with_its_cell():
+    with pytest.raises(InputError, match=r"Sq1 Sq1 = 0 fails on the cell a: .* gives c"):
+        Module.from_actions({"a": 0, "b": 1, "c": 2}, ["Sq1 a = b", "Sq1 b = c"])
+    with pytest.raises(InputError, match="Sq2 Sq2 = Sq3 Sq1 fails on the cell a"):
+        Module.from_actions({"a": 0, "b": 2, "c": 4}, ["Sq2 a = b", "Sq2 b = c"])
+
+
+def test_squares_on_projective_space_are_binomial_coefficients():
+    module = load_module("RPm9_20")
+    for j in range(-9, 20):
+        for k in range(1, 21 - j):
+            assert module.action(k, j)[0, 0] == (comb(j, k) if j >= 0 else comb(k - j - 1, k)) % 2
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ("D(RP1_30)", "RPm31_m2[1]"),  # Atiyah duality
+        ("D(CP2_9)", "CPm10_m3[2]"),
+        ("RP1_2", "C2[1]"),
+        ("CP2", "Ceta[+2]"),
+        ("HP1_2", "Cnu[4]@adem"),
+        ("RP2_3", "S0[2] + S_2[3]"),
+        ("C2 ^ Ceta", "Ceta^C2"),
+        ("S_2[1] + C2^S_2[5]", "(S_2+C2[4])[1]"),
+        ("D(D(Joker))", "joker"),
+        ("tmf_C2", "C2^tmf"),
+    ],
+)
+def test_equal_modules(left, right):
+    assert load_module(left) == load_module(right)
+
+
+def test_the_antipode_enters_the_dual():
+    assert not load_module("Joker").action(4, 0).any()
+    assert load_module("D(Joker)").action(4, -4).any()
+
+
+def test_the_fingerprint_covers_what_ext_depends_on_and_is_stable():
+    names = ["C2", "C2[1]", "S_2+S_2[1]", "ko^C2", "S_2", "ko"]
+    assert len({load_module(name).fingerprint for name in names}) == len(names)
+    assert load_module("C2").renamed("other") == load_module("C2")
+    stored = (
+        '{"version": 1, "name": "C2", "cells": ["x0", "x1"], "induced": false, "degrees": [0, 1],'
+        ' "profile": [10, 9, 8, 7, 6, 5, 4, 3, 2, 1], "actions": [[0, 1, 0, [1]]]}'
+    )
+    assert Module.from_json(stored) == load_module("C2")
+    assert load_module("C2").fingerprint == "15523857581c252eb63be560f447c3b4"
+    with pytest.raises(InputError, match="upgrade"):
+        Module.from_json(json.dumps({"version": 2}))
+
+
+def test_infinite_modules_are_cut_off_where_asked():
+    assert load_skeleton("RP_inf[3]", None, 12) == load_module("RP1_9[3]")
+    assert load_skeleton("C2[-5]^CP_inf", None, 12) == load_skeleton("C2[-5]^CP1_20", None, 12)
+
+
+@pytest.mark.parametrize(
+    ("name", "over", "message"),
+    [
+        ("Jocker", None, "Did you mean Joker"),
+        ("C2[", None, "stray"),
+        ("C2^", None, "incomplete"),
+        ("", None, "incomplete"),
+        ("(" * 500 + "C2" + ")" * 500, None, "at most 100 parts"),
+        ("RP8_1", None, "lies below"),
+        ("RP1_999999999", None, "limit is 4096"),
+        ("RP1_100^RP1_100", None, "limit is 4096"),
+        ("S_2+S_2[5000]", None, "at most 1023 apart"),
+        ("S_2[999999999]", None, "must lie within"),
+        ("RP_inf", None, "actors tensor"),
+        ("D(RP_inf)", None, "not bounded below"),
+        ("D(ko)", None, "not bounded below"),
+        ("ko^ko", None, "both infinite"),
+        ("ko+S_2", None, "same algebra"),
+        ("tmf", "A(1)", "change of rings"),
+        ("C2", "B(2", "not an algebra"),
+        ("C2", "2", "not an algebra"),
+        ("C2", "3,1", "entry 2 is 1, and it must be at least"),
+        ("C2", "1,-1", "negative"),
+    ],
+)
+def test_refusals(name, over, message):
+    with pytest.raises(InputError, match=message):
+        load_module(name, over)
+
+
+def test_a_profile_is_accepted_exactly_when_it_is_closed_under_products():
+    for heights in product(range(4), range(3), range(3)):
+        generators = [(0,) * t + (1 << s,) for t, e in enumerate(heights) for s in range(e)]
+        closed = all(
+            term in naive.basis(naive.degree(term), heights)
+            for a, b in product(generators, repeat=2)
+            for term in naive.product(a, b)
+        )
+        try:
+            profile = parse_algebra(",".join(map(str, heights)))
+        except InputError:
+            assert not closed, heights
+        else:
+            assert closed, heights
+            assert parse_algebra(algebra_name(profile)) == profile
+
+
+def test_names_of_algebras():
+    assert {parse_algebra(text) for text in ("A(2)", "a2", "A_2", "3,2,1", "[3, 2, 1, 0]")} == {
+        load_module("tmf").profile
+    }
+    assert parse_algebra("inf,...") == STEENROD
+    assert algebra_name(parse_algebra("1,...")) == "E"
+    assert algebra_name(parse_algebra("0,0,inf")) == "profile(0,0,inf)"
+    assert describe_algebra(parse_algebra("E(1)")) == (
+        "E(1), with profile (1, 1) and dimension 4, generated by Sq1, P^0_2"
+    )
+
+
+def test_a_file_that_shadows_a_builtin_is_not_passed_over(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "C2").write_text("1 5")
+    with pytest.raises(InputError, match="both a built-in module and a file"):
+        load_module("C2")
+    assert load_module("./C2").degrees == (5,)
+    (tmp_path / "a+b (1).def").write_text("1 5")
+    assert load_module("a+b (1).def[2]").degrees == (7,)
+
+
+def test_loading_a_module_needs_no_compiler():
+    code = (
+        "import sys, steenrod.modules.lookup as m; m.load_module('D(RP1_9)'); print(*sys.modules)"
+    )
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    )
+    assert "numba" not in loaded.stdout.split()
