@@ -3,7 +3,6 @@
 import platform
 import resource
 import sys
-import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from functools import partial
@@ -13,7 +12,8 @@ from typing import TYPE_CHECKING
 from actors.core import commands, events
 from actors.core.machine import Core
 from actors.core.plan import Settings
-from actors.core.tasks import Cause, Task
+from actors.core.tasks import Cause
+from actors.device_clock import DeviceClock
 from actors.plans import plan_for, window_of
 from steenrod.arrays import Words
 from steenrod.errors import OutOfMemoryError
@@ -43,7 +43,7 @@ def run_locally(
     """
     backend, name = engine.backend, platform.node() or "local"
     started = events.Started(0.0, plan_for(save.module, box, save.rule, save), SETTINGS)
-    core = Core(started)
+    core, clock = Core(started), DeviceClock()
     dag = core.board.dag
     finished, total = dag.progress()
     done, total = 0.0, total - finished
@@ -64,7 +64,8 @@ def run_locally(
                     done += dag.rows[task.s].cost(task.start, task.stop)
                     on_progress(done, total, f"s={task.s}, n={task.stop - 1 - task.s}")
             elif type(command) is commands.Assign:
-                future = backend.submit(partial(_resolve, engine, command.task))
+                work = partial(engine.resolve_window, window_of(command.task))
+                future = backend.submit(partial(clock.run, work))
                 future.add_done_callback(partial(post, command.attempt))
 
     apply(started)
@@ -95,11 +96,6 @@ def run_locally(
     if core.board.stopped.outcome is commands.Outcome.FAILED:
         raise OutOfMemoryError(f"out of memory: {core.board.stopped.reason}")
     return not dag.remaining
-
-
-def _resolve(engine: "Engine", task: Task) -> Resolved:
-    began = time.perf_counter()
-    return engine.resolve_window(window_of(task)), time.perf_counter() - began
 
 
 def store(

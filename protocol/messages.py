@@ -54,27 +54,23 @@ class Refused(Message, frozen=True):
 # What a caller says first. `run` is empty if it has not yet been part of one.
 
 
-class JoinAsWorker(Message, frozen=True):
+class Join(Message, frozen=True):
     name: Name
+    instance: Text  # tells a process that reconnects from another of the same name
     run: Text
     device: Text
+
+
+class JoinAsWorker(Join, frozen=True):
     build: Text
     slots: Slots
     threads: Slots
-    memory: Count | None = None
+    memory: Count | None  # of the device
+    row_bytes: Count  # how much of the resolution it can hold
 
 
-class JoinAsServer(Message, frozen=True):
-    name: Name
-    run: Text
-    device: Text
+class JoinAsServer(Join, frozen=True):
     address: Text
-
-
-class JoinAsClient(Message, frozen=True):
-    """From a worker to an rref server."""
-
-    run: Text
 
 
 class AskStatus(Message, frozen=True):
@@ -182,33 +178,34 @@ class Failure(Message, frozen=True):
     detail: Text = ""
 
 
-# Between a worker and an rref server.
+# Between a worker and an rref server: a connection for each reduction.
 
 
 class Offer(Message, frozen=True):
-    request: Count
+    run: Text
     rows: Count
+    words: Count  # in each row
     columns: Count
 
 
 class Go(Message, frozen=True):
-    request: Count
+    pass
 
 
 class Busy(Message, frozen=True):
-    request: Count
+    pass
 
 
 class Reduce(Message, frozen=True):
     """One array: the matrix."""
 
-    request: Count
-
 
 class Reduced(Message, frozen=True):
     """Two arrays: the pivot transform, and the pivot rows in two's complement."""
 
-    request: Count
 
-
-BY_NAME: dict[Any, type[Message]] = {kind.__name__: kind for kind in Message.__subclasses__()}
+BY_NAME: dict[Any, type[Message]] = {
+    kind.__name__: kind
+    for kind in (*Message.__subclasses__(), *Join.__subclasses__())
+    if kind is not Join
+}

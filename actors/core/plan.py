@@ -23,6 +23,16 @@ class Plan(Struct, frozen=True):
     spans: list[list[Span]]  # for each row, in order; they cover the finished degrees too
     ranks: list[list[int]]  # ranks[s][n - bottom], or UNKNOWN
 
+    def validate(self) -> None:
+        """For a plan read from a file: the spans must tile each row exactly."""
+        assert self.ranks, "there is a row"
+        for s, (spans, ranks) in enumerate(zip(self.spans, self.ranks, strict=True)):
+            t = self.bottom + s
+            for span in spans:
+                assert t == span.start < span.stop and span.reach > 0, "the spans tile the row"
+                t = span.stop
+            assert t - s - self.bottom == len(ranks) == max(self.stem + 1 - self.bottom, 0)
+
 
 class Settings(Struct, frozen=True):
     policy: str = "first-come"

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 POLICIES = {
     "first-come": "actors.core.policy:FirstCome",
     "row-by-row": "actors.core.policy:RowByRow",
+    "erratic": "actors.testing.policy:Erratic",
 }
 DEFAULT_POLICY = "first-come"  # of `actors coordinator`
 

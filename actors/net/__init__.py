@@ -1,0 +1,1 @@
+"""The protocol on asyncio streams: addresses, access, connections and reconnection."""

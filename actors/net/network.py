@@ -1,0 +1,92 @@
+"""TCP, with the secret and the certificate that guard it. The fake cluster swaps this class."""
+
+import asyncio
+import os
+import ssl
+from collections.abc import Callable
+from pathlib import Path
+
+from actors.net.address import Address
+from protocol.handshake import Secret
+from steenrod.errors import InputError, SteenrodError
+
+HANDSHAKE_SECONDS = 10.0
+READ_BUFFER_BYTES = 1 << 20
+MAX_SECRET_BYTES = 4096
+
+Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+OnConnection = Callable[[asyncio.StreamReader, asyncio.StreamWriter], None]
+
+
+def read_secret(path: Path) -> Secret:
+    """White space around the secret does not count, so any editor may have written it."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_SECRET_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read the secret file {path}: {error.strerror}") from None
+    key = content.removeprefix(b"\xef\xbb\xbf").strip()
+    if not key or len(content) > MAX_SECRET_BYTES:
+        raise InputError(
+            f"the secret file {path} must hold 1 to {MAX_SECRET_BYTES} bytes. Make one with "
+            "`(umask 077; openssl rand -hex 32 > FILE)`."
+        )
+    return Secret(key)
+
+
+class Network:
+    def __init__(self, secret: Secret | None = None, tls_file: Path | None = None) -> None:
+        """`tls_file` holds the run's certificate, and for a listener its private key too."""
+        self.secret, self._tls_file = secret, tls_file
+        self._caller_tls = self._tls(listening=False)
+
+    def _tls(self, listening: bool) -> ssl.SSLContext | None:
+        if self._tls_file is None:
+            return None
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER if listening else ssl.PROTOCOL_TLS_CLIENT)
+        context.minimum_version = ssl.TLSVersion.TLSv1_3
+        try:
+            if listening:
+                context.load_cert_chain(self._tls_file, password="")
+            else:
+                context.check_hostname = False  # only this certificate is trusted, wherever it is
+                context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+                context.load_verify_locations(self._tls_file)
+        except OSError as error:
+            wanted = "a certificate and its key" if listening else "a certificate"
+            raise InputError(f"{self._tls_file} must hold {wanted}, as PEM ({error})") from None
+        return context
+
+    def check_listener(self, address: Address) -> None:
+        if self.secret is None and not address.is_loopback:
+            raise InputError(
+                f"listening on {address} lets other machines in, so it needs --secret-file. "
+                "Give one, or listen on 127.0.0.1."
+            )
+        self._tls(listening=True)
+
+    async def connect(self, address: Address) -> Streams:
+        return await asyncio.open_connection(
+            *address, ssl=self._caller_tls, limit=READ_BUFFER_BYTES
+        )
+
+    async def listen(
+        self, address: Address, on_connection: OnConnection
+    ) -> tuple[Address, Callable[[], None]]:
+        """The address that it got, and a function that stops the listening."""
+        tls = self._tls(listening=True)
+        try:
+            server = await asyncio.start_server(
+                on_connection,
+                *address,
+                limit=READ_BUFFER_BYTES,
+                backlog=1024,
+                ssl=tls,
+                ssl_handshake_timeout=HANDSHAKE_SECONDS if tls else None,
+            )
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+            raise SteenrodError(f"cannot listen on {address}: {cause}") from None
+        # A name may stand for several addresses, and with port 0 each gets a port of its own.
+        host, port = server.sockets[0].getsockname()[:2]
+        return Address(host if len(server.sockets) > 1 else address.host, port), server.close

@@ -1,0 +1,1 @@
+"""The real actors in one process, on a fake clock and network. docs/fake-cluster.md has a guide."""
