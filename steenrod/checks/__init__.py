@@ -1,0 +1,1 @@
+"""Checks of a resolution that use none of the code that computed it."""

@@ -1,0 +1,132 @@
+"""d∘d = 0, in full or at random coordinates."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from steenrod.arrays import starts, unpack
+from steenrod.checks.coordinate import (
+    Coordinate,
+    composite_coordinate,
+    monomial_at,
+    placement_counts,
+)
+from steenrod.checks.minimality import cover_fault, minimality_fault
+from steenrod.grading import Bidegree
+from steenrod.milnor.free import Application, Elements, FreeMap, FreeModule, Multiplier
+from steenrod.modules.module import Module
+from steenrod.modules.operators import apply
+from steenrod.resolution.finished import Finished, block_starts
+
+NOT_ZERO = "d∘d is not zero"
+COORDINATES = 32
+COST_OF_A_PLACEMENT = 4  # in units of the time to look at one generator x
+
+
+class RowCheck:
+    """Checks of row s through a degree. They read rows s and s - 1, and the ranks of row s - 2.
+
+    The checks of d∘d assume that both rows pass `layout_fault`.
+    """
+
+    def __init__(self, finished: Finished, module: Module, s: int, through: int) -> None:
+        self.finished, self.module, self.s, self.through = finished, module, s, through
+        self.middle, self.target = self._free(s - 1, through - 1), self._free(s - 2, through - 2)
+
+    def _free(self, s: int, through: int) -> FreeModule:
+        if s < 0:
+            return FreeModule(self.module.profile, [])
+        return FreeModule.of_row(self.finished, self.module.profile, self.module.bottom, s, through)
+
+    def _degrees(self, s: int, through: int) -> range:
+        return range(self.module.bottom + s, through + 1)
+
+    @cached_property
+    def lower(self) -> Elements:
+        degrees = self._degrees(self.s - 1, self.through - 1)
+        return Elements.differentials(self.finished, self.target, self.s - 1, degrees)
+
+    def layout_fault(self, t: int) -> str | None:
+        rows = self.finished.differentials(self.s, t)
+        if self.s == 0:
+            return cover_fault(self.module, t, rows)
+        return minimality_fault(self.middle, t, rows)
+
+    def application(self) -> Application:
+        """d∘d on the whole row, for s >= 2."""
+        degrees = self._degrees(self.s, self.through)
+        upper = Elements.differentials(self.finished, self.middle, self.s, degrees)
+        return FreeMap(self.lower), upper
+
+    def augmentation_vanishes(self, t: int) -> bool:
+        """d∘d in full, for s = 1, where it lands in the module."""
+        if not self.module.dimension(t):
+            return True
+        rows, profile = self.finished.differentials(1, t), self.module.profile
+        below = self.middle.degrees[: self.middle.count_below(t)]
+        blocks, totals = block_starts(profile, below, t), [0] * len(rows)
+        for x, degree in enumerate(below.tolist()):
+            image = self.lower.words[self.lower.starts[x] : self.lower.starts[x + 1]]
+            cells = int.from_bytes(image.tobytes(), "little") << self.module.cells(degree).start
+            bits = unpack(rows[:, blocks[x] : blocks[x + 1]], profile.dimensions[t - degree])
+            for g, place in zip(*bits.nonzero(), strict=True):
+                operator = self.module.operator(monomial_at(profile, t - degree, place))
+                totals[g] ^= apply(operator, cells)
+        return not any(totals)
+
+    def _coefficient_degrees(self, t: int) -> np.ndarray:
+        return t - self.target.degrees[: self.target.count_below(t - 1)]
+
+    def coordinate_cost(self, t: int) -> float:
+        """The mean time of one random coordinate, in looks at a generator."""
+        degrees, profile = self._coefficient_degrees(t), self.module.profile
+        mean = placement_counts(profile)[degrees].sum() / max(profile.dimensions[degrees].sum(), 1)
+        per_degree = self.middle.count_below(t) / (t - self.middle.bottom or 1)
+        return float(mean * (COST_OF_A_PLACEMENT + per_degree))
+
+    def sample_vanishes(self, t: int, coordinates: int, seed: int) -> bool:
+        """d∘d of every generator of degree t, at coordinates drawn uniformly, for s >= 2."""
+        degrees, profile = self._coefficient_degrees(t), self.module.profile
+        first = starts(profile.dimensions[degrees])
+        upper = self.finished.differentials(self.s, t)
+        if not (first[-1] and len(upper) and self.middle.count_below(t)):
+            return True
+        random = np.random.default_rng([seed, self.s, t - self.module.bottom])
+        for drawn in random.choice(first[-1], min(coordinates, first[-1]), replace=False):
+            y = int(first.searchsorted(drawn, side="right")) - 1
+            coordinate = Coordinate(y, monomial_at(profile, degrees[y], drawn - first[y]))
+            if composite_coordinate(upper, t, self.middle, self.lower, coordinate).any():
+                return False
+        return True
+
+
+def failures_in_full(rows: Sequence[RowCheck], multiplier: Multiplier) -> list[Bidegree]:
+    """Where d∘d is not zero in these rows, all with s >= 2."""
+    results = multiplier.apply([row.application() for row in rows])
+    return [
+        Bidegree(row.s, t)
+        for row, result in zip(rows, results, strict=True)
+        for t, words in result.by_degree().items()
+        if words.any()
+    ]
+
+
+def spot_check(
+    finished: Finished,
+    module: Module,
+    s: int,
+    t: int,
+    seed: int = 0,
+    coordinates: int = COORDINATES,
+) -> str | None:
+    """What is wrong with one bidegree, or None: minimality, and d∘d at random coordinates.
+
+    It reads the differentials of (s, t) and of row s - 1 below t, which it trusts to be laid out
+    properly, and the ranks of row s - 2. Rows 0 and 1 are checked in full.
+    """
+    row = RowCheck(finished, module, s, t)
+    if (fault := row.layout_fault(t)) or s == 0 or not finished.rank(s, t):
+        return fault
+    passed = row.augmentation_vanishes(t) if s == 1 else row.sample_vanishes(t, coordinates, seed)
+    return None if passed else NOT_ZERO

@@ -1,0 +1,162 @@
+"""Single coordinates of d∘d, by the coproduct.
+
+The coefficient of Sq(T) in a product a b is the sum of a[R] b[S] over the ways to give each binary
+digit of each t_n a place on anti-diagonal n of a Milnor matrix. No way is a dead end, so one
+coordinate is cheap in any degree.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from steenrod.algebra.basis import index_table, position
+from steenrod.algebra.monomials import (
+    GENERATOR_DEGREE,
+    GENERATOR_POWER,
+    GENERATOR_SLOT,
+    GENERATORS,
+    MAX_DEGREE,
+    SLOTS,
+    generator_number,
+)
+from steenrod.algebra.profile import Profile
+from steenrod.arrays import Ints, Words
+from steenrod.compiled.jit import kernel
+from steenrod.milnor.free import Elements, FreeModule
+from steenrod.modules.operators import set_bits
+
+
+class Coordinate(NamedTuple):
+    """A basis element of a free module: a monomial on a generator."""
+
+    generator: int
+    monomial: int
+
+
+def _placements() -> Ints:
+    """Entry (digit, i): what a digit of T adds to R, to S and to the degree of R, in row i."""
+    table = np.zeros((len(GENERATORS), SLOTS + 1, 3), np.int64)
+    for digit, (power, n) in enumerate(zip(GENERATOR_POWER, GENERATOR_SLOT, strict=True)):
+        for i in range(n + 1):
+            if i > 0:
+                left = generator_number(power + n - i, i)
+                table[digit, i, 0], table[digit, i, 2] = 1 << left, GENERATOR_DEGREE[left]
+            if i < n:
+                table[digit, i, 1] = 1 << generator_number(power, n - i)
+    return table
+
+
+PLACEMENTS = _placements()
+
+
+@cache
+def _counts(profile: Profile) -> Ints:
+    """Entry (k, d) counts the monomials of degree d in the first k generators."""
+    counts = np.zeros((len(profile.generators) + 1, MAX_DEGREE + 1), np.int64)
+    counts[0, 0] = 1
+    for k, degree in enumerate(GENERATOR_DEGREE[list(profile.generators)]):
+        counts[k + 1] = counts[k]
+        counts[k + 1, degree:] += counts[k, :-degree]
+    return counts
+
+
+def monomial_at(profile: Profile, degree: int, place: int) -> int:
+    """The inverse of `position`, without listing the basis."""
+    counts, monomial = _counts(profile), 0
+    for k, bit in reversed(list(enumerate(profile.generators))):
+        if place >= counts[k, degree]:
+            place -= counts[k, degree]
+            degree -= GENERATOR_DEGREE[bit]
+            monomial |= 1 << bit
+    return monomial
+
+
+@cache
+def placement_counts(profile: Profile) -> np.ndarray:
+    """For each degree, the ways to place the digits of all its monomials: the cost of them all."""
+    counts = np.zeros(MAX_DEGREE + 1)
+    counts[0] = 1
+    for bit in profile.generators:
+        degree = GENERATOR_DEGREE[bit]
+        counts[degree:] += (GENERATOR_SLOT[bit] + 1) * counts[:-degree]
+    return counts
+
+
+class _Splits(NamedTuple):
+    """By the degree of R: the generators x that it multiplies, and where their blocks are."""
+
+    first: Ints
+    stop: Ints
+    upper_start: Ints  # of the first x, in a row of the upper differentials
+    upper_words: Ints  # of each x
+    lower_start: Ints  # of the coordinate's generator, in d x
+
+
+@kernel
+def _add_coordinate(
+    digits: Ints,
+    basis: tuple[int, int],
+    splits: _Splits,
+    upper: Ints,
+    lower: tuple[Ints, Ints],
+    sums: Ints,
+) -> None:
+    index, outside = basis
+    lower_starts, lower_words = lower
+    rows = np.zeros(len(digits), np.int64)
+    left, right, degree = 0, 0, 0
+    for digit in digits:
+        right += PLACEMENTS[digit, 0, 1]
+    turning = 0
+    while turning < len(digits):
+        first, stop = splits.first[degree], splits.stop[degree]
+        if first < stop and (left | right) & outside == 0:
+            r, s = position(index, left), position(index, right)
+            within = splits.lower_start[degree] + (s >> 6)
+            for x in range(first, stop):
+                if lower_words[lower_starts[x] + within] >> (s & 63) & 1:
+                    word = splits.upper_start[degree] + (x - first) * splits.upper_words[degree]
+                    for g in range(len(sums)):
+                        sums[g] ^= upper[g, word + (r >> 6)] >> (r & 63) & 1
+        turning = 0
+        while turning < len(digits):
+            digit, old = digits[turning], rows[turning]
+            new = rows[turning] = old + 1 if old < GENERATOR_SLOT[digit] else 0
+            left += PLACEMENTS[digit, new, 0] - PLACEMENTS[digit, old, 0]
+            right += PLACEMENTS[digit, new, 1] - PLACEMENTS[digit, old, 1]
+            degree += PLACEMENTS[digit, new, 2] - PLACEMENTS[digit, old, 2]
+            if new:
+                break
+            turning += 1
+
+
+def composite_coordinate(
+    upper: Words, t: int, middle: FreeModule, lower: Elements, coordinate: Coordinate
+) -> Ints:
+    """One coordinate of d d g for each g of degree t, whose differentials are `upper`.
+
+    `lower` holds d x for the generators x of `middle`. Both must be laid out as differentials.
+    """
+    target, profile = lower.module, middle.profile
+    y_degree = int(target.degrees[coordinate.generator])
+    number = coordinate.generator - target.count_below(y_degree)
+    x_degrees = np.arange(t, y_degree - 1, -1)
+    words = profile.dimensions[: len(x_degrees)] + 63 >> 6
+    first, stop = middle.degrees.searchsorted(x_degrees), middle.degrees.searchsorted(x_degrees + 1)
+    stop[[0, -1]] = 0  # no coefficient is a unit
+    splits = _Splits(
+        first,
+        stop,
+        middle.offsets(t)[t - middle.bottom, np.maximum(x_degrees - middle.bottom, 0)],
+        words,
+        target.offsets(t)[x_degrees - target.bottom, y_degree - target.bottom]
+        + number * words[::-1],
+    )
+    digits = np.array(list(set_bits(coordinate.monomial)), np.int64)
+    index = index_table(profile)
+    basis = index.ctypes.data, ~profile.mask
+    rows = np.require(upper, requirements="CW").view(np.int64)
+    sums = np.zeros(len(upper), np.int64)
+    _add_coordinate(digits, basis, splits, rows, (lower.starts, lower.words.view(np.int64)), sums)
+    return sums

@@ -1,0 +1,159 @@
+import copy
+import random
+from functools import cache
+
+import numpy as np
+import pytest
+
+from steenrod.algebra.monomials import to_word
+from steenrod.algebra.profile import STEENROD, Profile
+from steenrod.checks import deep
+from steenrod.checks.composite import NOT_ZERO, RowCheck, spot_check
+from steenrod.checks.coordinate import Coordinate, composite_coordinate, monomial_at
+from steenrod.checks.deep import verify_deep
+from steenrod.checks.ranks import euler_defect, is_outlier
+from steenrod.errors import InputError
+from steenrod.grading import Bidegree, Box
+from steenrod.modules.lookup import load_module
+from steenrod.resolution.finished import InMemory
+from tests import naive
+
+MODULES = [("S_2", None), ("C2", None), ("RPm3_5", None), ("Joker", "A(2)"), ("ko", None)]
+STEM = 22
+BOX = Box.checked(STEM)
+
+
+@cache
+def resolved(name="S_2", over=None):
+    module = load_module(name, over)
+    return module, naive.of_module(module, STEM)
+
+
+def spoiled(oracle, s, g, term):
+    result = copy.copy(oracle)
+    result.d = copy.deepcopy(oracle.d)
+    result.d[s][g] ^= {term}
+    return result
+
+
+def random_flips(oracle, count):
+    """One coefficient changed at a time, with the generator's d∘d if that is no longer zero."""
+    rng = random.Random(1)
+    while count:
+        s = rng.randrange(1, 6)
+        g = rng.randrange(len(oracle.d[s]))
+        t = oracle.degrees[s][g]
+        term = rng.choice([term for term in oracle.basis(s - 1, t) if term[1]])
+        if residue := oracle.boundary(s - 1, [term]):
+            count -= 1
+            yield spoiled(oracle, s, g, term), s, g, residue
+
+
+@pytest.mark.parametrize("heights", [None, (3, 2, 1), (0, 2, 1)])
+def test_monomials_are_found_by_position(heights):
+    profile = Profile.of(heights) if heights else STEENROD
+    for degree in range(40):
+        expected = [to_word(r) for r in naive.basis(degree, heights)]
+        assert [monomial_at(profile, degree, i) for i in range(len(expected))] == expected
+
+
+@pytest.mark.parametrize("case", MODULES)
+def test_a_true_resolution_passes(case):
+    module, oracle = resolved(*case)
+    finished = oracle.finished()
+    report = verify_deep(finished, module, BOX)
+    assert (report.problems, report.beyond, report.skipped) == ([], 0, 0)
+    assert report.in_full == sum(s > 0 for _, s in oracle.ranks())
+    assert report.miss_chance(0.01) == 0
+    for n, s in oracle.ranks():
+        assert spot_check(finished, module, s, n + s) is None
+        assert not is_outlier(finished, module, s, n + s)
+    last = STEM if module.profile == STEENROD else module.bottom + BOX.max_s
+    assert {euler_defect(finished, module, t) for t in range(module.bottom, last + 1)} == {0}
+    assert euler_defect(finished, module, STEM + 1) is None
+
+
+@pytest.mark.parametrize("case", MODULES)
+def test_one_wrong_bit_is_caught_and_every_coordinate_is_right(case):
+    module, oracle = resolved(*case)
+    for wrong, s, g, residue in random_flips(oracle, 8):
+        finished, t = wrong.finished(), wrong.degrees[s][g]
+        report = verify_deep(finished, module, BOX)
+        assert min(report.problems)[0] == Bidegree(s, t)
+        if min(report.problems)[1] != NOT_ZERO:
+            continue  # the only term was removed
+        assert spot_check(finished, module, s, t, coordinates=10**6) == NOT_ZERO
+        row, number = RowCheck(finished, module, s, t), oracle.generators(s, t).index(g)
+        for y, r in oracle.basis(s - 2, t) if s > 1 else []:
+            if naive.degree(r) > 1:
+                upper, place = finished.differentials(s, t), Coordinate(y, to_word(r))
+                sums = composite_coordinate(upper, t, row.middle, row.lower, place)
+                assert sums[number] == sums.sum() == ((y, r) in residue)
+
+
+def test_the_stated_chance_of_a_miss_is_true(monkeypatch):
+    monkeypatch.setattr(deep, "FULL_PAIRS", 10)
+    module, oracle = resolved()
+    (g,) = oracle.generators(4, 24)
+    terms = [term for term in oracle.basis(3, 24) if term[1]]
+    term = max(terms, key=lambda term: len(oracle.boundary(3, [term])))
+    share = len(oracle.boundary(3, [term])) / len(oracle.basis(2, 24))
+    finished = spoiled(oracle, 4, g, term).finished()
+    reports = [verify_deep(finished, module, BOX, effort=2e-5, seed=seed) for seed in range(60)]
+    assert 0 < reports[0].sampled < reports[0].beyond
+    missed = np.mean([(Bidegree(4, 24), NOT_ZERO) not in report.problems for report in reports])
+    assert abs(missed - reports[0].miss_chance(share)) < 0.2
+    assert "missed with chance" in " ".join(reports[0].describe_coverage())
+    assert verify_deep(finished, module, BOX, full=True).beyond == 0
+
+
+@pytest.mark.parametrize(
+    ("s", "t", "change", "message"),
+    [
+        (0, 0, lambda rows: rows[:0], "do not cover"),
+        (0, 0, lambda rows: rows.repeat(2, axis=0), "more generators"),
+        (0, 0, lambda rows: rows * 3, "outside"),
+        (3, 11, lambda rows: rows.repeat(2, axis=0), "dependent"),
+        (3, 11, lambda rows: rows * 0, "dependent"),
+        (3, 11, lambda rows: rows | np.uint64(1 << 63), "no monomial"),
+        (3, 11, lambda rows: np.hstack([rows, rows[:, :1]]), "words"),
+    ],
+)
+def test_what_is_not_minimal_is_named(s, t, change, message):
+    module, oracle = resolved()
+    finished = oracle.finished()
+    finished.add(s, t, change(finished.differentials(s, t)))
+    report = verify_deep(finished, module, BOX)
+    assert [bidegree for bidegree, _ in report.problems] == [(s, t)]
+    assert message in report.problems[0][1] and report.skipped > 0
+    assert message in spot_check(finished, module, s, t)
+
+
+def test_a_lost_or_spurious_generator_shows_in_the_ranks():
+    module, oracle = resolved()
+    finished = oracle.finished()
+    finished.add(3, 11, finished.differentials(3, 11)[:0])
+    finished.add(4, 18, finished.differentials(4, 18).repeat(9, axis=0))
+    defects = {t: euler_defect(finished, module, t) for t in range(STEM + 1)}
+    assert {t: defect for t, defect in defects.items() if defect} == {11: 1, 18: 8}
+    assert is_outlier(finished, module, 4, 18)
+
+
+def test_an_unfinished_resolution_is_checked_as_far_as_it_goes():
+    module, oracle = resolved()
+    whole, part = oracle.finished(), InMemory()
+    assert verify_deep(part, module, BOX).in_full == 0
+    for s in range(BOX.max_s + 1):
+        for t in BOX.degrees(s, 0):
+            if (s, t) != (3, 14):
+                part.add(s, t, whole.differentials(s, t))
+    report = verify_deep(part, module, BOX)
+    assert report.problems == []
+    assert report.skipped == sum(s >= 3 and n >= 11 for n, s in oracle.ranks())
+    assert euler_defect(part, module, 14) is None
+
+
+@pytest.mark.parametrize("options", [{"effort": 0}, {"effort": float("nan")}, {"seed": -1}])
+def test_bad_options(options):
+    with pytest.raises(InputError):
+        verify_deep(InMemory(), load_module("S_2"), BOX, **options)
