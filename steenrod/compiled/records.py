@@ -16,7 +16,9 @@ I64 = ir.IntType(64)
 
 
 def _fields(builder: Any, address: Any, index: Any, count: int) -> list[Any]:
-    first = builder.gep(builder.inttoptr(address, I64.as_pointer()), [builder.mul(index, I64(count))])
+    first = builder.gep(
+        builder.inttoptr(address, I64.as_pointer()), [builder.mul(index, I64(count))]
+    )
     return [builder.gep(first, [I64(field)]) for field in range(count)]
 
 

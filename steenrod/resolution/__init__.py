@@ -1,0 +1,1 @@
+"""The minimal resolution, by Nassau's algorithm. docs/algorithm.md explains it."""

@@ -45,20 +45,13 @@ class Backend(ABC):
     fallback: "Backend | None" = None  # takes the windows that do not fit
 
     def __init__(self, memory: int) -> None:
-        self.memory = memory
+        self.memory = self.host_memory = memory
         self.peak_bytes = 0
         self.cache = Cache()
-        self.tables: dict[Any, Any] = {}  # never evicted
-        self.table_bytes = 0
         self.phase_seconds: defaultdict[str, float] = defaultdict(float)
         self.exact_phases = False  # wait for the device after each phase
         self._used = 0
         self._released: list[int] = []
-
-    @property
-    def working_bytes(self) -> int:
-        """The budget that the algebra's tables leave."""
-        return self.memory - self.table_bytes
 
     def allocate(self, words: int, zero: bool = False) -> Buffer:
         nbytes = 8 * int(words)
@@ -175,5 +168,3 @@ class Backend(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
-
-

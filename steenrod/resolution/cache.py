@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 Key = tuple[Hashable, Hashable]  # (owner, item)
@@ -14,6 +14,7 @@ class Cache:
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self._values: OrderedDict[Key, Any] = OrderedDict()
+        self._abandoned: list[Hashable] = []
 
     def get(self, owner: Hashable, item: Hashable) -> Any:
         with self.lock:
@@ -24,6 +25,8 @@ class Cache:
 
     def put(self, owner: Hashable, item: Hashable, value: Any) -> None:
         with self.lock:
+            while self._abandoned:
+                self.drop_all(self._abandoned.pop())
             self._values[owner, item] = value
 
     def drop(self, owner: Hashable, item: Hashable) -> None:
@@ -34,6 +37,10 @@ class Cache:
         with self.lock:
             for key in [key for key in self._values if key[0] is owner]:
                 del self._values[key]
+
+    def drop_later(self, owners: Iterable[Hashable]) -> None:
+        """For finalisers, which can run in the middle of any other method."""
+        self._abandoned.extend(owners)
 
     def evict_oldest(self) -> bool:
         with self.lock:

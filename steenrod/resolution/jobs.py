@@ -136,7 +136,11 @@ class Column(NamedTuple):
     generator: int
 
 
-ACT_FIELDS, TRANSPOSE_FIELDS, SEED_FIELDS = len(Act._fields), len(Transpose._fields), len(Seed._fields)
+ACT_FIELDS, TRANSPOSE_FIELDS, SEED_FIELDS = (
+    len(Act._fields),
+    len(Transpose._fields),
+    len(Seed._fields),
+)
 GATHER_FIELDS, PERMUTE_FIELDS = len(Gather._fields), len(Permute._fields)
 MULTIPLY_FIELDS, COLUMN_FIELDS = len(Multiply._fields), len(Column._fields)
 

@@ -111,7 +111,9 @@ def run_at(horner: Horner, degree: int, lane: int) -> Run:
 
 
 @portable
-def first_coefficient(horner: Horner, run: Run, degree: int, element_degree: int) -> tuple[int, int]:
+def first_coefficient(
+    horner: Horner, run: Run, degree: int, element_degree: int
+) -> tuple[int, int]:
     """Where the run's coefficients start for the first x of a degree, and the step to the next x.
 
     Both are in bits, from the start of the corrections. `degree` is that of what u multiplies.

@@ -1,0 +1,1 @@
+"""The CPU backend: vectorised kernels, and the threads that share their job tables."""

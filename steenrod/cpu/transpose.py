@@ -1,0 +1,98 @@
+"""Bit transposition, a tile at a time. A tile is 64 rows of one vector: eight 64 x 64 blocks."""
+
+from typing import Any
+
+import numpy as np
+
+from steenrod.arrays import Ints
+from steenrod.compiled.jit import kernel, portable
+from steenrod.compiled.memory import load_i64, store_i64
+from steenrod.compiled.records import address_of, keep_alive
+from steenrod.compiled.vectors import VECTOR_BYTES, VECTOR_WORDS, load, splat, store
+from steenrod.cpu.sharing import next_job
+from steenrod.resolution.jobs import Transpose, read_transpose, row_address
+
+TILE_WORDS = 65 * VECTOR_WORDS  # with room to align it
+TILE_COLUMNS = 64 * VECTOR_WORDS
+BAND = 512  # this many source rows fill one cache line of each target row
+
+
+@portable
+def aligned(scratch: Ints) -> int:
+    return address_of(scratch) + VECTOR_BYTES - 1 & -VECTOR_BYTES
+
+
+@portable
+def _swap(upper: Any, lower: Any, shift: int, mask: int) -> tuple[Any, Any]:
+    difference = (upper >> shift ^ lower) & splat(mask)
+    return upper ^ difference << shift, lower ^ difference
+
+
+@portable
+def _three_rounds(first: int, distance: int, masks: tuple[int, int, int]) -> None:
+    """Transpose an 8 x 8 matrix of squares of side `distance`, held in eight rows that far apart."""
+    step = distance * VECTOR_BYTES
+    a, e = _swap(load(first), load(first + 4 * step), 4 * distance, masks[0])
+    b, f = _swap(load(first + step), load(first + 5 * step), 4 * distance, masks[0])
+    c, g = _swap(load(first + 2 * step), load(first + 6 * step), 4 * distance, masks[0])
+    d, h = _swap(load(first + 3 * step), load(first + 7 * step), 4 * distance, masks[0])
+    (a, c), (b, d) = _swap(a, c, 2 * distance, masks[1]), _swap(b, d, 2 * distance, masks[1])
+    (e, g), (f, h) = _swap(e, g, 2 * distance, masks[1]), _swap(f, h, 2 * distance, masks[1])
+    (a, b), (c, d) = _swap(a, b, distance, masks[2]), _swap(c, d, distance, masks[2])
+    (e, f), (g, h) = _swap(e, f, distance, masks[2]), _swap(g, h, distance, masks[2])
+    store(first, a)
+    store(first + step, b)
+    store(first + 2 * step, c)
+    store(first + 3 * step, d)
+    store(first + 4 * step, e)
+    store(first + 5 * step, f)
+    store(first + 6 * step, g)
+    store(first + 7 * step, h)
+
+
+@kernel
+def transpose_tile(tile: int) -> None:
+    for i in range(8):
+        _three_rounds(tile + i * VECTOR_BYTES, 8, (0xFFFFFFFF, 0xFFFF0000FFFF, 0xFF00FF00FF00FF))
+    for i in range(8):
+        masks = 0x0F0F0F0F0F0F0F0F, 0x3333333333333333, 0x5555555555555555
+        _three_rounds(tile + 8 * i * VECTOR_BYTES, 1, masks)
+
+
+@portable
+def tile_column(tile: int, column: int) -> int:
+    """After `transpose_tile`, the 64 bits that stood in one column."""
+    return load_i64(tile, (column & 63) * VECTOR_WORDS + (column >> 6))
+
+
+@kernel
+def transpose(job: Transpose, tile: int) -> None:
+    for copy in range(job.copies):
+        source, target = (
+            job.source + 8 * copy * job.source_step,
+            job.target + 8 * copy * job.target_step,
+        )
+        for band in range(0, job.source_rows, BAND):
+            for column in range(0, job.target_rows, TILE_COLUMNS):
+                for first in range(band, min(band + BAND, job.source_rows), 64):
+                    height = min(64, job.source_rows - first)
+                    for i in range(height):
+                        row = row_address(source, job.source_stride, job.source_index, first + i)
+                        store(tile + i * VECTOR_BYTES, load(row + (column >> 3)))
+                    for i in range(height, 64):
+                        store(tile + i * VECTOR_BYTES, splat(0))
+                    transpose_tile(tile)
+                    for j in range(min(TILE_COLUMNS, job.target_rows - column)):
+                        row = row_address(target, job.target_stride, job.target_index, column + j)
+                        old = load_i64(row, first >> 6) if job.accumulate else 0
+                        store_i64(row, first >> 6, old ^ tile_column(tile, j))
+
+
+@kernel
+def run_transposes(jobs: Ints, progress: Ints) -> None:
+    scratch = np.empty(TILE_WORDS, np.int64)
+    job = next_job(progress, -1, len(jobs))
+    while job >= 0:
+        transpose(read_transpose(address_of(jobs), job), aligned(scratch))
+        job = next_job(progress, job, len(jobs))
+    keep_alive(scratch)
