@@ -24,7 +24,7 @@ class Replay:
     path: Path
     validate: bool = False  # also assert the core's invariants after every event
     core: Core | None = None
-    events: int = 0
+    agreed: int = 0  # events
     decisions: int = 0
     lives: int = 0
     torn: bool = False
@@ -40,7 +40,7 @@ class Replay:
                     f"event {number} differs.\n  event:   {_json(entry.event)}\n"
                     f"  logged:  {_json(entry.commands)}\n  derived: {_json(decided)}"
                 )
-            self.events += 1
+            self.agreed += 1
             self.decisions += len(decided)
             yield number, entry
 

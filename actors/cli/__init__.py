@@ -28,6 +28,11 @@ COMMANDS: tuple[str, ...] = (
     "module",
     "tensor",
     # Clusters
+    "coordinator",
+    "worker",
+    "rref-server",
+    "status",
+    "replay",
     "submit",
     # This machine
 )

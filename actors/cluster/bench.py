@@ -1,0 +1,81 @@
+"""A worker's mathematics: from the message that asks for a task to the one that answers it."""
+
+import threading
+from collections.abc import Mapping, Sequence
+
+from actors.cluster.calibration import digest_of, resolve_known_range
+from actors.cluster.rows import HeldRows
+from actors.cluster.shipping import Shipper
+from protocol.frames import Packet
+from protocol.messages import Failure, Result, Run
+from steenrod.arrays import Words
+from steenrod.checks.composite import spot_check
+from steenrod.grading import Bidegree, Box
+from steenrod.modules.module import Module
+from steenrod.resolution.backend import Backend
+from steenrod.resolution.dag import Window
+from steenrod.resolution.engine import Engine, Offload
+
+
+class Bench:
+    """An engine over the rows that a worker holds. Its caches go when it does."""
+
+    def __init__(self, backend: Backend, module: Module, box: Box, rows: HeldRows) -> None:
+        self.backend, self.module, self.box, self.rows = backend, module, box, rows
+        self._offload: Offload | None = None
+        self._made: Engine | None = None
+        self._lock = threading.Lock()
+
+    def ship(self, above_rows: int, shipper: Shipper) -> None:
+        self._offload = Offload(above_rows, shipper.reduce_from_thread)
+
+    def do(self, run: Run, arrays: Sequence[Words]) -> Packet:
+        if run.kind == "calibrate":
+            digest = digest_of(resolve_known_range(self.backend, self.rows.rule))
+            return Packet(Result(run.attempt, digest=digest))
+        if run.kind == "check":
+            return self._check(run)
+        engine, window = self._engine(), Window(run.s, run.start, run.stop, run.subalgebra)
+        if run.kind == "fused":
+            return _by_degree(run, engine.resolve_window(window))
+        if run.kind == "lead":
+            return _lead(run, engine, window)
+        if run.kind == "finish":
+            corrections = dict(zip(run.levels, arrays, strict=True))
+            return _by_degree(run, engine.finish(window, run.ranks, corrections))
+        step = engine.contract if run.kind == "contract" else engine.solve
+        patch = step(window, run.ranks, run.level, arrays[0], run.part, run.parts)
+        return Packet(Result(run.attempt, offset=int(patch.start)), [patch.words])
+
+    def _engine(self) -> Engine:
+        """Made inside a task, since that can fail for want of memory."""
+        with self._lock:
+            if self._made is None:
+                self._made = Engine(self.module, self.box, self.rows, self.backend)
+                self._made.offload = self._offload
+            return self._made
+
+    def _check(self, run: Run) -> Packet:
+        for t in range(run.start, run.stop):
+            if self.rows.rank(run.s, t) and (fault := spot_check(self.rows, self.module, run.s, t)):
+                return Packet(Failure(run.attempt, "wrong", f"at {Bidegree(run.s, t)}, {fault}"))
+        return Packet(Result(run.attempt))
+
+
+def _by_degree(run: Run, differentials: Mapping[int, Words]) -> Packet:
+    return Packet(Result(run.attempt), [differentials[t] for t in range(run.start, run.stop)])
+
+
+def _lead(run: Run, engine: Engine, window: Window) -> Packet:
+    lead = engine.lead(window)
+    if lead.differentials is not None:
+        return _by_degree(run, lead.differentials)
+    levels = tuple(map(int, lead.levels))
+    result = Result(
+        run.attempt,
+        levels=levels,
+        level_words=tuple(engine.correction_words(window, lead.ranks, level) for level in levels),
+        ranks=tuple(map(int, lead.ranks)),
+        residual_words=int(lead.residual_words),
+    )
+    return Packet(result, [lead.corrections])

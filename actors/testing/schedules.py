@@ -1,0 +1,47 @@
+"""One seeded fault schedule from start to finish, as the tests and the campaign run it."""
+
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from actors.core.commands import Outcome
+from actors.core.policy import DEFAULT_POLICY
+from actors.local import run_locally
+from actors.replay import Replay
+from actors.testing.cluster import FakeCluster
+from actors.testing.faults import Faults
+from actors.testing.hardware import shared_backend
+from steenrod.grading import Box
+from steenrod.modules.lookup import load_module
+from steenrod.modules.module import Module
+from steenrod.resolution.engine import Engine
+from steenrod.resolution.rule import RULE
+from steenrod.save.reader import Save
+from steenrod.save.writer import SaveWriter
+
+BOX = Box(24, 7)
+POLICIES = ("erratic", "erratic", "first-come", DEFAULT_POLICY)
+
+
+@cache
+def one_machine_digest(module: Module, box: Box) -> str:
+    with TemporaryDirectory() as directory, SaveWriter.start(directory, module, box, RULE) as save:
+        run_locally(Engine(module, box, save, shared_backend()), save, box)
+        return save.digest(box)
+
+
+async def run_schedule(directory: Path, seed: int) -> FakeCluster:
+    """Asserts that the run ends on the one-machine digest, and that its log replays."""
+    module, policy = load_module("S_2"), POLICIES[seed % len(POLICIES)]
+    expected = one_machine_digest(module, BOX)
+    async with FakeCluster(directory, module, BOX, seed, Faults.drawn(seed), policy=policy) as fake:
+        for i in range(fake.dice.randint(1, 4)):
+            fake.add_worker(f"w{i}", description=f"card {i % 2}", slots=fake.dice.randint(1, 3))
+        fake.add_rref_server("rref")
+        stop = await fake.finish()
+    assert stop.outcome is Outcome.DONE, f"seed {seed}: {stop.reason}"
+    errors = [error for process in fake.processes.values() for error in process.errors]
+    assert not errors, f"seed {seed}: {errors!r}"
+    assert Save(directory).digest(BOX) == expected, f"seed {seed}: the digest is wrong"
+    Replay(fake.log_file, validate=True).run()
+    return fake
