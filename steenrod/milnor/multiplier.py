@@ -12,9 +12,11 @@ from steenrod.algebra.profile import Profile
 from steenrod.arrays import Ints, Words
 from steenrod.compiled.jit import kernel, portable
 from steenrod.compiled.memory import load_i64
+from steenrod.compiled.records import address_of
 from steenrod.compiled.vectors import VECTOR_BYTES, VECTOR_WORDS, load, splat, store
 from steenrod.milnor.free import Application, Elements
-from steenrod.milnor.lanes import Plan, Split, Tile, slice_lane, unslice_word
+from steenrod.milnor.lanes import Split, slice_lane, unslice_word
+from steenrod.milnor.plan import Plan, Tile
 from steenrod.milnor.product import over_terms
 
 VECTOR_LANES = 64 * VECTOR_WORDS
@@ -81,7 +83,7 @@ def _sum_tile(
     """`room` holds the lanes of one product, and then the slices."""
     monomials, first, index = basis
     width, degree = sums.shape[1], len(depths) - 1
-    records, product = np.int64(lanes.ctypes.data), np.int64(room.ctypes.data)
+    records, product = address_of(lanes), address_of(room)
     left = product + 8 * width + VECTOR_BYTES
     for low in range(degree + 1):
         high, depth = degree - low, depths[low]
@@ -95,12 +97,12 @@ def _sum_tile(
         for lane in range(len(lanes)):
             slice_lane(split, lane)
         words = monomials + 8 * first[low], monomials + 8 * first[high]
-        _multiply(split, words[0], words[1], index, np.int64(sums.ctypes.data), product)
+        _multiply(split, words[0], words[1], index, address_of(sums), product)
 
 
 @kernel
 def _unslice_tile(sums: Ints, lanes: Ints, results: int) -> None:
-    address, records = np.int64(sums.ctypes.data), np.int64(lanes.ctypes.data)
+    address, records = address_of(sums), address_of(lanes)
     for w in range(len(sums) + 63 >> 6):
         for lane in range(len(lanes)):
             unslice_word(address, sums.shape[1], len(sums), records, lane, w, results)

@@ -3,14 +3,20 @@ import random
 import numpy as np
 import pytest
 
+from gpu.milnor.multiplier import CudaMultiplier
 from steenrod.algebra.profile import STEENROD, Profile
 from steenrod.milnor.free import Elements, FreeMap, FreeModule
 from steenrod.milnor.multiplier import CpuMultiplier
 from tests import naive
+from tests.gpu.emulator import EmulatedDevice
 
 
-@pytest.fixture(params=["one thread", "two threads"])
+@pytest.fixture(params=["one thread", "two threads", "emulated", "card"])
 def multiplier(request):
+    if request.param == "card":
+        return CudaMultiplier(request.getfixturevalue("cuda_device"))
+    if request.param == "emulated":
+        return CudaMultiplier(EmulatedDevice())
     return CpuMultiplier(1 if request.param == "one thread" else 2)
 
 
@@ -63,7 +69,8 @@ def test_random_maps_match_the_textbook(multiplier, heights):
     assert_matches(multiplier, cases)
 
 
-def test_more_lanes_than_one_tile(multiplier):
+def test_more_lanes_than_one_tile(multiplier, monkeypatch):
+    monkeypatch.setattr("gpu.milnor.multiplier.TILE_WORDS", 50)
     rng = random.Random(2)
     assert_matches(multiplier, [random_application(rng, None, 8, 150) for _ in range(4)] * 40)
 

@@ -1,0 +1,1 @@
+"""The Milnor product on a GPU."""
