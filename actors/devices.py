@@ -1,5 +1,7 @@
 """Choosing what computes."""
 
+import os
+import sys
 from typing import TYPE_CHECKING
 
 from steenrod.errors import InputError, SteenrodError
@@ -9,6 +11,7 @@ if TYPE_CHECKING:
 
 DEVICES = ("auto", "cpu", "cuda")
 MAX_THREADS = 1024
+_NVIDIA_DRIVER = "/dev/nvidiactl"
 
 
 def check_request(device: str, threads: int | None, memory: int | None) -> None:
@@ -30,9 +33,11 @@ def open_backend(
 
         try:
             card = open_device()
-        except SteenrodError:
+        except SteenrodError as error:
             if device == "cuda":
                 raise
+            if os.path.exists(_NVIDIA_DRIVER):
+                print(f"using the CPU, since the GPU is unusable: {error}", file=sys.stderr)
         else:
             from gpu.backend import CudaBackend
 

@@ -27,6 +27,8 @@ COMMANDS: tuple[str, ...] = (
     # Modules and other programs' files
     "module",
     "tensor",
+    "export",
+    "import",
     # Clusters
     "coordinator",
     "worker",
@@ -35,6 +37,8 @@ COMMANDS: tuple[str, ...] = (
     "replay",
     "submit",
     # This machine
+    "doctor",
+    "bench",
 )
 
 FAILED, BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141

@@ -1,6 +1,7 @@
 """A chart as users hold it."""
 
 import os
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +18,7 @@ def _picture(file_format: str, page: Page) -> bytes:
     return render(page, file_format)
 
 
-_WRITERS = {
+_WRITERS: dict[str, Callable[[Page], bytes]] = {
     ".html": web.render,
     ".svg": partial(_picture, "svg"),
     ".pdf": partial(_picture, "pdf"),

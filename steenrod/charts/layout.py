@@ -4,7 +4,7 @@ from collections import Counter
 
 from steenrod.charts.page import Cell, Dot, Page
 
-RADIUS, SPACING, CELL_WIDTH = 0.085, 0.26, 0.8
+RADIUS, SPACING, CELL_WIDTH = 0.1, 0.28, 0.8
 MARGIN = 0.5
 LABEL_HEIGHT = 0.34
 MAX_LABEL_LENGTH = 14

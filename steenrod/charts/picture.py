@@ -76,13 +76,13 @@ def _draw_lines(axes: Axes, page: Page, points: float) -> None:
     for kind in page.maps:
         lines = list(page.lines(kind))
         segments = [[layout.position(page, dot) for dot in line] for line in lines]
-        widths = [0.3 * points * min(layout.radius(page, dot) for dot in line) for line in lines]
+        widths = [0.27 * points * min(layout.radius(page, dot) for dot in line) for line in lines]
         colour = D2_COLOUR if kind == "d2" else INK
         axes.add_collection(LineCollection(segments, colors=colour, linewidths=widths, gid=kind))
         if kind == "d2":
             heads = [
-                _arrow_head(*segment, layout.radius(page, target))
-                for segment, (_, target) in zip(segments, lines, strict=True)
+                _arrow_head(tail, tip, layout.radius(page, target))
+                for (tail, tip), (_, target) in zip(segments, lines, strict=True)
             ]
             axes.add_collection(PolyCollection(heads, color=colour, linewidths=0, zorder=2))
 

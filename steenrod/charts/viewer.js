@@ -10,12 +10,15 @@ const UNKNOWN = -1;
 const AXIS = { left: 40, bottom: 24 }; // pixels
 const DOTS_FROM = 11; // pixels a stem
 const NAMES_FROM = 44;
-const MAX_MARKS = 9000; // dots and lines in one frame; with more, ranks are shown by colour
+const MAX_DOTS = 6000; // in one frame; with more, ranks are shown by colour
+const MAX_LINE_PIXELS = 400_000; // with more, only the class under the pointer gets its lines
 const RANK_COLOURS = ["#c9e3f5", "#8cc3e8", "#4f9bd4", "#2a6db5", "#43409c", "#7a1f83", "#b3124f"];
 
 const view = { n: 0, s: 0, scale: 1, across: 0, down: 0 }; // (n, s) is at the centre
 let marked = null;
+let hovered = null;
 let showingDots = false;
+let showingLines = false;
 
 // The data
 
@@ -83,9 +86,9 @@ const toX = (n) => (AXIS.left + view.across) / 2 + (n - view.n) * view.scale;
 const toY = (s) => (view.down - AXIS.bottom) / 2 - (s - view.s) * view.scale;
 const toStem = (x) => view.n + (x - toX(view.n)) / view.scale;
 const toRow = (y) => view.s - (y - toY(view.s)) / view.scale;
-const spacing = (rank) => Math.min(0.26, 0.8 / rank);
+const spacing = (rank) => Math.min(0.28, 0.8 / rank);
 const offset = (i, rank) => (i - (rank - 1) / 2) * spacing(rank);
-const radius = (rank) => Math.max(Math.min(0.085, 0.42 * spacing(rank)) * view.scale, 0.7);
+const radius = (rank) => Math.max(Math.min(0.1, 0.42 * spacing(rank)) * view.scale, 0.7);
 
 /** The nonzero bidegrees on screen, and those just off it whose lines reach in. */
 function visibleCells() {
@@ -101,15 +104,20 @@ function visibleCells() {
   return cells;
 }
 
-function fewEnough(cells) {
-  let marks = 0;
-  return cells.every((cell) => (marks += cell.rank + targetsAt(cell.index).count) <= MAX_MARKS);
+function sumIsWithin(limit, cells, weight) {
+  let sum = 0;
+  return cells.every((cell) => (sum += weight(cell)) <= limit);
 }
+
+const dotsFit = (cells) => sumIsWithin(MAX_DOTS, cells, (cell) => cell.rank);
+const linesFit = (cells) =>
+  sumIsWithin(MAX_LINE_PIXELS / Math.max(view.scale, 40), cells, (cell) => targetsAt(cell.index).count);
 
 function draw() {
   const cells = view.scale >= DOTS_FROM ? visibleCells() : null;
   const overlay = byId("overlay").checked;
-  showingDots = cells !== null && fewEnough(cells);
+  showingDots = cells !== null && dotsFit(cells);
+  showingLines = showingDots && linesFit(cells);
   context.fillStyle = "#fff";
   context.fillRect(0, 0, view.across, view.down);
   context.fillStyle = colours.shade;
@@ -118,7 +126,8 @@ function draw() {
   drawLayer(overlay ? layers.subalgebras : showingDots ? layers.paper : layers.ranks);
   drawGrid();
   if (showingDots) {
-    for (const kind of Object.keys(data.steps)) drawLines(cells, kind);
+    const sources = showingLines ? cells : hovered ? [hovered] : [];
+    for (const kind of Object.keys(data.steps)) drawLines(sources, kind);
     drawDots(cells);
     if (view.scale >= NAMES_FROM) drawNames(cells);
   } else if (view.scale >= 2 * DOTS_FROM) {
@@ -149,7 +158,7 @@ function drawLayer(picture) {
 function ticks(from, to) {
   const step = 2 ** Math.max(Math.ceil(Math.log2(40 / view.scale)), 0);
   const values = [];
-  for (let value = Math.ceil(from / step) * step; value <= to; value += step) values.push(value + 0);
+  for (let value = Math.ceil(from / step) * step; value <= to; value += step) values.push(value);
   return values;
 }
 
@@ -180,13 +189,14 @@ function drawLines(cells, kind) {
   // Lines of one pixel are many times quicker to draw than wider ones.
   context.lineWidth = view.scale < 90 ? 1 / Math.max(devicePixelRatio, 1) : 1.5;
   context.strokeStyle = context.fillStyle = kind === "d2" ? colours.d2 : colours.ink;
-  for (const { n, s, index, rank } of cells) {
+  for (const { n, s, index, rank, only } of cells) {
     const targetRank = ranks[indexOf(n + across, s + up)];
     const rows = targetsAt(index)[kind];
     if (!rows) continue;
     const arrows = [];
     context.beginPath();
     rows.forEach((targets, i) => {
+      if (only !== undefined && only !== i) return;
       for (const j of targets) {
         const from = [toX(n + offset(i, rank)), toY(s)];
         // A line that leaves the chart stops halfway.
@@ -251,15 +261,17 @@ function drawRanks(cells, overlay) {
 
 function showLegend(overlay) {
   const legend = byId("legend");
-  const mode = overlay ? "subalgebras" : showingDots ? "dots" : "ranks";
+  const mode = overlay ? "subalgebras" : showingLines ? "lines" : showingDots ? "dots" : "ranks";
   if (legend.dataset.mode === mode) return;
   legend.dataset.mode = mode;
   const rankLabel = (i) =>
     i < 2 ? `rank ${i + 1}` : `${2 ** (i - 1) + 1}${i + 1 < RANK_COLOURS.length ? `–${2 ** i}` : "+"}`;
+  const d2Key = data.maps.d2 ? [[colours.d2, "d2"], [colours.faint, "d2 not computed"]] : [];
   const entries = {
     subalgebras: data.subalgebraNames.map((name, i) => [subalgebraColour(i), name]),
     ranks: RANK_COLOURS.map((colour, i) => [colour, rankLabel(i)]),
-    dots: data.maps.d2 ? [[colours.d2, "d2"], [colours.faint, "d2 not computed"]] : [],
+    lines: d2Key,
+    dots: [[colours.ink, "too many lines to draw: point at a class to see its own"], ...d2Key],
   }[mode];
   legend.replaceChildren();
   for (const [colour, label] of [...entries, [colours.shade, "not computed, or outside this chart"]]) {
@@ -282,15 +294,21 @@ function redraw() {
 
 // Hovering
 
-function describe(stem, row) {
-  const n = Math.round(stem) + 0, s = Math.round(row) + 0, index = indexOf(n, s), rank = ranks[index];
+function classNear(stem, s) {
+  const n = Math.round(stem), index = indexOf(n, s), rank = ranks[index];
+  if (!showingDots || !(rank > 0)) return null;
+  const only = clamp(Math.round((stem - n) / spacing(rank) + (rank - 1) / 2), 0, rank - 1);
+  return { n, s, index, rank, only };
+}
+
+function describe(n, s) {
+  const index = indexOf(n, s), rank = ranks[index];
   if (s < 0 || n < data.bottom) return "";
   const lines = [`n = ${n}, s = ${s}, t = ${n + s}`];
   lines.push(index < 0 ? "outside this chart" : rank === UNKNOWN ? "not computed" : `rank ${rank}`);
   if (data.subalgebras[index] >= 0) lines.push(`subalgebra ${data.subalgebraNames[data.subalgebras[index]]}`);
-  if (showingDots && rank > 0) {
-    const nearest = Math.round((stem - n) / spacing(rank) + (rank - 1) / 2);
-    const i = Math.min(Math.max(nearest, 0), rank - 1);
+  if (hovered) {
+    const i = hovered.only;
     lines.push("", `x = ${nameOf(n, s, i)}`);
     for (const [kind, [across, up]] of Object.entries(data.steps)) {
       const sum = (targetsAt(index)[kind]?.[i] ?? []).map((j) => nameOf(n + across, s + up, j));
@@ -303,7 +321,9 @@ function describe(stem, row) {
 
 function showTip(x, y) {
   const tip = byId("tip");
-  tip.textContent = describe(toStem(x), toRow(y));
+  hovered = classNear(toStem(x), Math.round(toRow(y)));
+  if (showingDots && !showingLines) redraw();
+  tip.textContent = describe(Math.round(toStem(x)), Math.round(toRow(y)));
   tip.hidden = !tip.textContent;
   tip.style.left = `${x + 16 + tip.offsetWidth < view.across ? x + 16 : Math.max(x - 8 - tip.offsetWidth, 0)}px`;
   tip.style.top = `${y + 16 + tip.offsetHeight < view.down ? y + 16 : Math.max(y - 8 - tip.offsetHeight, 0)}px`;
@@ -344,7 +364,7 @@ function jump(text) {
   marked = { n, s };
   view.scale = Math.max(view.scale, 60);
   moveTo(n, s);
-  while (view.scale < 600 && !fewEnough(visibleCells())) view.scale *= 1.25;
+  while (view.scale < 600 && !dotsFit(visibleCells())) view.scale *= 1.25;
 }
 
 function resize() {

@@ -50,7 +50,8 @@ class SaveWriter(Save):
             if not manifest.exists(directory):
                 _create(directory, module, box, rule)
             _check_same_run(directory, module, rule)  # another run may have just created it
-            save = on_failure.enter_context(cls(directory, lock))
+            save = cls(directory, lock)
+            on_failure.push(save)
             save._drop_damage()
             held = save.box
             if not (box.stem <= held.stem and box.max_s <= held.max_s and save.is_complete()):
@@ -86,7 +87,7 @@ class SaveWriter(Save):
         rank, words = differentials.shape
         data, checksum, products = None, "", []
         if rank:
-            data = np.require(differentials, np.uint64, "CAW").reshape(-1).view(np.uint8)
+            data = np.require(differentials, np.uint64, ["C", "A", "W"]).reshape(-1).view(np.uint8)
             checksum, products = index.checksum(data), self._products.read(s, t, differentials)
         with self._turn:
             if (old := self.index.records.get((s, t))) is None:

@@ -24,16 +24,17 @@ def with_rank(directory, bidegree, rank):
 )
 def test_a_correct_save_passes(tmp_path, name, over, last):
     save = Save(naive_save(tmp_path, name, 20, over=over))
-    assert soundness.euler_range(save)[-1] >= last
-    for check in (soundness.damage, soundness.euler_failures, soundness.rank_outliers):
+    defects = soundness.euler_defects(save)
+    assert max(defects) >= last
+    assert not any(defects.values())
+    for check in (soundness.damage, soundness.rank_outliers):
         assert list(check(save)) == []
 
 
 @pytest.mark.parametrize(("n", "s", "rank"), [(14, 4, 0), (13, 3, 1)])
 def test_a_lost_or_spurious_generator_breaks_the_euler_characteristic(tmp_path, n, s, rank):
     save = with_rank(naive_save(tmp_path), Bidegree.at_stem(n, s), rank)
-    (failure,) = soundness.euler_failures(save)
-    assert f"t={n + s} " in failure
+    assert [t for t, defect in soundness.euler_defects(save).items() if defect] == [n + s]
 
 
 def test_a_spike_is_an_outlier(tmp_path):

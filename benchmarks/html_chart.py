@@ -1,0 +1,53 @@
+"""How quickly the HTML chart opens and pans with 250,000 classes, in headless Chromium.
+
+From the repository's root: python -m benchmarks.html_chart [FOLDER FOR SCREENSHOTS]
+"""
+
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from steenrod.charts.chart import Chart
+from tests.charts.pages import headless_chromium, huge_page
+
+# Reading a pixel back forces the frame to be painted, so that painting is timed too.
+PAN = """([n, s, scale]) => {
+  Object.assign(view, { n, s, scale });
+  return Array.from({ length: 40 }, () => {
+    const start = performance.now();
+    view.n -= 5 / scale;
+    draw();
+    context.getImageData(0, 0, 1, 1);
+    return performance.now() - start;
+  });
+}"""
+VIEWS = [(200, 100, 3.5), (30, 20, 15), (90, 30, 20), (120, 25, 45)]
+VIEWS += [(370, 24, scale) for scale in (25, 100, 400, 1000)]
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder, headless_chromium() as browser:
+        path = Path(folder, "chart.html")
+        Chart(huge_page()).write(path)
+        tab = browser.new_page(viewport={"width": 1600, "height": 900})
+        began = time.perf_counter()
+        tab.goto(path.as_uri())
+        tab.evaluate("new Promise(requestAnimationFrame)")
+        print(
+            f"{path.stat().st_size / 1e6:.1f} MB, drawn after {time.perf_counter() - began:.2f} s"
+        )
+        for n, s, scale in VIEWS:
+            frames = tab.evaluate(PAN, [n, s, scale])
+            mode = tab.get_attribute("#legend", "data-mode")
+            print(
+                f"at ({n}, {s}), {scale} pixels a stem, showing {mode}: "
+                f"median frame {statistics.median(frames):.1f} ms, worst {max(frames):.1f} ms"
+            )
+            if len(sys.argv) > 1:
+                tab.screenshot(path=Path(sys.argv[1], f"{n}-{scale}.png"))
+
+
+if __name__ == "__main__":
+    main()
