@@ -80,7 +80,7 @@ class _ThreadState(threading.local):
 
 
 class Device:
-    """All but `download` and `synchronize` only queue work, which runs in the order queued."""
+    """All but `download`, `read` and `synchronize` only queue work, which runs in order."""
 
     shares_host_memory = False  # the emulator does, so that CPU kernels can stand in
 
@@ -109,6 +109,7 @@ class Device:
         self._staging = Staging(driver, self.stream, staging_bytes)
         self._functions: dict[Kernel, int] = {}
         self._loading = threading.Lock()
+        self.launched: set[Kernel] = set()
 
     @property
     def driver(self) -> Driver:
@@ -153,14 +154,21 @@ class Device:
 
     def write(self, address: int, array: NDArray[Any]) -> None:
         """The array may be changed or dropped as soon as this returns."""
-        _ = self.driver
-        self._staging.upload(int(address), array.ravel().view(np.uint8))
+        self._bound_staging().upload(int(address), array.ravel().view(np.uint8))
 
     def download(self, address: int, count: int, dtype: DTypeLike) -> NDArray[Any]:
-        _ = self.driver
         array = np.empty(count, dtype)
-        self._staging.download(int(address), array.view(np.uint8))
+        self.read(address, array)
         return array
+
+    def read(self, address: int, array: NDArray[Any]) -> None:
+        """Download into a contiguous array."""
+        assert array.flags.c_contiguous
+        self._bound_staging().download(int(address), array.ravel().view(np.uint8))
+
+    def _bound_staging(self) -> Staging:
+        _ = self.driver  # makes the card current on this thread
+        return self._staging
 
     def zero(self, address: int, nbytes: int) -> None:
         if nbytes:
@@ -194,6 +202,7 @@ class Device:
         if width > MAX_BLOCKS or height > MAX_GRID_HEIGHT:
             raise ValueError(f"{kernel.name} cannot run on {width} by {height} blocks")
         function = self._functions.get(kernel) or self._function(kernel)
+        self.launched.add(kernel)
         state = self._thread
         kernel.layout.pack_into(state.values, 0, *arguments)
         shape = width, height, 1, kernel.block, 1, 1, kernel.shared_bytes

@@ -7,9 +7,9 @@ Addresses are in bytes and strides in words.
 
 from typing import NamedTuple
 
-from gpu.intrinsics import QUAD_BITS, QUAD_BYTES, atomic_xor, shared_word, thread_index
+from gpu.intrinsics import QUAD_BITS, atomic_xor, shared_word, thread_index
 from steenrod.compiled.jit import portable
-from steenrod.compiled.memory import load_i64
+from steenrod.compiled.records import reader
 
 TILE_COLUMNS = QUAD_BITS
 BAND = 16  # rows of tiles swept together, so that concurrent blocks share operands in the cache
@@ -32,6 +32,7 @@ class Job(NamedTuple):
 
 JOB_WORDS = len(Job._fields)
 INNER = Job._fields.index("inner")
+load_job = reader(Job)
 
 
 class Window(NamedTuple):
@@ -47,24 +48,6 @@ class Window(NamedTuple):
 @portable
 def job_address(jobs: int, index: int) -> int:
     return jobs + 8 * JOB_WORDS * index
-
-
-@portable
-def load_job(jobs: int, index: int) -> Job:
-    at = job_address(jobs, index)
-    return Job(
-        c=load_i64(at, 0),
-        c_stride=load_i64(at, 1),
-        a=load_i64(at, 2),
-        a_stride=load_i64(at, 3),
-        transposed=load_i64(at, 4),
-        rows=load_i64(at, 5),
-        inner=load_i64(at, 6),
-        columns=load_i64(at, 7),
-        pivots=load_i64(at, 8),
-        paired=load_i64(at, 9),
-        basis=load_i64(at, 10),
-    )
 
 
 @portable
@@ -85,7 +68,10 @@ def tile_position(index: int, down: int, across: int) -> tuple[int, int]:
 @portable
 def add_tile(job: Job, top: int, column: int, tile: int, height: int, threads: int) -> None:
     """Add to C a tile that lies in shared memory. Atomics do not wait for the old value."""
-    for index in range(thread_index(), height * QUAD_BYTES // 8, threads):
-        row, word = top + (index >> 2), shared_word(tile + 8 * index)
-        if word and row < job.rows:
-            atomic_xor(job.c, row * job.c_stride + (column >> 6) + (index & 3), word)
+    thread, step = thread_index(), threads >> 2
+    row = top + (thread >> 2)
+    target = job.c + 8 * (row * job.c_stride + (thread & 3)) + (column >> 3)
+    for turn in range(height // step):
+        word = shared_word(tile + 8 * (thread + turn * threads))
+        if word and row + turn * step < job.rows:
+            atomic_xor(target, turn * step * job.c_stride, word)

@@ -3,7 +3,7 @@
 Addresses of B and C, and of A for `gemm`, are multiples of 64 bytes. Nothing here waits.
 """
 
-import contextlib
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,10 +16,24 @@ from gpu.runtime import Device, per_thread
 from steenrod.arrays import Ints
 from steenrod.compiled.jit import kernel, portable
 from steenrod.compiled.memory import load_i64, lowest_bit, shift_down
+from steenrod.compiled.records import address_of, reader
 from steenrod.errors import OutOfMemoryError
 from steenrod.linalg.product import multiply
 
-C, C_STRIDE, A, A_STRIDE, B, B_STRIDE, ROWS, INNER, WORDS, FIRST_THREAD, FIELDS = range(11)
+
+class Product(NamedTuple):
+    c: int
+    c_stride: int
+    a: int
+    a_stride: int
+    b: int
+    b_stride: int
+    rows: int
+    inner: int
+    words: int
+
+
+load_product = reader(Product)
 
 GEMM_WORK = 1 << 35  # rows x inner x columns from which transposing B pays
 GEMM_ROWS = 32
@@ -59,74 +73,78 @@ def gemm(
 
 @portable
 def _add_rows(thread: int, table: int, count: int, depth: int) -> None:
-    """Add up one quad of the rows of B that `depth` bits of a row of A select."""
-    job = table
+    """Add up one quad of the rows of B that `depth` bits of a row of A select.
+
+    The table is the first thread of each of `count` products, and then the products.
+    """
+    products, index = table + 8 * count, 0
     while count > 1:
-        middle = job + 8 * FIELDS * (count >> 1)
-        job = middle if load_i64(middle, FIRST_THREAD) <= thread else job
+        middle = index + (count >> 1)
+        index = middle if load_i64(table, middle) <= thread else index
         count -= count >> 1
-    thread -= load_i64(job, FIRST_THREAD)
-    rows, inner, words = load_i64(job, ROWS), load_i64(job, INNER), load_i64(job, WORDS)
+    job, thread = load_product(products, index), thread - load_i64(table, index)
     # Rows vary fastest but for the quads of a line, so that a block shares what it reads of B.
-    piece, row = divmod(thread // LINE_QUADS, rows)
-    line, part = divmod(piece, (inner + depth - 1) // depth)
+    piece, row = divmod(thread // LINE_QUADS, job.rows)
+    line, part = divmod(piece, (job.inner + depth - 1) // depth)
     left = 4 * (line * LINE_QUADS + thread % LINE_QUADS)
-    if left >= words:
+    if left >= job.words:
         return
-    a, pitch = load_i64(job, A) + 8 * row * load_i64(job, A_STRIDE), 8 * load_i64(job, B_STRIDE)
     total = ZERO
-    for first in range(part * depth, min(inner, (part + 1) * depth), 64):
-        word = load_i64(a, first >> 6) & shift_down(-1, max(0, first + 64 - inner))
-        b = load_i64(job, B) + first * pitch + 8 * left
+    for first in range(part * depth, min(job.inner, (part + 1) * depth), 64):
+        word = load_i64(job.a, row * job.a_stride + (first >> 6))
+        word &= shift_down(-1, max(0, first + 64 - job.inner))
+        b = job.b + 8 * (first * job.b_stride + left)
         while word:
-            total = xor(total, load_quad(b + lowest_bit(word) * pitch))
+            total = xor(total, load_quad(b + 8 * lowest_bit(word) * job.b_stride))
             word &= word - 1
-    target = load_i64(job, C) + 8 * (row * load_i64(job, C_STRIDE) + left)
-    for index in range(4):
-        if total[index]:
-            atomic_xor(target, index, total[index])
+    for offset in range(4):
+        if total[offset]:
+            atomic_xor(job.c, row * job.c_stride + left + offset, total[offset])
 
 
 ADD_ROWS = per_thread(_add_rows)
 
 
 @kernel
-def _plan(jobs: Ints, table: Ints, heavy: Ints, heavy_work: int) -> tuple[int, int, int, int]:
-    """Fill in the table of light jobs and the list of heavy ones. Also gives depth and threads."""
-    light = heavies = shallow_threads = 0
-    for index in range(len(jobs)):
-        rows, inner, words = jobs[index, ROWS], jobs[index, INNER], jobs[index, WORDS]
-        aligned = jobs[index, A] % 64 == 0 and jobs[index, A_STRIDE] % 8 == 0
-        if aligned and rows >= GEMM_ROWS and rows * inner * words >= heavy_work // 64:
+def _plan(jobs: Ints, heavy_work: int) -> tuple[Ints, int, int, int, Ints]:
+    """The table, count, depth and threads for `_add_rows`, and the jobs left to `gemm`."""
+    count, fields = jobs.shape
+    light, heavy = np.empty(count, np.int64), np.empty(count, np.int64)
+    lights = heavies = shallow_threads = 0
+    for index in range(count):
+        job = load_product(address_of(jobs), index)
+        suits_gemm = job.a % 64 == 0 and job.a_stride % 8 == 0 and job.rows >= GEMM_ROWS
+        if suits_gemm and job.rows * job.inner * job.words >= heavy_work // 64:
             heavy[heavies] = index
             heavies += 1
-        elif rows > 0 and inner > 0 and words > 0:
-            for field in range(FIRST_THREAD):
-                table[light, field] = jobs[index, field]
-            shallow_threads += rows * (inner // 64 + 1) * (words // 4 + 1)
-            light += 1
+        elif job.rows > 0 and job.inner > 0 and job.words > 0:
+            light[lights] = index
+            lights += 1
+            shallow_threads += job.rows * (job.inner // 64 + 1) * (job.words // 4 + 1)
     depth, threads = 64 * max(1, min(32, shallow_threads // ENOUGH_THREADS)), 0
-    for index in range(light):
-        table[index, FIRST_THREAD] = threads
-        lines = (table[index, WORDS] + 4 * LINE_QUADS - 1) // (4 * LINE_QUADS)
-        parts = (table[index, INNER] + depth - 1) // depth
-        threads += table[index, ROWS] * LINE_QUADS * lines * parts
-    return light, heavies, depth, threads
+    table = np.empty(lights * (1 + fields), np.int64)
+    for index in range(lights):
+        table[index] = threads
+        for field in range(fields):
+            table[lights + index * fields + field] = jobs[light[index], field]
+        job = load_product(address_of(jobs), light[index])
+        lines = (job.words + 4 * LINE_QUADS - 1) // (4 * LINE_QUADS)
+        threads += job.rows * LINE_QUADS * lines * ((job.inner + depth - 1) // depth)
+    return table, lights, depth, threads, heavy[:heavies]
 
 
 def multiply_jobs(device: Device, jobs: Ints, heavy_work: int = GEMM_WORK) -> None:
-    """Many products, a row of `jobs` each. They may add to one C, but none may read another's.
+    """Many products, a `Product` to a row. They may add to one C, but none may read another's.
 
-    Light ones share a launch. Heavy ones go to `gemm`, where its scratch memory is free.
+    Light ones share a launch. Heavy ones go to `gemm`, if there is room for its scratch memory.
     """
-    jobs = np.ascontiguousarray(jobs, np.int64)
-    table, heavy = np.empty((len(jobs), FIELDS), np.int64), np.empty(len(jobs), np.int64)
-    light, heavies, depth, threads = _plan(jobs, table, heavy, heavy_work)
-    if light:
-        uploaded = device.upload(table[:light])
-        device.run(ADD_ROWS, threads, uploaded.address, light, depth)
-    for index in heavy[:heavies]:
-        with contextlib.suppress(OutOfMemoryError):
+    jobs = np.ascontiguousarray(jobs, np.int64).reshape(-1, len(Product._fields))
+    table, count, depth, threads, heavy = _plan(jobs, heavy_work)
+    if count:
+        uploaded = device.upload(table)
+        device.run(ADD_ROWS, threads, uploaded.address, count, depth)
+    for index in heavy:
+        try:
             gemm(device, *jobs[index].tolist())
-            continue
-        multiply_jobs(device, jobs[index : index + 1], np.iinfo(np.int64).max)
+        except OutOfMemoryError:
+            multiply_jobs(device, jobs[index], np.iinfo(np.int64).max)

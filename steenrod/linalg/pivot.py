@@ -16,18 +16,17 @@ Addresses are in bytes. Strides are in words, multiples of 8, and rows are padde
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
+from steenrod.arrays import Ints
 from steenrod.compiled.jit import kernel, portable
 from steenrod.compiled.memory import load_i64, store_i64
+from steenrod.compiled.records import address_of, keep_alive
 from steenrod.compiled.vectors import VECTOR_BYTES, VECTOR_WORDS, load, splat, store
 from steenrod.linalg.product import BLOCK_ROWS, multiply
-from steenrod.linalg.scratch import keep_alive
 
 PANEL = 64 * VECTOR_WORDS
 SEARCH_CHUNK = 32
 
-Indices = NDArray[np.int64]
 ParallelFor = Callable[[int, Callable[[int], None]], object]
 
 
@@ -107,7 +106,7 @@ def _transform_panel(
 ) -> int:
     """Transform one vector of every row, and return the number of pivots found."""
     scratch = np.empty((rows + 65) * VECTOR_WORDS + 3 * (rows + SEARCH_CHUNK), np.int64)
-    lifted = (np.int64(scratch.ctypes.data) + VECTOR_BYTES - 1) & -VECTOR_BYTES
+    lifted = (address_of(scratch) + VECTOR_BYTES - 1) & -VECTOR_BYTES
     panel = lifted + 64 * VECTOR_BYTES
     lists = panel + rows * VECTOR_BYTES
     words = np.int64(VECTOR_WORDS)  # a literal would compile the callees again
@@ -128,17 +127,17 @@ def _transform_panel(
 
 
 @kernel
-def pivot_transform(address: int, rows: int, columns: int, stride: int) -> Indices:
+def pivot_transform(address: int, rows: int, columns: int, stride: int) -> Ints:
     """Transform the matrix in place, and return the row paired with each column, or -1."""
     pivot_rows, is_free = np.empty(columns, np.int64), np.empty(rows, np.int64)
-    pivots, free = np.int64(pivot_rows.ctypes.data), np.int64(is_free.ctypes.data)
+    pivots, free = address_of(pivot_rows), address_of(is_free)
     for column in range(columns):
         store_i64(pivots, column, -1)
     for row in range(rows):
         store_i64(free, row, -1)  # a mask: all ones until the row is paired
     words = (columns + PANEL - 1) // PANEL * VECTOR_WORDS
     scratch = np.empty(PANEL * words if columns > PANEL else 0, np.int64)
-    lifted = np.int64(scratch.ctypes.data)
+    lifted = address_of(scratch)
     for first in range(0, columns, PANEL):
         panel, width = address + (first >> 3), min(PANEL, columns - first)
         found = _transform_panel(panel, rows, width, stride, pivots + 8 * first, free)
@@ -152,7 +151,7 @@ def pivot_transform(address: int, rows: int, columns: int, stride: int) -> Indic
 
 def pivot_transform_shared(
     address: int, rows: int, columns: int, stride: int, parallel_for: ParallelFor
-) -> Indices:
+) -> Ints:
     """`pivot_transform` on several threads: `parallel_for(count, fn)` calls each `fn(i)`."""
     if columns <= 2 * PANEL or rows <= BLOCK_ROWS:
         return pivot_transform(address, rows, columns, stride)

@@ -8,8 +8,8 @@ import numpy as np
 
 from steenrod.compiled.jit import kernel, portable
 from steenrod.compiled.memory import bit_count, load_i64, lowest_bit, shift_down, store_i64
+from steenrod.compiled.records import address_of, keep_alive
 from steenrod.compiled.vectors import VECTOR_BYTES, VECTOR_WORDS, load, splat, store
-from steenrod.linalg.scratch import keep_alive
 
 # Sums for this much of C are kept side by side, where no stride can make them evict each other.
 BLOCK_ROWS = 1024
@@ -90,7 +90,7 @@ def multiply(
     most_rows = min(rows, BLOCK_ROWS)
     sum_vectors = most_rows * min(vectors, BLOCK_VECTORS)
     scratch = np.empty((TABLES * 16 + 2 + sum_vectors) * VECTOR_WORDS + 2 * most_rows, np.int64)
-    tables = (np.int64(scratch.ctypes.data) + VECTOR_BYTES - 1) & -VECTOR_BYTES
+    tables = (address_of(scratch) + VECTOR_BYTES - 1) & -VECTOR_BYTES
     sums = tables + TABLES * TABLE_BYTES + VECTOR_BYTES
     selections = sums + sum_vectors * VECTOR_BYTES  # pairs of a row and its nonzero word of A
 

@@ -1,0 +1,1 @@
+"""The benchmarks of `actors bench`, one to a file."""

@@ -1,0 +1,60 @@
+"""Every kernel builds for the cards that we support, with no card and no driver."""
+
+import re
+
+import pytest
+
+from gpu import compiler
+from gpu.kernels import all_kernels
+from gpu.linalg.gemm_wgmma import GEMM_WGMMA
+from gpu.linalg.panel import LIFT
+from gpu.linalg.tiers import TIERS
+from gpu.linalg.transpose import TRANSPOSE
+from steenrod.errors import SteenrodError
+
+SMALLEST_SHARED_MEMORY = {70: 96 << 10, 80: 163 << 10, 89: 99 << 10, 90: 227 << 10}
+
+
+@pytest.fixture(scope="module")
+def toolkit():
+    try:
+        return compiler.toolkit_version()
+    except SteenrodError as error:
+        pytest.skip(str(error))
+
+
+def faults(log):
+    """Spills, arrays left in memory, and the assembler's warnings that it serialised a wgmma."""
+    usage = re.findall(r"(\d+) bytes (stack frame|spill stores|spill loads)", log)
+    assert usage, "the assembler's report has changed its form"
+    return [kind for size, kind in usage if int(size)] + re.findall(r"C75\d\d", log)
+
+
+@pytest.mark.parametrize("kernel", all_kernels(), ids=lambda kernel: kernel.name)
+def test_kernel_builds(toolkit, kernel):
+    targets = [80, 89, 90] + [70] * (toolkit[0] == 12)
+    for architecture in filter(kernel.architectures.__contains__, targets):
+        built = compiler.binary(kernel, architecture)
+        assert built.cubin.startswith(b"\x7fELF") and built.entry.encode() in built.cubin
+        assert kernel.shared_bytes <= SMALLEST_SHARED_MEMORY[architecture]
+        if kernel in TIERS.values():
+            assert faults(built.log) == []
+
+
+def test_the_gate_notices_a_gemm_that_is_short_of_registers(toolkit, monkeypatch):
+    monkeypatch.setattr(TIERS["plain"], "blocks_per_processor", 6)
+    assert "spill stores" in faults(compiler.build(TIERS["plain"], 80).log)
+    assert faults(compiler.binary(GEMM_WGMMA, 90).log + "(C7510) serialized") == ["C7510"]
+
+
+def test_the_cache_is_filled_in_parallel_and_survives_damage(toolkit, tmp_path, monkeypatch):
+    monkeypatch.setattr(compiler, "cache_root", lambda: tmp_path / "steenrod-actors")
+    compiler.precompile([TRANSPOSE, LIFT, GEMM_WGMMA], 80, processes=2)
+    files = sorted((tmp_path / "steenrod-actors" / "cuda").iterdir())
+    assert [file.name.split("-")[0] for file in files] == ["_lift", "_transpose"]
+    with monkeypatch.context() as patch:
+        patch.delattr(compiler, "build")
+        intact = compiler.binary(LIFT, 80)
+    files[0].write_bytes(files[0].read_bytes()[:-1] + b"!")
+    assert compiler.binary(LIFT, 80).log.count("registers") == intact.log.count("registers") == 1
+    assert compiler._read(files[0]) is not None
