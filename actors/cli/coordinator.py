@@ -70,7 +70,8 @@ def command(
     policy_named(settings.policy)
     address, metrics_address = Address.parse(listen), Address.parse(metrics) if metrics else None
     network = network_from(secret_file, tls)
-    network.check_listener(address)
+    for listener in filter(None, (address, metrics_address)):
+        network.check_listener(listener)
     loaded = load_module(module, over)
     box = Box.checked(stem, max_s, loaded.bottom)
     if loaded.profile != STEENROD:
@@ -105,6 +106,10 @@ async def _supervise(
 
     async with supervised() as service, coordinator.listening(address) as bound:
         on_termination(coordinator.drain)
+        if metrics:
+            from actors.metrics import serve_metrics
+
+            serve_metrics(metrics.host, metrics.port, coordinator.status_from_thread)
         coordinator.log.info("listening", address=str(bound), run=coordinator.run_id)
         service.ready(f"listening on {bound}")
         finishing = asyncio.create_task(coordinator.finish())

@@ -117,6 +117,12 @@ class Coordinator:
     def status(self) -> dict:
         return snapshot(self.core) | {"module": self.save.name, "run": self.run_id}
 
+    def status_from_thread(self) -> dict:
+        async def ask() -> dict:
+            return self.status()
+
+        return asyncio.run_coroutine_threadsafe(ask(), self._loop).result(timeout=10)
+
     def _fail(self, error: Exception) -> None:
         if not self._end.done():
             self._end.set_exception(error)

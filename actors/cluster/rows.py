@@ -51,7 +51,7 @@ class Feed:
             if degrees := self._unsent(s, task.stop, self._ranks.setdefault(s, set())):
                 ranks.append(Packet(Ranks(s, degrees, [records[s, t].rank for t in degrees])))
         for s in rows_read_by(task):
-            sent = self._rows[s] = self._rows.pop(s, None) or _Sent()
+            sent = self._rows[s] = self._rows.pop(s, _Sent())
             degrees = self._unsent(s, task.stop, sent.degrees)
             sent.nbytes += sum(records[s, t].size for t in degrees)
             rows.append(self._read(s, degrees))

@@ -80,7 +80,7 @@ class Link:
         return expect(packet.message, kind), packet.arrays
 
     def part(self, last: Message) -> None:
-        """Send this in place of all that is queued, and close when the peer has had time to read."""
+        """Send this in place of all that is queued, and close once the peer could read it."""
         if not self._parting:
             self._stop_sending()
             self._write(next(encode(Packet(last))))
