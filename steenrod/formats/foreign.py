@@ -1,13 +1,14 @@
 """What the readers and writers of other programs' resolutions share."""
 
+import os
+import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Protocol
 
-import numpy as np
-
-from steenrod.arrays import Ints, Words, pack
-from steenrod.modules.module import Module
-from steenrod.modules.operators import Span, set_bits
+from steenrod.arrays import Ints, Words
+from steenrod.errors import InputError
 
 
 class ForeignResolution(Protocol):
@@ -22,16 +23,21 @@ class ForeignResolution(Protocol):
         """
 
 
-def standard_augmentation(module: Module, t: int) -> Words:
-    """The cells of degree t that lead no decomposable, where a vector's first cell leads it."""
-    cells = module.cells(t)
-    images = (module.generator_actions[bit].values() for bit in module.generator_actions)
-    # A Span files a vector under its highest bit, so number the cells backwards.
-    decomposables = Span(
-        sum(1 << cells[-1] - cell for cell in set_bits(image))
-        for values in images
-        for image in values
-        if image.bit_length() - 1 in cells
-    )
-    free = [cell - cells.start for cell in cells if cells[-1] - cell not in decomposables.basis]
-    return pack(np.eye(len(cells), dtype=np.uint8)[free])
+@contextmanager
+def new_directory(directory: Path) -> Iterator[Path]:
+    """A directory to fill. Its files reach `directory` only if the block ends without an error."""
+    if os.path.lexists(directory) and not (directory.is_dir() and not any(directory.iterdir())):
+        raise InputError(f"{directory} is in use: choose a new or an empty directory")
+    # An empty directory may be a mount point or the shell's own, so it is filled, not replaced.
+    is_new = not directory.exists()
+    beside = directory.parent if is_new else directory
+    beside.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="unfinished-", dir=beside) as holder:
+        scratch = Path(holder, "files")
+        scratch.mkdir()
+        yield scratch
+        if is_new:
+            scratch.rename(directory)
+        else:
+            for path in sorted(scratch.iterdir()):
+                path.rename(directory / path.name)

@@ -41,6 +41,7 @@ def parse_module(
         raise InputError(
             f"line {line}: a module file starts with {{ (sseq, Lin) or with the number of cells "
             f"(Bruner), not with {quoted(first)}"
+            + (": remove the comment or markup" if first[0] in "#/%`" else "")
         )
     return read_bruner(text, name, over)
 

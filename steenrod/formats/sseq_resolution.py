@@ -12,9 +12,9 @@ import zstandard
 from steenrod.algebra.profile import STEENROD
 from steenrod.arrays import Ints, Words, pack, starts, unpack, word_count
 from steenrod.errors import InputError
-from steenrod.formats.foreign import standard_augmentation
 from steenrod.modules.builder import located
 from steenrod.modules.module import Module
+from steenrod.resolution.cover import cover
 from steenrod.resolution.finished import Finished, block_starts, generator_degrees
 
 FOLDER = "nassau_differentials"
@@ -61,8 +61,8 @@ class SseqResolution:
 
     def row(self, s: int, below: Ints, last: int) -> Iterator[tuple[int, Words]]:
         first = self._module.bottom + s
-        if s == 0:
-            yield from ((t, standard_augmentation(self._module, t)) for t in range(first, last + 1))
+        if s == 0:  # sseq chooses the same generators as we do
+            yield from ((t, cover(self._module, t)) for t in range(first, last + 1))
             return
         too_low = sorted(t for row, t in self._files if row == s and t < first)
         for t in (*too_low, *range(first, last + 1)):
@@ -136,7 +136,7 @@ def write_sseq_resolution(
 ) -> None:
     _check_algebra(module)
     for t in range(module.bottom, min(module.top, last_degrees[0]) + 1):
-        ours, theirs = finished.differentials(0, t), standard_augmentation(module, t)
+        ours, theirs = finished.differentials(0, t), cover(module, t)
         if ours.tolist() != theirs.tolist():
             raise InputError(
                 f"sseq would choose other generators of {module.name} in degree {t} than this "

@@ -4,6 +4,7 @@ That is Hom(P ⊗ M, F2) with the twist undone. A cochain of bidegree (s, t) is 
 with a cell of DM in degree |x| - t, and the coboundary lets the entries of d act on DM.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +41,7 @@ def cohomology_ranks(module: Module, sphere: Finished, box: Box) -> dict[tuple[i
     stems = range(module.bottom, box.stem + 1)
     if not module.degrees or not stems:
         return {(n, s): 0 for n in stems for s in range(box.max_s + 1)}
-    dual = skeleton(module, box.stem + 1).dual()
+    dual = replace(skeleton(module, box.stem + 1), induced=False).dual()
     table, cells = action_table(dual), np.array(dual.degrees, np.int64)
     reach = box.stem - module.bottom
     ranks: dict[tuple[int, int], int] = {}

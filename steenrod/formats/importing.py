@@ -1,0 +1,146 @@
+"""Another program's resolution becomes a save, once it is shown to be exact and minimal."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from steenrod.checks.deep import DeepReport, verify_deep
+from steenrod.errors import InputError, SteenrodError
+from steenrod.formats import bruner_resolution, sseq_resolution
+from steenrod.formats.foreign import ForeignResolution, new_directory
+from steenrod.grading import MAX_FILTRATION, MAX_STEM, Bidegree, Box
+from steenrod.milnor.free import Multiplier
+from steenrod.modules.builder import located
+from steenrod.modules.module import Module
+from steenrod.resolution.backend import Backend
+from steenrod.resolution.dag import windows
+from steenrod.resolution.engine import Engine
+from steenrod.resolution.finished import generator_degrees
+from steenrod.resolution.rule import RULE
+from steenrod.save.reader import Save
+from steenrod.save.writer import SaveWriter
+
+OnProgress = Callable[[float, float, str], None]
+_STAGES = 3  # reading, d∘d and exactness
+
+
+def open_foreign(path: Path, module: Module) -> ForeignResolution:
+    """The format is told by the names of the files."""
+    if not path.exists():
+        raise InputError("there is no such directory")
+    if path.is_file():
+        raise InputError("give the directory that holds the files, unpacked if it is an archive")
+    bruner, sseq = bruner_resolution.find_files(path), sseq_resolution.find_files(path)
+    if bruner and sseq:
+        raise InputError("it holds both hDiff files and an sseq save: move one of them away")
+    if bruner:
+        return bruner_resolution.BrunerResolution(bruner, module)
+    if sseq:
+        return sseq_resolution.SseqResolution(sseq, module)
+    hint = ""
+    if (path / "Diff.0").exists():
+        hint = ". Bruner's seeres converts Diff files to hDiff files"
+    if (path / "differentials").is_dir():
+        hint = ". Of sseq's saves, only those of its Nassau resolver can be read"
+    raise InputError(f"it holds neither hDiff.0, hDiff.1, ... nor {sseq_resolution.FOLDER}{hint}")
+
+
+def imported_range(
+    source: ForeignResolution, module: Module, stem: int | None, max_s: int | None
+) -> list[int]:
+    """The last degree to take from each row."""
+    Box.checked(module.bottom if stem is None else stem, max_s, module.bottom)
+    last_degrees: list[int] = []
+    for s, last in enumerate(source.last_degrees[: None if max_s is None else max_s + 1]):
+        last = last if stem is None else min(last, stem + s)
+        if last - s > module.bottom + MAX_STEM or s > MAX_FILTRATION:
+            raise InputError(
+                f"it reaches {Bidegree(s, last)}, past the limit of {MAX_STEM} stems and "
+                f"{MAX_FILTRATION} filtrations: import less, with --stem and --max-s"
+            )
+        if s and last > last_degrees[-1] + 1:
+            raise InputError(
+                f"filtration {s} runs through degree {last}, but filtration {s - 1} stops at "
+                f"{last_degrees[-1]}: restore what is missing, or import less, with --stem"
+            )
+        last_degrees.append(max(last, module.bottom + s - 1))
+    last_degrees = [last for s, last in enumerate(last_degrees) if last >= module.bottom + s]
+    if not last_degrees:
+        raise InputError(f"it holds nothing from degree {module.bottom}, the module's bottom, up")
+    return last_degrees
+
+
+def import_resolution(
+    path: Path,
+    directory: Path,
+    module: Module,
+    backend: Backend,
+    multiplier: Multiplier | None = None,
+    stem: int | None = None,
+    max_s: int | None = None,
+    full: bool = True,
+    on_progress: OnProgress = lambda *_: None,
+) -> DeepReport:
+    """Make the new save `directory`. It appears only if every check passes."""
+    with new_directory(directory) as scratch, located(str(path)):
+        source = open_foreign(path, module)
+        last_degrees = imported_range(source, module, stem, max_s)
+        hull = Box(last_degrees[0], len(last_degrees) - 1)
+        with SaveWriter.start(scratch, module, hull, RULE) as writer:
+            writer.mark_imported(dict(enumerate(last_degrees)))
+            below = np.zeros(0, np.int64)
+            for s, last in enumerate(last_degrees):
+                on_progress(s / len(last_degrees), _STAGES, "reading")
+                for t, differentials in source.row(s, below, last):
+                    writer.add(s, t, differentials)
+                below = generator_degrees(writer, module.bottom, s, last)
+        save = Save(scratch)
+        report = verify_deep(
+            save,
+            module,
+            hull,
+            full=full,
+            multiplier=multiplier,
+            on_progress=lambda done, total, detail: on_progress(1 + done / total, _STAGES, detail),
+        )
+        fault = "{}: {}".format(*min(report.problems)) if report.problems else None
+        if fault := fault or exactness_fault(save, hull, backend, on_progress):
+            raise SteenrodError(
+                f"{path} is not a minimal resolution of {module.name}, so nothing was imported. "
+                f"At {fault}. If it resolves another module, name that with --module."
+            )
+        SaveWriter.start(scratch, module, _fullest_box(save, last_degrees), RULE).close()
+    return report
+
+
+def exactness_fault(save: Save, hull: Box, backend: Backend, on_progress: OnProgress) -> str | None:
+    """The first place where rows with d∘d = 0 are not exact, or have a generator to spare.
+
+    Where a subalgebra is valid, the complex has the homology of its quotient by that subalgebra.
+    So this takes the resolver's zero steps, and no sweep.
+    """
+    engine = Engine(save.module, hull, save, backend)
+    for window in windows(save.module, hull, lambda s, t: not save.is_finished(s, t), save.rule):
+        if window.s == 0:
+            continue  # that row is checked with minimality
+        on_progress(2 + window.s / (hull.max_s + 1), _STAGES, "exactness")
+        needed, unbounded = engine.lead(window).ranks, engine.homology(window)
+        for t, count in zip(window.degrees, needed, strict=True):
+            held, place = save.rank(window.s, t), Bidegree(window.s, t)
+            if held < count:
+                return (
+                    f"{place}: it is not exact, having {held} generators where {count} are needed"
+                )
+            if held > count:
+                return f"{place}: it is not minimal, having {held} generators where {count} suffice"
+            if unbounded.get(t):
+                return f"{place}: it is not exact, for a generator's differential is a boundary"
+    return None
+
+
+def _fullest_box(save: Save, last_degrees: Sequence[int]) -> Box:
+    """Of the boxes inside the imported range, the one with the most generators."""
+    ranks = {bidegree: rank for bidegree, rank in save.ranks().items() if rank}
+    boxes = [Box(last - s, s) for s, last in reversed(list(enumerate(last_degrees)))]
+    return max(boxes, key=lambda box: sum(rank for place, rank in ranks.items() if place in box))
