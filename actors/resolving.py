@@ -80,8 +80,10 @@ def fill(directory: Path, module: Module, box: Box, machine: Machine, talk: bool
         if machine.device == "cuda":
             backend = stack.enter_context(closing(open_backend(*astuple(machine))))
         save = stack.enter_context(SaveWriter.start(directory, module, box))
-        if save.dropped:
-            say(f"recomputing what was damaged: {listed(save.dropped)}")
+        if inside := [bidegree for bidegree in save.dropped if bidegree in box]:
+            say(f"recomputing what was damaged: {listed(inside)}")
+        if outside := [bidegree for bidegree in save.dropped if bidegree not in box]:
+            say(f"damaged, and left for a run whose range includes it: {listed(outside)}")
         missing = sum(1 for _ in save.missing(box))
         if not missing:
             return Outcome(True, 0, None)

@@ -8,11 +8,15 @@ from steenrod.exports import lazy_attributes
 if TYPE_CHECKING:
     from steenrod.charts.chart import Chart
     from steenrod.ext import Ext, Generator, open_save
+    from steenrod.formats.module_files import write_module
+    from steenrod.linalg.matrix import BitMatrix
     from steenrod.milnor.element import MilnorElement, Sq
     from steenrod.modules.lookup import load_module
     from steenrod.modules.module import Module
+    from steenrod.tensor.ranks import tensor_ranks
 
 __all__ = [
+    "BitMatrix",
     "Chart",
     "Ext",
     "Generator",
@@ -24,11 +28,14 @@ __all__ = [
     "SteenrodError",
     "load_module",
     "open_save",
+    "tensor_ranks",
+    "write_module",
 ]
 
 __getattr__ = lazy_attributes(
     __name__,
     {
+        "BitMatrix": "steenrod.linalg.matrix",
         "Chart": "steenrod.charts.chart",
         "Ext": "steenrod.ext",
         "Generator": "steenrod.ext",
@@ -37,6 +44,8 @@ __getattr__ = lazy_attributes(
         "Sq": "steenrod.milnor.element",
         "load_module": "steenrod.modules.lookup",
         "open_save": "steenrod.ext",
+        "tensor_ranks": "steenrod.tensor.ranks",
+        "write_module": "steenrod.formats.module_files",
     },
 )
 

@@ -36,6 +36,7 @@ COMMANDS: tuple[str, ...] = (
     "status",
     "replay",
     "submit",
+    "census",
     # This machine
     "doctor",
     "bench",

@@ -50,7 +50,8 @@ def command(
         print(f"unfinished: {missing:,} bidegrees of the range are not computed")
     if damaged:
         raise SteenrodError(
-            f"the save {directory} is damaged. Run the same `actors resolve` again to repair it."
+            f"the save {directory} is damaged. To repair it, run `actors resolve` on it again, "
+            "with a range that includes the damage."
         )
     if wrong:
         raise SteenrodError(

@@ -12,6 +12,7 @@ from steenrod.save.reader import Save
 
 MAX_BYTES = 64 << 20
 _COLUMNS = {"stem": "n", "filtration": "s", "adams filtration": "s", "dim": "rank"}
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]|##)|```")  # not a spreadsheet's #REF! or ####
 _WHOLE_NUMBER = re.compile(r"([-+]?[0-9]{1,9})(\.0{1,2})?")
 
 
@@ -41,11 +42,11 @@ def read_rank_table(path: Path) -> dict[Bidegree, int]:
     unknown_header = 0
     for number, line in enumerate(_read_text(path).splitlines(), 1):
         cells = _cells(line)
-        if not any(cells) or cells[0].startswith("#"):
-            continue
-        names = [_COLUMNS.get(cell.lower(), cell.lower()) for cell in cells]
+        names = [_COLUMNS.get(name, name) for name in (cell.lower().lstrip("# ") for cell in cells)]
         if {"s", "rank"} <= set(names) and {"n", "t"} & set(names):
             header = names
+            continue
+        if not any(cells) or _COMMENT.match(cells[0]):
             continue
         if header is None:
             if sum(bool(_WHOLE_NUMBER.fullmatch(cell)) for cell in cells) < 2:

@@ -52,9 +52,10 @@ class SaveWriter(Save):
             _check_same_run(directory, module, rule)  # another run may have just created it
             save = cls(directory, lock)
             on_failure.push(save)
-            save._drop_damage()
             held = save.box
-            if not (box.stem <= held.stem and box.max_s <= held.max_s and save.is_complete()):
+            covered = box.stem <= held.stem and box.max_s <= held.max_s and save.is_complete()
+            save._drop_damage()
+            if not covered:
                 save._set_manifest(replace(save.manifest, stem=box.stem, max_s=box.max_s))
             on_failure.pop_all()
         return save

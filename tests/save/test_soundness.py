@@ -48,7 +48,7 @@ def test_a_spike_is_an_outlier(tmp_path):
     [
         b"n,s,rank\n0,0,1\n15,5,2\n",
         b"0,0,1\n15,5,2",
-        b"s,t,rank\n0,0,1\n5,20,2\n",
+        b"# s,t,rank\n# a comment\n0,0,1\n5,20,2\n",
         b"\xef\xbb\xbfRanks\r\n\r\nRank; Stem; S\r\n1;0;0\r\n;;\r\n2.0;15;5\r\n",
         '"n"\t"s"\t"rank"\n0\t0\t1\n15\t5\t2\n'.encode("utf-16"),
     ],
@@ -63,6 +63,7 @@ def test_tables_as_people_save_them(tmp_path, content):
     [
         ("", "lists no ranks"),
         ("n,s,rank\n1,1,x\n", "line 2: rank is 'x'"),
+        ("n,s,rank\n#N/A,1,1\n", "line 2: n is '#N/A'"),
         ("n,s,rank\n1,1\n", "line 2: rank is ''"),
         ("n,s,rank\n1,1,1.000\n", "line 2: rank is '1.000'"),
         ("n,s,rank\n1,1,1\n1,1,2\n", "line 3: .* listed before"),
