@@ -1,0 +1,184 @@
+"""The work in a box, counted in the operations that the engine repeats most.
+
+A cost model gives the seconds for one unit of each term. Tables are indexed as in sizes.py.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from actors.core.plan import Plan
+from actors.planning.growth import Floats, expected_ranks
+from actors.planning.sizes import Sizes, below, matrix_rank, times
+from steenrod.algebra.monomials import GENERATOR_DEGREE, GENERATOR_SLOT
+from steenrod.modules.module import Module
+from steenrod.resolution.subalgebra import Subalgebra, subalgebra_named
+
+TABULATED = 5  # inner generators, whose products with a row's differentials are kept
+LONGEST_GAP = 16  # a row with no generator in so many stems has ended
+
+TERMS = {
+    # For each degree.
+    "degrees": "the degree itself",
+    "state": "bits in the blocks of Horner's rule",
+    "ideal_state": "the same, where B is F(k) or F'(k)",
+    "seeds": "bits added up to seed those blocks",
+    "solves": "bit products of right-hand sides and inverses",
+    "psi": "bits in the blocks that change to the Milnor basis",
+    "bits": "bits of the new differentials",
+    # For each window, so that cutting one pays them again.
+    "windows": "the window itself",
+    "quotient": "entries of the matrices over a quotient algebra",
+    "levels": "levels of the sweep",
+    "passes": "rows of the action tables, for each pair of levels",
+    "ideal_passes": "the same, where B is F(k) or F'(k)",
+    "inverses": "bits of the inverses that the solves read",
+    # For whichever worker lacks them.
+    "tabulate": "bits of the tabulated products",
+    "expand": "bits in the blocks that lead to a matrix",
+    "entries": "entries of a matrix",
+    "eliminate": "rows times columns times rank",
+}
+
+
+@dataclass
+class Cached:
+    """What a row needs under one subalgebra, and a worker keeps once it has made it."""
+
+    subalgebra: Subalgebra
+    tabulate: Floats
+    expand: Floats  # for one more degree in a batch
+    expand_batch: Floats  # for a batch that ends here
+    entries: Floats
+    eliminate: Floats
+    factor_bytes: Floats
+
+
+@dataclass
+class Work:
+    module: Module
+    plan: Plan
+    sizes: Sizes
+    levels: Floats = field(init=False)  # of the sweep that ends at a bidegree, level 0 included
+    tables: dict[str, Floats] = field(init=False)  # by term
+    cached: dict[str, Cached] = field(init=False)  # by the name of the subalgebra
+    regions: dict[str, NDArray[np.bool_]] = field(init=False)  # likewise
+
+    @classmethod
+    def of(cls, plan: Plan, ranks: Floats | None = None) -> "Work":
+        """With the plan's ranks, and the growth law for those that it lacks."""
+        module = Module.from_json(plan.module)
+        if ranks is None:
+            ranks = expected_ranks(module, np.array(plan.ranks, np.int64))
+        return cls(module, plan, Sizes(module.profile, ranks))
+
+    def __post_init__(self) -> None:
+        shape = self.sizes.ranks.shape
+        self.levels = np.ones(shape)
+        self.tables = defaultdict(lambda: np.zeros(shape))
+        self.tables["degrees"] += 1
+        self.tables["windows"] += 1
+        self.tables["bits"] += self.sizes.ranks * self.sizes.targets
+        self.cached = {}
+        self.regions = self._regions(shape)
+        for name, used in self.regions.items():
+            self._count(subalgebra_named(name, self.module.profile), used)
+
+    def _regions(self, shape: tuple[int, ...]) -> dict[str, NDArray[np.bool_]]:
+        """Where each subalgebra is used, in the rows up to the last that uses it."""
+        regions: dict[str, NDArray[np.bool_]] = defaultdict(lambda: np.zeros(shape, np.bool_))
+        last_row = {}
+        for s, spans in enumerate(self.plan.spans):
+            origin = self.plan.bottom + s
+            for span in spans:
+                regions[span.subalgebra][s, span.start - origin : span.stop - origin] = True
+                last_row[span.subalgebra] = s
+        return {name: used[: last_row[name] + 1] for name, used in regions.items()}
+
+    def _count(self, subalgebra: Subalgebra, used: NDArray[np.bool_]) -> None:
+        height, width = used.shape
+        ranks, free = self.sizes.ranks[:height], self.sizes.free[:height]
+        targets = self.sizes.targets[:height]
+        rows, columns = (table[:height] for table in self.sizes.matrix(subalgebra))
+        rank = matrix_rank(rows, columns)
+        inner = subalgebra.outside[: TABULATED if subalgebra.generators else 0]
+        stages = [g for g in subalgebra.ambient.generators if g not in inner]
+        products = times(ranks, inner) * targets
+        pairs = below(times(free, stages))
+        levels, passes = _levels_and_passes(subalgebra, width)
+        occupied = np.minimum(_recent(ranks, min(LONGEST_GAP, width)), 1)
+
+        finite = subalgebra.quotient is None
+        terms = {
+            "state" if finite else "ideal_state": ranks * below(pairs),
+            "seeds": ranks * below(times(products, stages)),
+            "solves": ranks * below(times(rank**2, subalgebra.generators)),
+            "psi": ranks * pairs,
+            "levels": levels,
+            "passes" if finite else "ideal_passes": occupied * passes,
+            "inverses": levels * below(_recent(rank**2, min(subalgebra.top + 1, width))),
+        }
+        if not finite:
+            terms["quotient"] = np.cumsum(rows * columns + below(rows * columns), axis=1)
+        for term, table in terms.items():
+            self.tables[term][:height] += used * table
+        np.copyto(self.levels[:height], levels, where=used)
+
+        nothing = np.zeros_like(ranks)
+        cached = Cached(subalgebra, products if inner else nothing, *[nothing] * 5)
+        if finite:
+            cached.expand, cached.expand_batch = _expansion(subalgebra, ranks, targets)
+            cached.entries, cached.eliminate = rows * columns, rows * rank**2
+            cached.factor_bytes = rows * (rank + 512) / 8
+        self.cached[subalgebra.name] = cached
+
+
+def _recent(table: Floats, degrees: int) -> Floats:
+    """The sum over the last few degrees."""
+    sums = np.cumsum(table, axis=1)
+    sums[:, degrees:] -= sums[:, :-degrees].copy()
+    return sums
+
+
+def _levels_and_passes(subalgebra: Subalgebra, width: int) -> tuple[Floats, Floats]:
+    """For a sweep that ends at each stem: its levels, and the rows in all their blocks."""
+    least = np.full(subalgebra.level_count + 1, np.inf)  # the least degree of a signature
+    least[0] = 0
+    for generator in subalgebra.generators:
+        step = int(GENERATOR_SLOT[generator])
+        least[step:] = np.minimum(least[step:], least[:-step] + GENERATOR_DEGREE[generator])
+    room = np.arange(width) - least[:, None]  # [level, stem]
+    monomials = np.cumsum(subalgebra.ambient.dimensions[:width])
+    rows = np.where(room >= 0, monomials[room.clip(0).astype(int)], 0)
+    # Each level has blocks for every part of it that is still to come.
+    return (room >= 0).sum(axis=0).astype(float), (np.cumsum(rows, 0) * (room >= 0)).sum(axis=0)
+
+
+def _expansion(subalgebra: Subalgebra, ranks: Floats, targets: Floats) -> tuple[Floats, Floats]:
+    """The line through the costs of one degree and of a whole window: its slope and intercept."""
+    width = ranks.shape[1]
+    outside = [g for g in subalgebra.outside if GENERATOR_DEGREE[g] < width]
+    window = min(subalgebra.window, width)
+    depths = [_depths(outside, length, width) for length in (1, window)]
+    one, whole = sums = np.zeros_like(ranks), np.zeros_like(ranks)
+    lanes = ranks
+    for depth, generator in enumerate(outside):
+        bits = lanes * targets
+        for total, needed in zip(sums, depths, strict=True):
+            for back in (back for back in range(1, width) if needed[back] == depth):
+                total[:, back:] += bits[:, :-back]
+        lanes = times(lanes, [generator])
+    slope = np.clip((whole - one) / max(window - 1, 1), 0, one)
+    return slope, one - slope
+
+
+def _depths(outside: list[int], length: int, width: int) -> list[int]:
+    """How many generators' lanes a batch needs of the block that lies so many degrees back."""
+    depths, degrees = [-1] * width, GENERATOR_DEGREE[outside].tolist()
+    for back in range(width):
+        for depth in range(len(outside)) if back < length else range(TABULATED, depths[back]):
+            if (further := back + degrees[depth]) < width:
+                depths[further] = max(depths[further], depth)
+    return depths
