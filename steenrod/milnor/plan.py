@@ -1,5 +1,6 @@
 """Turning applications of linear maps into tiles of lanes. See lanes.py."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -55,10 +56,16 @@ def _fill_depths(data: int, lanes: Ints, depths: Ints) -> None:
 class _Packer:
     """Lays arrays and records end to end. What many jobs share is stored once."""
 
-    def __init__(self, tops: dict[FreeModule, int]) -> None:
+    def __init__(self, tops: dict[FreeModule, int], lists: list[Elements]) -> None:
         self.parts: list[Ints] = []
         self._size = 0
         self._words: dict[int, int] = {}
+        sharing = defaultdict(list)
+        for elements in lists:
+            sharing[id(elements.words)].append(elements)
+        for key, group in sharing.items():
+            low, high = min(x.starts[0] for x in group), max(x.starts[-1] for x in group)
+            self._words[key] = self.add(group[0].words[low:high].view(np.int64)) - low
         self._layouts = {module: self._layout(module, top) for module, top in tops.items()}
 
     def add(self, values: Ints | Sequence[int]) -> int:
@@ -72,8 +79,6 @@ class _Packer:
         return module.bottom, len(offsets), self.add(counts), self.add(offsets.ravel())
 
     def add_elements(self, elements: Elements) -> int:
-        if id(elements.words) not in self._words:
-            self._words[id(elements.words)] = self.add(elements.words.view(np.int64))
         degrees, rows = self.add(elements.degrees), self.add(elements.starts)
         words, layout = self._words[id(elements.words)], self._layouts[elements.module]
         return self.add(Rows(len(elements), degrees, rows, words, *layout))
@@ -85,7 +90,8 @@ class Plan:
     def __init__(self, applications: Sequence[Application]) -> None:
         self.profile = applications[0][1].module.profile
         self.dimensions = self.profile.dimensions.copy()
-        packer, jobs, size = _Packer(self._checked_tops(applications)), [], 0
+        lists = [x for f, elements in applications for x in (f.images, elements)]
+        packer, jobs, size = _Packer(self._checked_tops(applications), lists), [], 0
         self._layouts = []
         for f, elements in applications:
             target, degrees = f.images.module, elements.degrees - f.shift

@@ -1,0 +1,1 @@
+"""Products in Ext: chain maps, the ring, its modules and Massey products."""

@@ -1,0 +1,120 @@
+"""Chain maps between resolutions, lifted a row at a time and many at once."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from steenrod.arrays import Bits, Words
+from steenrod.grading import Bidegree
+from steenrod.milnor.free import Elements, FreeMap, FreeModule, Multiplier
+from steenrod.ring.region import Region
+from steenrod.save.reader import Save
+
+Lift = Callable[[int, Mapping[int, Words]], dict[int, Words]]  # `Engine.lift`
+
+
+class Cocycle(NamedTuple):
+    """A class of Ext. Bit i of the vector is its value on the i-th generator of the bidegree."""
+
+    bidegree: Bidegree
+    vector: int
+
+
+class Rows:
+    """A resolution over a region. A row is read when it is first needed, and then kept."""
+
+    def __init__(self, save: Save, region: Region) -> None:
+        self.save, self.region = save, region
+        self._modules: dict[int, FreeModule] = {}
+        self._differentials: dict[int, Elements] = {}
+
+    def module(self, s: int) -> FreeModule:
+        if s not in self._modules:
+            save, last = self.save, self.region.stems[s] + s
+            self._modules[s] = FreeModule.of_row(save, save.profile, save.bottom, s, last)
+        return self._modules[s]
+
+    def differentials(self, s: int, start: int, stop: int) -> Elements:
+        """Of the generators of F_s with start <= degree < stop, for s >= 1."""
+        if s not in self._differentials:
+            degrees = range(self.save.bottom + s, self.region.stems[s] + s + 1)
+            target = self.module(s - 1)
+            self._differentials[s] = Elements.differentials(self.save, target, s, degrees)
+        return self._differentials[s].between(start, stop)
+
+
+class Seed(NamedTuple):
+    """The start of a chain map, whose level k goes from F_(s+k) to P_k."""
+
+    s: int
+    level: FreeMap  # level 0
+    stems: Sequence[int]  # of P_k, through which level k is wanted; they must not rise with k
+
+
+class Lifter:
+    """Lifts into one resolution P."""
+
+    def __init__(self, target: Rows, lift: Lift, multiplier: Multiplier) -> None:
+        self.target, self.lift, self.multiplier = target, lift, multiplier
+
+    def seed(self, source: Rows, cocycle: Cocycle, stems: Sequence[int]) -> Seed:
+        """The chain map of a class. P must resolve the sphere."""
+        (s, t), vector = cocycle
+        values = [[vector >> i & 1] for i in range(source.save.rank(s, t))]
+        images = Elements.from_rows(self.target.module(0), {0: np.array(values, np.uint64)})
+        return Seed(s, FreeMap(images, source.module(s).count_below(t), t), stems)
+
+    def levels(self, source: Rows, seeds: Sequence[Seed]) -> Iterator[dict[int, FreeMap]]:
+        """For k = 0, 1, ..., level k of each map that goes so far, by the number of its seed."""
+        maps, k = {number: seed.level for number, seed in enumerate(seeds)}, 0
+        while maps:
+            yield maps
+            k += 1
+            maps = {number: f for number, f in maps.items() if k < len(seeds[number].stems)}
+            applications, firsts = [], []
+            for number, f in maps.items():
+                s, stem = seeds[number].s + k, seeds[number].stems[k]
+                start, stop = self.target.save.bottom + k + f.shift, stem + k + f.shift + 1
+                applications.append((f, source.differentials(s, start, stop)))
+                firsts.append(source.module(s).count_below(start))
+            lifted = self.solve(k, self.multiplier.apply(applications)) if maps else []
+            maps = {
+                number: FreeMap(images, first, f.shift)
+                for (number, f), images, first in zip(maps.items(), lifted, firsts, strict=True)
+            }
+
+    def solve(self, k: int, boundaries: Sequence[Elements]) -> list[Elements]:
+        """Elements of P_k with these boundaries. All of one degree are lanes of one sweep."""
+        module, split = self.target.module(k), [y.by_degree() for y in boundaries]
+        parts = defaultdict(list)
+        for rows_by_degree in split:
+            for t, rows in rows_by_degree.items():
+                parts[t].append(rows)
+        stacked = {t: np.concatenate(rows) for t, rows in parts.items()}
+        nonzero = {t: rows.any(axis=1) for t, rows in stacked.items()}
+        lifted = self.lift(k, {t: stacked[t][keep] for t, keep in nonzero.items() if keep.any()})
+        widths = module.row_words(np.array(list(stacked), np.int64))
+        pieces = {}
+        for (t, keep), width in zip(nonzero.items(), widths, strict=True):
+            solutions = np.zeros((len(keep), width), np.uint64)
+            if t in lifted:
+                solutions[keep] = lifted[t]
+            pieces[t] = iter(np.split(solutions, np.cumsum([len(rows) for rows in parts[t]])))
+        return [Elements.from_rows(module, {t: next(pieces[t]) for t in each}) for each in split]
+
+
+def unit_coefficients(f: FreeMap, t: int) -> Bits:
+    """The map on Ext: entry (i, j) is the coefficient of the i-th generator of the target in
+    degree t in the image of the j-th generator of the source in the matching degree."""
+    images = f.images.between(t, t + 1)
+    rank = images.module.count_below(t + 1) - images.module.count_below(t)
+    # Those generators have the last blocks of a row, of one word each.
+    return images.words[images.starts[1:] + np.arange(-rank, 0)[:, None]].astype(np.uint8)
+
+
+def as_vectors(matrix: Bits) -> list[int]:
+    """Each row as an integer."""
+    packed = np.packbits(matrix, axis=1, bitorder="little")
+    return [int.from_bytes(row.tobytes(), "little") for row in packed]

@@ -1,0 +1,194 @@
+"""A monomial basis of Ext and the products that determine all others, after Weinan Lin.
+
+Number the ring's indecomposables a_0, a_1, ...: the h_i first, and then by degree and filtration.
+A monomial is the ascending tuple of its factors' numbers; in a module, a generator comes last.
+The *candidates* are the a_j m with m in the basis and j no later than any factor of m. In each
+bidegree the basis is the first independent candidates, completed by new indecomposables.
+
+Any other product comes down to candidates: if m = a_k m' with k < j, then a_j m = a_k (a_j m').
+So a chain map for m is needed only as far as its own first factor, and not at all if that is an
+h_i, whose products are read off the differentials.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from steenrod.grading import Bidegree
+from steenrod.modules.operators import Span, set_bits
+from steenrod.ring.chain_maps import Cocycle, as_vectors
+from steenrod.ring.names import format_sum, new_names
+from steenrod.ring.region import Region
+from steenrod.save.reader import Save
+
+Monomial = tuple[int, ...]
+
+FIRST_MODULE_GENERATOR = 1 << 30
+
+
+class Indecomposable(NamedTuple):
+    """It is dual to one generator of the resolution."""
+
+    name: str
+    bidegree: Bidegree
+    generator: int
+
+
+def plus(first: Bidegree, second: Bidegree) -> Bidegree:
+    return Bidegree(first.s + second.s, first.t + second.t)
+
+
+class Table:
+    """Of the ring, or of a module over `ring`. Call `settle` on each bidegree by ascending t."""
+
+    def __init__(self, save: Save, region: Region, ring: "Table | None" = None) -> None:
+        self.save, self.region, self.ring = save, region, ring or self
+        self.h_count = save.profile.heights[0]
+        self.generators: dict[int, Indecomposable] = {}
+        if ring is None:
+            for i in range(self.h_count):
+                self.generators[i] = Indecomposable(f"h{i}", Bidegree(1, 1 << i), 0)
+        self.basis: dict[Bidegree, list[Monomial]] = {}
+        self.values: dict[Monomial, int] = {}  # of candidates and generators
+        self._arrived: defaultdict[Bidegree, list[Monomial]] = defaultdict(list)
+        self._coordinates: dict[Bidegree, Span] = {}
+        self._h_products: dict[tuple[int, Bidegree], list[int]] = {}
+        self._products: dict[tuple[int, Monomial], int] = {}
+
+    def rank(self, bidegree: Bidegree) -> int:
+        return self.save.rank(*bidegree)
+
+    def record(self, candidate: Monomial, value: Cocycle) -> None:
+        self.values[candidate] = value.vector
+        if value.vector:
+            self._arrived[value.bidegree].append(candidate)
+
+    def settle(self, bidegree: Bidegree) -> list[Monomial]:
+        """Choose the basis. All candidates that need a chain map must have been recorded."""
+        rank = self.rank(bidegree)
+        if not rank:
+            return []
+        if self.ring is self and bidegree == (0, 0):
+            self.record((), Cocycle(bidegree, 1))
+        for i in range(self.h_count):
+            source = Bidegree(bidegree.s - 1, bidegree.t - (1 << i))
+            for monomial in self.basis.get(source, ()):
+                if not monomial or i <= monomial[0]:
+                    self.record(
+                        (i, *monomial), self.times(i, Cocycle(source, self.values[monomial]))
+                    )
+        candidates = sorted(self._arrived.pop(bidegree, []))
+        vectors = [self.values[candidate] for candidate in candidates]
+        chosen = _first_independent(vectors + [1 << i for i in range(rank)])
+        basis = [candidates[i] for i in chosen if i < len(candidates)]
+        fresh = [i - len(candidates) for i in chosen[len(basis) :]]
+        for name, i in zip(new_names(self.save, bidegree, len(fresh)), fresh, strict=True):
+            number = len(self.generators) + (0 if self.ring is self else FIRST_MODULE_GENERATOR)
+            self.generators[number] = Indecomposable(name, bidegree, i)
+            self.values[number,] = 1 << i
+            basis.append((number,))
+        self.basis[bidegree] = basis
+        self._coordinates[bidegree] = _tagged_span([self.values[monomial] for monomial in basis])
+        return basis
+
+    def factors_to_lift(self, monomial: Monomial, bidegree: Bidegree) -> Iterator[int]:
+        """The j for which the candidate a_j m needs a chain map."""
+        for j, factor in self.factors_within(bidegree):
+            if not monomial or j > monomial[0]:
+                return
+            if j >= self.h_count and self.rank(plus(bidegree, factor.bidegree)):
+                yield j
+
+    def factors_within(self, bidegree: Bidegree) -> Iterator[tuple[int, Indecomposable]]:
+        """The ring's indecomposables that keep a bidegree inside the region."""
+        room = self.region.max_t - bidegree.t
+        for j, factor in self.ring.generators.items():
+            if j >= self.h_count and factor.bidegree.t > room:
+                return
+            if plus(bidegree, factor.bidegree) in self.region:
+                yield j, factor
+
+    def expand(self, x: Cocycle) -> list[Monomial]:
+        """The basis monomials whose sum is x."""
+        if not x.vector:
+            return []
+        basis = self.basis[x.bidegree]
+        chosen = self._coordinates[x.bidegree].reduce(x.vector << len(basis))
+        return [basis[i] for i in set_bits(chosen)]
+
+    def times(self, j: int, x: Cocycle) -> Cocycle:
+        """a_j x, which must lie in the region."""
+        target, vector = plus(x.bidegree, self.ring.generators[j].bidegree), 0
+        if x.vector and self.rank(target):
+            if j < self.h_count:
+                rows = self._h_product(j, x.bidegree)
+                for i in set_bits(x.vector):
+                    vector ^= rows[i]
+            else:
+                for monomial in self.expand(x):
+                    vector ^= self._times_monomial(j, monomial, target)
+        return Cocycle(target, vector)
+
+    def multiply(self, a: Cocycle, x: Cocycle) -> Cocycle:
+        """A class of the ring times one of this table."""
+        vector = 0
+        for monomial in self.ring.expand(a):
+            vector ^= self._times_all(monomial, x).vector
+        return Cocycle(plus(a.bidegree, x.bidegree), vector)
+
+    def _times_all(self, factors: Monomial, x: Cocycle) -> Cocycle:
+        for j in reversed(factors):
+            x = self.times(j, x)
+        return x
+
+    def _times_monomial(self, j: int, monomial: Monomial, target: Bidegree) -> int:
+        if (j, monomial) not in self._products:
+            cut, (s, t) = bisect_left(monomial, j), target
+            for k in monomial[:cut]:
+                factor = self.ring.generators[k].bidegree
+                s, t = s - factor.s, t - factor.t
+            inner = Bidegree(s, t)
+            value = self.values[j, *monomial[cut:]] if self.rank(inner) else 0
+            self._products[j, monomial] = self._times_all(
+                monomial[:cut], Cocycle(inner, value)
+            ).vector
+        return self._products[j, monomial]
+
+    def _h_product(self, i: int, source: Bidegree) -> list[int]:
+        if (i, source) not in self._h_products:
+            self._h_products[i, source] = as_vectors(self.save.h_product(i, *source))
+        return self._h_products[i, source]
+
+    def relations(self) -> Iterator[tuple[Monomial, Cocycle]]:
+        """The reduced Gröbner basis: each least monomial outside the basis, and its value."""
+        standard = {monomial for basis in self.basis.values() for monomial in basis}
+        in_ring = {monomial for basis in self.ring.basis.values() for monomial in basis}
+        for bidegree, basis in self.basis.items():
+            for monomial in filter(None, basis):
+                for j, _ in self.factors_within(bidegree):
+                    if j > monomial[0]:
+                        break
+                    whole = (j, *monomial)
+                    # Its divisors lack one factor. Without a module's generator, it is in the ring.
+                    divisors = (whole[:i] + whole[i + 1 :] for i in range(1, len(monomial)))
+                    least = whole[:-1] in in_ring and all(each in standard for each in divisors)
+                    if least and whole not in standard:
+                        yield whole, self.times(j, Cocycle(bidegree, self.values[monomial]))
+
+    def text(self, monomials: list[Monomial]) -> str:
+        def name(j: int) -> str:
+            return (self.ring if j < FIRST_MODULE_GENERATOR else self).generators[j].name
+
+        return format_sum([name(j) for j in monomial] for monomial in monomials)
+
+
+def _tagged_span(vectors: list[int]) -> Span:
+    """The low bits of each vector of the span say which of the given ones it is the sum of."""
+    return Span(vector << len(vectors) | 1 << i for i, vector in enumerate(vectors))
+
+
+def _first_independent(vectors: list[int]) -> list[int]:
+    """A vector that depends on earlier ones is left with only its tag, whose top bit is its own."""
+    relations = _tagged_span(vectors).basis
+    return [i for i in range(len(vectors)) if i not in relations]
