@@ -19,6 +19,7 @@ from steenrod.errors import InputError, SteenrodError
 COMMANDS: tuple[str, ...] = (
     # Computing on one machine
     "resolve",
+    "d2",
     "products",
     # Reading results
     "ranks",

@@ -1,0 +1,86 @@
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from actors.cli import INTERRUPTED
+from actors.cli.options import (
+    Device,
+    DeviceName,
+    LastFiltration,
+    LastStem,
+    Memory,
+    SaveDirectory,
+    Threads,
+)
+from actors.cli.output import note, print_csv
+
+if TYPE_CHECKING:
+    from steenrod.arrays import Bits
+    from steenrod.secondary.result import D2
+
+Ranks = Annotated[bool, typer.Option("--ranks", help="Print CSV: n,s,rank of d2 out of (n, s).")]
+Structure = Annotated[
+    int | None,
+    typer.Option(metavar="K", min=0, help="Which secondary structure, if the module has several."),
+]
+
+
+def command(
+    directory: SaveDirectory,
+    ranks: Ranks = False,
+    stem: LastStem = None,
+    max_s: LastFiltration = None,
+    structure: Structure = None,
+    device: Device = DeviceName.auto,
+    threads: Threads = None,
+    memory: Memory = None,
+) -> None:
+    """Compute the Adams differential d2, and print where it is not zero.
+
+    It resolves whatever more it needs, keeps its results in the save, and resumes after any
+    interruption.
+    """
+    from actors.secondary import d2
+
+    try:
+        result = d2(directory, stem, max_s, device=device.value, threads=threads, memory=memory)
+    except KeyboardInterrupt:
+        note(f"stopped. {directory} holds all that was finished, and the same command resumes.")
+        raise typer.Exit(INTERRUPTED) from None
+    nonzero = result.ranks(structure)
+    if ranks:
+        print_csv(("n", "s", "rank"), ((*cell, rank or "?") for cell, rank in nonzero.items()))
+    else:
+        for n, s in nonzero:
+            for line in _equations(result, n, s, structure):
+                print(line)
+    note(
+        f"beyond stem {result.stem} and filtration {result.max_s}, d2 is not listed, and need not be zero"
+    )
+    if result.choices and structure is None:
+        note(_describe_choices(result))
+
+
+def _equations(result: "D2", n: int, s: int, structure: int | None) -> Iterator[str]:
+    def in_words(row: "Bits") -> str:
+        return " + ".join(f"x_({n - 1}, {s + 2}, {j})" for j, bit in enumerate(row) if bit)
+
+    changes = result.indeterminacy(n, s) if structure is None else []
+    for i, row in enumerate(result.matrix(n, s, structure or 0)):
+        open_terms = [
+            f"k{k} ({in_words(change[i])})" for k, change in enumerate(changes) if change[i].any()
+        ]
+        if terms := list(filter(None, [in_words(row), *open_terms])):
+            yield f"d2 x_({n}, {s}, {i}) = {' + '.join(terms)}"
+
+
+def _describe_choices(result: "D2") -> str:
+    count = f"the module has 2^{result.choices} secondary structures"
+    if not (cells := result.undetermined()):
+        return f"{count}, and in this range they all have the same d2"
+    return (
+        f"warning: {count}, and d2 depends on the choice in {len(cells):,} of these bidegrees, "
+        f"first at (n, s) = {cells[0]}. There a rank may show as ?, and an equation has the bits "
+        "k0, k1, ... of the structure's number. Pick one with --structure."
+    )

@@ -1,0 +1,1 @@
+"""The kernels of d2 on a card."""
