@@ -16,10 +16,13 @@ from steenrod.errors import InputError
 from steenrod.formats.text import encoding_of, parse_integer, quoted
 from steenrod.modules.algebras import algebra_name
 from steenrod.modules.module import Module
+from steenrod.resolution.cover import cover
 from steenrod.resolution.finished import Finished, block_starts, generator_degrees
 
 MAX_MONOMIALS = 30_000_000  # all of A through about degree 400
 MAX_LINE = 64 << 20
+# sseq writes this term for every generator of row 0, and means the standard choice of them.
+_FILLER = 0, 0, 1, "i(0)."
 _FILE_NAME = re.compile(r"hDiff\.([0-9]{1,6})")
 _TOKEN = re.compile(r"[a-z]\s*\([^.]*\.?|\([^.]*\.?|[sn]\s*=|[-+]?[0-9]+|\S", re.IGNORECASE)
 
@@ -163,6 +166,7 @@ class BrunerResolution:
     def row(self, s: int, below: Ints, last: int) -> Iterator[tuple[int, Words]]:
         module, degree = self._module, self._module.bottom + s
         rows: list[Words] = []
+        is_filler = True
         with closing(_File(self._files[s], s)) as file:
             for t, terms in file.generators():
                 if t < degree:
@@ -177,6 +181,12 @@ class BrunerResolution:
                 if t > last:
                     return
                 targets = below[below < t] if s else np.array(module.degrees, np.int64)
+                if s == 0:
+                    listed = list(terms)
+                    terms, is_filler = iter(listed), is_filler and listed == [_FILLER]
+                    if is_filler and len(rows) < len(standard := cover(module, t)):
+                        rows.append(standard[len(rows)])
+                        continue
                 rows.append(self._differential(file, terms, s, t, targets))
         for t in range(degree, last + 1):
             yield t, self._stacked(rows if t == degree else [], s, below, t)

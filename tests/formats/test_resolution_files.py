@@ -196,6 +196,14 @@ def test_text_in_other_layouts(tmp_path, run):
     assert old.box == plain.box and old.digest() == plain.digest()
 
 
+def test_row_0_as_sseq_writes_it(tmp_path, run):
+    run("resolve", "C2^C2", "--stem", 5, "--save", tmp_path / "direct")
+    run("export", tmp_path / "direct", "--format", "bruner", "-o", tmp_path / "files")
+    (tmp_path / "files/hDiff.0").write_text("2 5\n0 1 0 0 1 i(0).\n1 1 0 0 1 i(0).\n")
+    run("import", tmp_path / "files", "--save", tmp_path / "again", "--module", "C2^C2")
+    assert Save(tmp_path / "again").digest() == Save(tmp_path / "direct").digest()
+
+
 def test_sseq_files_compressed_short_damaged_and_missing(tmp_path, run, refusal):
     folder = write(naive.sphere(8, 3), tmp_path / "files", format="sseq") / "nassau_differentials"
     run("import", folder, "--save", tmp_path / "plain")
