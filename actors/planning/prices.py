@@ -220,7 +220,7 @@ class Prices:
 
     def working_bytes(self, task: Task) -> float:
         """What the task must hold at once if it is to build nothing twice."""
-        s, (start, stop) = task.s, self.stems_of(task)
+        s, stop = task.s, self.stems_of(task)[1]
         sums = self._cached[task.subalgebra].factor_bytes
         factored = sum(sums[n.s][n.stop] - sums[n.s][n.start] for n in self._needs(task))
         rows = self._differential_bytes[s][stop] + self._differential_bytes[max(s - 1, 0)][stop]
