@@ -8,6 +8,7 @@ BENCHMARKS: tuple[str, ...] = (
     "gemm",
     "reduce",
     "m4ri",
+    "d2",
 )
 
 app = typer.Typer(help="Time the kernels on this machine, and check what they compute.")

@@ -1,0 +1,71 @@
+import hashlib
+import shutil
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from actors.cli.options import Device, DeviceName, Memory, Threads
+from actors.cli.output import print_csv
+
+WARM_UP_STEM = 40
+
+Stems = Annotated[
+    list[int], typer.Option("--stem", metavar="N", min=1, help="May be given many times.")
+]
+Direct = Annotated[
+    bool, typer.Option("--direct", help="Enumerate whole Milnor matrices, which is slower.")
+]
+
+
+def command(
+    stems: Stems,
+    direct: Direct = False,
+    device: Device = DeviceName.auto,
+    threads: Threads = None,
+    memory: Memory = None,
+) -> None:
+    """Seconds for d2 of the sphere, from a finished resolution.
+
+    The digest covers every matrix of d2, and is the same on every device.
+    """
+    from actors.devices import open_backend
+    from actors.local import run_locally
+    from actors.secondary import add_d2
+    from steenrod.grading import Box
+    from steenrod.modules.lookup import load_module
+    from steenrod.resolution.engine import Engine
+    from steenrod.save.reader import Save
+    from steenrod.save.writer import SaveWriter
+    from steenrod.secondary.store import stored_d2
+
+    sphere, boxes = load_module("S_2"), [Box.checked(stem) for stem in sorted(stems)]
+
+    def measure(box: Box) -> tuple[object, ...]:
+        began, needed = time.perf_counter(), Box(box.stem, box.max_s + 2)
+        with SaveWriter.start(resolution, sphere, needed) as save:
+            run_locally(Engine(sphere, needed, save, backend), save, needed)
+        resolving = time.perf_counter() - began
+        shutil.rmtree(copy, ignore_errors=True)
+        shutil.copytree(resolution, copy)
+        backend.phase_seconds.clear()
+        began = time.perf_counter()
+        add_d2(Save(copy), box, backend, talk=False, direct=direct)
+        seconds = resolving, time.perf_counter() - began, backend.phase_seconds["d2 lifts"]
+        digest = hashlib.sha256()
+        for bidegree, matrix in sorted(stored_d2(Save(copy)).items()):
+            digest.update(f"{bidegree}{matrix.tolist()}".encode())
+        times = (f"{value:.2f}" for value in seconds)
+        return box.stem, *times, digest.hexdigest()[:16], backend.description
+
+    with (
+        closing(open_backend(device.value, threads, memory)) as backend,
+        tempfile.TemporaryDirectory(prefix="steenrod-") as folder,
+    ):
+        resolution, copy = Path(folder, "resolution"), Path(folder, "d2")
+        measure(Box.checked(WARM_UP_STEM))
+        header = "stem", "resolving", "d2", "of_which_lifts", "digest", "device"
+        print_csv(header, map(measure, boxes))
