@@ -24,7 +24,8 @@ def read_lin(root: Node, name: str, entry: str | None, over: Profile | None) -> 
             names = ", ".join(list(complexes)[:12]) + (", ..." if len(complexes) > 12 else "")
             missing = f"there is no complex {quoted(entry)}" if entry else "name a complex"
             raise InputError(f"{missing}: write FILE:NAME, with one of: {names or '(none)'}")
-        name, fields = entry, complexes[entry].fields(f"the complex {entry}")
+        name = entry if entry.isprintable() else name
+        fields = complexes[entry].fields(f"the complex {name}")
         _refuse_foreign_keys(top)
     _refuse_foreign_keys(fields)
     return _complex(fields, name, over)

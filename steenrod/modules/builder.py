@@ -123,8 +123,8 @@ class ModuleBuilder:
         return module if over is None else module.over(over)
 
     def _build(self, name: str) -> Module:
-        self._generators: dict[int, Operator] = {}
-        self.operators = Operators(len(self.names), self._generators)
+        generators: dict[int, Operator] = {}
+        self.operators = Operators(self.degrees, generators)
         listed: dict[int, dict[int, int]] = {1 << bit: {} for bit in indecomposables(self.profile)}
         for (words, cell), claim in self._claims.items():
             if len(words) == 1 and words[0] in listed and claim.image:
@@ -133,10 +133,11 @@ class ModuleBuilder:
         for bit in sorted(bits, key=GENERATOR_DEGREE.__getitem__):
             pair = factors(self.profile, bit)
             if operator := self._derived(bit, *pair) if pair else listed[1 << bit]:
-                self._generators[bit] = operator
+                generators[bit] = operator
+                self.operators.extend(bit, operator)
         self._check_relations(bits)
         self._check_claims()
-        return Module(name, self.degrees, self.names, self._generators, self.profile)
+        return Module(name, self.degrees, self.names, generators, self.profile)
 
     def _product(self, words: Sequence[int]) -> Operator:
         result = self.operators[words[-1]]

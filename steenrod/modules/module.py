@@ -23,7 +23,7 @@ JSON_VERSION = 1
 def check_size(cell_count: int, bottom: int, top: int) -> None:
     """Refuse a module beyond the limits. Call this before building it."""
     if cell_count > MAX_CELLS:
-        raise InputError(f"the module has {cell_count} cells, and the limit is {MAX_CELLS}")
+        raise InputError(f"the module has {cell_count} cells or more: the limit is {MAX_CELLS}")
     if max(-bottom, top) > MAX_CELL_DEGREE:
         raise InputError(f"the degree of a cell must lie within ±{MAX_CELL_DEGREE}")
     if top - bottom > MAX_DEGREE:
@@ -81,7 +81,7 @@ class Module:
 
     @cached_property
     def operators(self) -> Operators:
-        return Operators(len(self.degrees), self.generator_actions)
+        return Operators(self.degrees, self.generator_actions)
 
     def operator(self, word: int) -> Operator:
         """The action of a Milnor monomial on the whole module."""

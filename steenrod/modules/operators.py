@@ -3,7 +3,7 @@
 This is plain Python, so that a module can be read without loading the compiler.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from steenrod.algebra.monomials import GENERATORS, SLOT_SHIFT, SLOT_WIDTH, SLOTS
@@ -57,6 +57,10 @@ def word_degree(word: int) -> int:
     return sum((word >> _SHIFT[t] & _MASK[t]) * ((1 << t) - 1) for t in range(1, SLOTS + 1))
 
 
+def _may_weight(word: int) -> int:
+    return sum(2 * GENERATORS[bit][1] - 1 for bit in set_bits(word))
+
+
 def generator_times(bit: int, word: int) -> list[int]:
     s, t = GENERATORS[bit]
     return slot_times(1 << s, t, word)
@@ -105,10 +109,27 @@ class Span:
 class Operators:
     """The operator of any monomial. `generators` maps a generator's bit to its operator."""
 
-    def __init__(self, cell_count: int, generators: Mapping[int, Operator]) -> None:
-        self._generators = generators
-        self._identity = {cell: 1 << cell for cell in range(cell_count)}
+    def __init__(self, degrees: Sequence[int], generators: Mapping[int, Operator]) -> None:
+        self._degrees, self._generators = degrees, dict(generators)
+        self._identity = {cell: 1 << cell for cell in range(len(degrees))}
         self._known: dict[int, Operator] = {}
+        self._heaviest = self._heaviest_path()
+
+    def extend(self, bit: int, operator: Operator) -> None:
+        """Add a generator, before anything that involves it is asked for."""
+        self._generators[bit] = operator
+        self._heaviest = self._heaviest_path()
+
+    def _heaviest_path(self) -> int:
+        """No product of generators with a greater weight acts, and so no such monomial does."""
+        steps = {
+            (self._degrees[cell], 1 << bit) for bit, op in self._generators.items() for cell in op
+        }
+        onward: dict[int, int] = {}
+        for degree, word in sorted(steps, reverse=True):
+            weight = _may_weight(word) + onward.get(degree + word_degree(word), 0)
+            onward[degree] = max(weight, onward.get(degree, 0))
+        return max(onward.values(), default=0)
 
     def __getitem__(self, word: int) -> Operator:
         if len(self._known) > _MOST_REMEMBERED:
@@ -118,6 +139,8 @@ class Operators:
             term = wanted[-1]
             if term in known:
                 wanted.pop()
+            elif _may_weight(term) > self._heaviest:
+                known[term] = ZERO
             elif not term & term - 1:
                 bit = term.bit_length() - 1
                 known[term] = self._generators.get(bit, ZERO) if term else self._identity

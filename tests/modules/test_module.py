@@ -92,6 +92,13 @@ def test_a_failed_relation_is_named_with_its_cell():
         Module.from_actions({"a": 0, "b": 2, "c": 4}, ["Sq2 a = b", "Sq2 b = c"])
 
 
+def test_a_wide_and_sparse_module_is_not_worked_out_monomial_by_monomial():
+    module = Module.from_actions({"a": 0, "b": 512, "c": 1000}, ["Sq512 a = b"])
+    assert module.dual().action(512, -512).all()
+    assert not module.action(1000, 0).any()
+    assert len(module.operators._known) < 5000
+
+
 def test_squares_on_projective_space_are_binomial_coefficients():
     module = load_module("RPm9_20")
     for j in range(-9, 20):
