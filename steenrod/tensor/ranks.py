@@ -14,19 +14,19 @@ from steenrod.save.reader import Save
 
 def tensor_ranks(
     module: str | os.PathLike[str] | Module,
-    sphere: str | os.PathLike[str],
+    sphere_dir: str | os.PathLike[str],
     stem: int,
     max_s: int | None = None,
     over: str | Profile | None = None,
 ) -> dict[tuple[int, int], int]:
     """The rank of Ext(module) at each (n, s) from its bottom cell up, zeros included.
 
-    `sphere` is the directory of a save of S_2. The module may be infinite, like "RP_inf".
+    `sphere_dir` is a save of S_2. The module may be infinite, like "RP_inf".
     """
     if not hasattr(stem, "__index__"):
         raise InputError(f"the stem must be a whole number, not {stem!r}")
     finite = load_skeleton(module, over, stem + 1)
-    box, save = Box.checked(stem, max_s, finite.bottom), Save(sphere)
+    box, save = Box.checked(stem, max_s, finite.bottom), Save(sphere_dir)
     _check_sphere(save, finite, box)
 
     from steenrod.tensor.cochains import cohomology_ranks
