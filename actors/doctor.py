@@ -11,13 +11,16 @@ import numpy as np
 
 from gpu.kernels import all_kernels
 from gpu.linalg.tiers import TIERS, available_tiers, forced
+from gpu.milnor.multiplier import CudaMultiplier
 from gpu.runtime import Device
 from gpu.trials.ceiling import CeilingTrial
 from gpu.trials.linalg import elimination_agrees, gemm_agrees, small_products_agree
 from gpu.trials.matrices import ReductionTrial
+from gpu.trials.milnor import varied_trials
 from steenrod.errors import SteenrodError
 from steenrod.linalg import systems
 from steenrod.linalg.matrix import BitMatrix
+from steenrod.milnor.multiplier import CpuMultiplier
 
 OK, FAILED, SKIPPED = "ok", "FAILED", "skipped"
 
@@ -57,8 +60,20 @@ def _small_products(device: Device) -> bool:
     )
 
 
-CPU_CHECKS: list[Callable[[], bool]] = [_cpu_linear_algebra]
-CARD_CHECKS: list[Callable[[Device], bool]] = [_small_products]
+def _cpu_milnor() -> bool:
+    """Milnor products, against the coproduct"""
+    trials = varied_trials(np.random.default_rng())
+    return all(trial.is_right(trial.run(CpuMultiplier()), coordinates=64) for trial in trials)
+
+
+def _milnor(device: Device) -> bool:
+    """Milnor products"""
+    trials, card = varied_trials(np.random.default_rng()), CudaMultiplier(device)
+    return all(np.array_equal(trial.run(card), trial.run(CpuMultiplier())) for trial in trials)
+
+
+CPU_CHECKS: list[Callable[[], bool]] = [_cpu_linear_algebra, _cpu_milnor]
+CARD_CHECKS: list[Callable[[Device], bool]] = [_small_products, _milnor]
 TIER_CHECKS: list[Callable[[Device], bool]] = [_gemm, _elimination]  # run with each tier forced
 
 

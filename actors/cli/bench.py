@@ -8,6 +8,7 @@ BENCHMARKS: tuple[str, ...] = (
     "gemm",
     "reduce",
     "m4ri",
+    "milnor",
     "d2",
 )
 

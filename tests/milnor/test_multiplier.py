@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from gpu.milnor.multiplier import CudaMultiplier
+from gpu.trials.milnor import varied_trials
 from steenrod.algebra.profile import STEENROD, Profile
 from steenrod.milnor.free import Elements, FreeMap, FreeModule
 from steenrod.milnor.multiplier import CpuMultiplier
@@ -85,3 +86,16 @@ def test_images_of_the_wrong_degree_are_refused(multiplier):
     unit = Elements.from_rows(FreeModule(STEENROD, [0]), {0: np.ones((1, 1), np.uint64)})
     with pytest.raises(ValueError, match="degrees"):
         multiplier.apply([(FreeMap(unit, shift=1), unit)])
+
+
+def test_high_degrees_and_deep_slices_match_the_coproduct(multiplier):
+    for trial in varied_trials(np.random.default_rng(1)):
+        result = trial.run(multiplier)
+        assert trial.is_right(result, coordinates=40)
+        assert not trial.is_right(np.roll(result, 1), coordinates=40)
+
+
+def test_the_benchmark_runs(cli):
+    outcome = cli("bench", "milnor", "--degree", 61, "--repeats", 1, "--device", "cpu")
+    rows = [line.split(",") for line in outcome.out.splitlines()[1:]]
+    assert [row[:2] for row in rows] == [["61", "textbook"], ["61", "cpu"]], outcome.err

@@ -1,0 +1,80 @@
+from collections.abc import Callable
+from statistics import median
+from time import perf_counter
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from actors.bench.common import Repeats, describe_card, processor_name, require
+from actors.cli.options import Device, DeviceName
+from actors.cli.output import note, print_csv
+
+if TYPE_CHECKING:
+    from gpu.trials.milnor import CompositeTrial
+    from steenrod.arrays import Words
+
+Degrees = Annotated[
+    list[int] | None,
+    typer.Option("--degree", metavar="D", min=40, max=440, help="May be given many times."),
+]
+
+# The most monomials in the two factors, so that each method runs for about a second at degree 400.
+TERMS = {"textbook": (100, 100), "cpu": (100, 10_000), "cuda": (10_000, 10_000)}
+
+
+def command(degree: Degrees = None, device: Device = DeviceName.auto, repeats: Repeats = 7) -> None:
+    """Milnor products a second, on one CPU thread and on the GPU. The default degrees are 200,
+    300 and 400.
+
+    Each run multiplies two random sums of monomials of half the degree, and counts each pair once.
+    Times include planning and transfers. The textbook method is compiled too.
+    """
+    from functools import partial
+
+    import numpy as np
+
+    from actors.multipliers import open_multiplier
+    from gpu.milnor.multiplier import CudaMultiplier
+    from gpu.trials.milnor import CompositeTrial
+    from steenrod.milnor.multiplier import CpuMultiplier
+
+    methods: dict[str, Callable[[CompositeTrial], Words]] = {
+        "textbook": _by_textbook,
+        "cpu": partial(CompositeTrial.run, multiplier=CpuMultiplier()),
+    }
+    note(processor_name())
+    if isinstance(card := open_multiplier(device.value), CudaMultiplier):
+        note(describe_card(card.device))
+        methods["cuda"] = partial(CompositeTrial.run, multiplier=card)
+    rng, rows = np.random.default_rng(), []
+    for total in degree or [200, 300, 400]:
+        rates: dict[str, list[float]] = {name: [] for name in methods}
+        for turn in range(1 + repeats):  # interleaved, and the first turn warms up
+            for name, method in methods.items():
+                trial = CompositeTrial(([total // 2], [0], total), 1, TERMS[name], rng)
+                pairs = (
+                    np.bitwise_count(trial.upper).sum() * np.bitwise_count(trial.lower.words).sum()
+                )
+                start = perf_counter()
+                result = method(trial)
+                rates[name].append(int(pairs) / (perf_counter() - start))
+                if turn in (0, repeats):
+                    require(trial.is_right(result), f"The {name} Milnor product")
+        rows += [(total, name, f"{median(each[1:]):.3g}") for name, each in rates.items()]
+    print_csv(("degree", "method", "products_per_second"), rows)
+
+
+def _by_textbook(trial: "CompositeTrial") -> "Words":
+    import numpy as np
+
+    from actors.bench.textbook import add_products
+    from steenrod.algebra.profile import STEENROD
+    from steenrod.arrays import unpack, word_count
+    from steenrod.milnor.multiplier import basis_through
+
+    basis, low = basis_through(STEENROD, trial.t), int(trial.middle.degrees[0])
+    factors = (basis[trial.t - low], trial.upper[0]), (basis[low], trial.lower.words)
+    lefts, rights = (words[unpack(row, len(words)) > 0] for words, row in factors)
+    result = np.zeros(word_count(len(basis[trial.t])), np.int64)
+    add_products(lefts, rights, basis.index, result)
+    return result.view(np.uint64)[None]
