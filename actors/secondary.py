@@ -1,7 +1,7 @@
 """Computing d2 on one machine, for the command line and for Python."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ from actors.devices import check_request, open_backend
 from actors.local import run_locally
 from actors.progress import Progress, stop_on_signal
 from actors.sizes import parse_bytes
+from steenrod.errors import InputError
 from steenrod.ext import Ext
 from steenrod.grading import Box
 from steenrod.save.reader import Save
@@ -38,13 +39,12 @@ def d2(
     """
     budget = parse_bytes(memory) if isinstance(memory, str) else memory
     check_request(device, threads, budget)
+    if not isinstance(save, Ext | str | os.PathLike):
+        raise InputError(f"expected a result of `resolve` or the path of a save, not {save!r}")
     held = Save(save.directory if isinstance(save, Ext) else save)
-    is_inside = stem is None or Box.checked(stem, max_s, held.bottom).stem <= held.box.stem
-    box = (
-        held.part(stem, max_s)
-        if stem is None or is_inside
-        else Box.checked(stem, max_s, held.bottom)
-    )
+    box = held.part(stem, max_s)
+    if box.stem > held.box.stem:
+        box = Box.checked(box.stem, max_s, held.bottom)
     if not store.holds(held, box):
         with closing(open_backend(device, threads, budget)) as backend:
             add_d2(held, box, backend, progress)
@@ -61,29 +61,25 @@ def add_d2(held: Save, box: Box, backend: "Backend", talk: bool, direct: bool = 
     ranges = ranges_needed(module, box)
     with _showing("preparing", talk):
         composer = Composer(backend, kernels_for(backend), degree_needed(module, box), direct)
+    say: Callable[[str], None] = note if talk else lambda message: None
     is_larger = box.stem >= held.box.stem and box.max_s >= held.box.max_s
-    with SaveWriter.start(
-        held.directory, module, box if is_larger else held.box, held.rule
-    ) as save:
+    saved_box = box if is_larger else held.box
+    with SaveWriter.start(held.directory, module, saved_box, held.rule) as save:
         for needed in ranges:
             if missing := sum(1 for _ in save.missing(needed)):
-                if talk:
-                    note(
-                        f"d2 needs {missing:,} more bidegrees, to stem {needed.stem} and filtration {needed.max_s}"
-                    )
+                say(f"resolving {missing:,} more bidegrees, {_through(needed)}")
                 engine = Engine(module, needed, save, backend)
                 with _showing("resolving", talk) as display, stop_on_signal() as stop:
                     if not run_locally(engine, save, needed, display.update, stop.is_set):
                         raise KeyboardInterrupt
-                del engine
-        if talk:
-            note(
-                f"computing d2 to stem {box.stem} and filtration {box.max_s} on {backend.description}"
-            )
+        say(f"computing d2 {_through(box)} on {backend.description}")
+        engine = Engine(module, ranges[0], save, backend)
         with _showing("d2", talk) as display:
-            compute_rows(
-                save, box, composer, Engine(module, ranges[0], save, backend).lift, display.update
-            )
+            compute_rows(save, box, composer, engine.lift, display.update)
+
+
+def _through(box: Box) -> str:
+    return f"to stem {box.stem} and filtration {box.max_s}"
 
 
 def kernels_for(backend: "Backend") -> "Kernels":

@@ -55,9 +55,7 @@ def command(
         for n, s in nonzero:
             for line in _equations(result, n, s, structure):
                 print(line)
-    note(
-        f"beyond stem {result.stem} and filtration {result.max_s}, d2 is not listed, and need not be zero"
-    )
+    note(f"beyond stem {result.stem} and filtration {result.max_s}, d2 need not be zero")
     if result.choices and structure is None:
         note(_describe_choices(result))
 

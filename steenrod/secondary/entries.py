@@ -68,7 +68,9 @@ def substituted_entry(entry: int, address: int) -> None:
         if tail & term.required_tail == term.required_tail and degree < tables.size:
             first = load_i64(tables.tail_first, degree)
             if first < source_words:
-                word = load_i64(source, first + position(tables.index, tail + term.tail_change))
+                word = load_i64(
+                    source, first + position(tables.tail_index, tail + term.tail_change)
+                )
                 total ^= word & load_i64(masks, 2 * term.required_first)
     store_i64(plan.result, entry, total)
 

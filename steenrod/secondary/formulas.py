@@ -27,7 +27,10 @@ class Relations(NamedTuple):
 
 
 def relations(composer: Composer, first: LaneMap, second: LaneMap) -> Relations:
-    """Y_(m,n) has the coefficient sum over k <= m of (a - 2^k e_(m-k) - 2^k e_(n-k)) (b - e_(k+1))."""
+    """In Sq(R) Sq(S), the coefficient of Y_(m,n) is the sum over k <= m of
+
+    Sq(R - 2^k e_(m-k) - 2^k e_(n-k)) Sq(S - e_(k+1)).
+    """
     odd, two = composer.compose([(first, second)], modulus=4)
     right = cache(lambda k: _contract(composer, second, [(1, k + 1)]))
     y = {}
@@ -80,7 +83,9 @@ def _contract(composer: Composer, source: LaneMap, taken: Exponents) -> LaneMap:
 
 @cache
 def _a_terms(low: int, high: int, top: int) -> list[Term]:
-    """A(Sq(R), Y_(k,l)) is the sum over p >= q >= l of Sq(e_p + e_q) Sq(R - 2^k e_(p-k) - 2^l e_(q-l)).
+    """A(Sq(R), Y_(k,l)) is the sum over p >= q >= l of
+
+    Sq(e_p + e_q) Sq(R - 2^k e_(p-k) - 2^l e_(q-l)).
 
     For p > q the product has one Milnor matrix, and for p = q it has two.
     """

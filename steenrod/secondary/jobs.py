@@ -24,7 +24,7 @@ class Tables(NamedTuple):
     size: int  # the number of degrees
     tail_count: int
     dimensions: int
-    index: int
+    tail_index: int
     tails: int
     tail_first: int
     tail_degrees: int
