@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 SETTINGS = Settings(policy="row-by-row", drain_seconds=1e18, may_split=False, max_failures=2)
 POLL_SECONDS = 0.2
+BRIEF_SECONDS = 0.005  # a shorter task is not worth a system call to ask for the peak memory
 
 Resolved = tuple[dict[int, Words], float]
 
@@ -50,16 +51,19 @@ def run_locally(
     answers: SimpleQueue[tuple[int, Future[Resolved]]] = SimpleQueue()
     error: BaseException | None = None
     result: dict[int, Words] = {}
+    memory = peak_memory()
 
     def post(attempt: int, future: Future[Resolved]) -> None:
         answers.put((attempt, future))
 
     def apply(event: events.Event) -> None:
-        nonlocal done
+        nonlocal done, memory
         for command in core.handle(event):
             if type(command) is commands.Commit:
                 task = command.task
-                store(save, command, result, peak_memory())
+                if command.seconds > BRIEF_SECONDS:
+                    memory = peak_memory()
+                store(save, command, result, memory)
                 if on_progress:
                     done += dag.rows[task.s].cost(task.start, task.stop)
                     on_progress(done, total, f"s={task.s}, n={task.stop - 1 - task.s}")

@@ -23,7 +23,8 @@ def plan_for(module: Module, box: Box, rule: str, save: Save | None = None) -> P
         ]
         for s in rows
     ]
-    return Plan(module.to_json(), rule, module.bottom, box.stem, spans, ranks)
+    imported = tuple(save.manifest.imported) if save else ()
+    return Plan(module.to_json(), rule, module.bottom, box.stem, spans, ranks, imported)
 
 
 def window_of(task: Task) -> Window:

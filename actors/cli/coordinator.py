@@ -50,6 +50,7 @@ def command(
     from actors.core.plan import Settings
     from actors.core.policy import DEFAULT_POLICY, policy_named
     from actors.net.address import Address
+    from actors.planning.model import builtin_models_json
     from steenrod.algebra.profile import STEENROD
     from steenrod.grading import Box
     from steenrod.modules.algebras import describe_algebra
@@ -62,6 +63,7 @@ def command(
         raise InputError(f"--lease must be between 0.5 and 86400 seconds, not {lease}")
     settings = Settings(
         policy=policy or DEFAULT_POLICY,
+        cost_models=builtin_models_json(),
         lease_seconds=lease,
         inspect=True,
         check_first=3,

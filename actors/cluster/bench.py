@@ -1,7 +1,7 @@
 """A worker's mathematics: from the message that asks for a task to the one that answers it."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from actors.cluster.calibration import digest_of, resolve_known_range
 from actors.cluster.rows import HeldRows
@@ -56,10 +56,25 @@ class Bench:
             return self._made
 
     def _check(self, run: Run) -> Packet:
-        for t in range(run.start, run.stop):
-            if self.rows.rank(run.s, t) and (fault := spot_check(self.rows, self.module, run.s, t)):
-                return Packet(Failure(run.attempt, "wrong", f"at {Bidegree(run.s, t)}, {fault}"))
+        for t, fault in self._faults(run):
+            return Packet(Failure(run.attempt, "wrong", f"at {Bidegree(run.s, t)}, {fault}"))
         return Packet(Result(run.attempt))
+
+    def _faults(self, run: Run) -> Iterator[tuple[int, str]]:
+        window = Window(run.s, run.start, run.stop, run.subalgebra)
+        for t in window.degrees:
+            if self.rows.rank(run.s, t) and (fault := spot_check(self.rows, self.module, run.s, t)):
+                yield t, fault
+        if not run.subalgebra:
+            return
+        try:
+            again = self._engine().resolve_window(window)
+        except MemoryError:
+            return  # it may have needed a larger card, or splitting; the spot check must do
+        for t in window.degrees:
+            saved = self.rows.differentials(run.s, t)
+            if len(saved) != len(again[t]) or saved.tobytes() != again[t].tobytes():
+                yield t, "a second computation gives another answer"
 
 
 def _by_degree(run: Run, differentials: Mapping[int, Words]) -> Packet:

@@ -22,6 +22,7 @@ class Plan(Struct, frozen=True):
     stem: int
     spans: list[list[Span]]  # for each row, in order; they cover the finished degrees too
     ranks: list[list[int]]  # ranks[s][n - bottom], or UNKNOWN
+    imported: tuple[int, ...] = ()  # for each row, the last degree that another program made
 
     def validate(self) -> None:
         """For a plan read from a file: the spans must tile each row exactly."""
@@ -36,6 +37,7 @@ class Plan(Struct, frozen=True):
 
 class Settings(Struct, frozen=True):
     policy: str = "first-come"
+    cost_models: str = ""  # as JSON, so that a log replays after the built-in ones change
     lease_seconds: float = 30.0
     drain_seconds: float = 20.0
     quarantine_seconds: float = 30.0  # four times as long with each further offence

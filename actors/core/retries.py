@@ -8,6 +8,7 @@ from actors.core.trust import Trust
 
 MOST_PARTS_FOR_MEMORY = 64
 FAILURES_BEFORE_DOUBTING_INPUT = 2
+LOSSES_THAT_STEER = range(2, 10)  # one loss says nothing about the task
 
 
 def failed(trust: Trust, job: Job, worker: Worker, failure: Failed) -> None:
@@ -57,7 +58,7 @@ def lost(trust: Trust, job: Job, worker: Worker) -> None:
     board = trust.board
     job.losses += 1
     board.requeue(job)
-    if job.losses > 1:
+    if job.losses in LOSSES_THAT_STEER:
         job.setbacks.avoid.add(worker.name)
     if job.losses >= board.settings.max_losses:
         reason = f"{job.losses} workers were lost while running {job.task.id}: look at their logs"

@@ -11,7 +11,7 @@ class Kind(StrEnum):
     CONTRACT = "contract"
     SOLVE = "solve"
     FINISH = "finish"
-    CHECK = "check"  # d∘d = 0 on a finished window, by the independent kernel
+    CHECK = "check"  # of a finished window; with a subalgebra, it is also computed again
     CALIBRATE = "calibrate"  # redo the known range
 
 

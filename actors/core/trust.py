@@ -2,32 +2,43 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from enum import IntEnum
 from zlib import crc32
 
 from actors.core.board import Board
 from actors.core.commands import Discard, Flag, Outcome, Quarantine
 from actors.core.events import Inspected
-from actors.core.plan import UNKNOWN
+from actors.core.plan import UNKNOWN, Span
 from actors.core.state import Job, Setbacks, Standing, Sweep, Worker
 from actors.core.tasks import Kind, Task
 
 LONGEST_QUARANTINE = 4**6  # in units of the first
 
 
+class Scrutiny(IntEnum):
+    NONE = 0
+    SPOT = 1  # d∘d at random coordinates, by the independent kernel
+    REDO = 2  # that, and the window computed again and compared
+
+
 @dataclass(slots=True)
-class Unchecked:
-    """A finished window that has not passed the second check."""
+class Finished:
+    """A finished window, and how well it has been checked."""
 
     s: int
     start: int
     stop: int
+    subalgebra: str
     authors: list[str]  # the last wrote the differentials; none if an earlier life saved them
+    wanted: Scrutiny = Scrutiny.NONE
+    passed: Scrutiny = Scrutiny.NONE
 
 
 @dataclass(slots=True)
 class Reputation:
     """Of a worker that has been suspected. All that it finishes is checked from then on."""
 
+    scrutiny: Scrutiny = Scrutiny.NONE
     offences: int = 0
     until: float | None = None  # the end of its quarantine; None once it has recalibrated
 
@@ -37,7 +48,7 @@ class Trust:
         self.board = board
         self.proven: set[tuple[str, str]] = set()
         self.suspects: dict[str, Reputation] = {}
-        self.unchecked: dict[tuple[int, int], Unchecked] = {}
+        self.windows: dict[tuple[int, int], Finished] = {}
         self.checks: dict[tuple[int, int], Job] = {}  # waiting or running
         self.checks_passed = 0
         self.held: list[Sweep] = []  # until their inputs have been checked
@@ -46,15 +57,17 @@ class Trust:
         self.disputed: dict[tuple[int, int], tuple[int, str]] = {}  # an old rank and its author
         for s, spans in enumerate(board.plan.spans):
             for span in spans:
-                self._note_saved(s, span.start, span.stop)
+                self._note_saved(s, span)
 
-    def _note_saved(self, s: int, start: int, stop: int) -> None:
-        run = None
-        for t in range(start, stop):
+    def _note_saved(self, s: int, span: Span) -> None:
+        """Imported work is left out: it was verified on import, and cannot be redone."""
+        imported, run = self.board.plan.imported, None
+        first = max(span.start, imported[s] + 1) if s < len(imported) else span.start
+        for t in range(first, span.stop):
             if self.board.dag.rank(s, t) == UNKNOWN:
                 run = None
             elif run is None:
-                run = self.unchecked[s, t] = Unchecked(s, t, t + 1, [])
+                run = self.windows[s, t] = Finished(s, t, t + 1, span.subalgebra, [])
             else:
                 run.stop += 1
 
@@ -80,17 +93,18 @@ class Trust:
         if worker.standing is not Standing.RETIRING:
             self.board.set_standing(worker, Standing.ACTIVE)
 
-    def suspect(self, name: str) -> Reputation:
-        if name not in self.suspects:
-            self.suspects[name] = Reputation()
-            for window in self.unchecked.values():
+    def suspect(self, name: str, scrutiny: Scrutiny = Scrutiny.SPOT) -> Reputation:
+        reputation = self.suspects.setdefault(name, Reputation())
+        if reputation.scrutiny < scrutiny:
+            reputation.scrutiny = scrutiny
+            for window in self.windows.values():
                 if name in window.authors:
-                    self.check(window)
-        return self.suspects[name]
+                    self.check(window, scrutiny)
+        return reputation
 
-    def quarantine(self, name: str, reason: str) -> None:
+    def quarantine(self, name: str, reason: str, scrutiny: Scrutiny = Scrutiny.SPOT) -> None:
         board = self.board
-        reputation = self.suspect(name)
+        reputation = self.suspect(name, scrutiny)
         if reputation.until is not None and board.now < reputation.until:
             return
         factor = min(4**reputation.offences, LONGEST_QUARANTINE)
@@ -118,18 +132,17 @@ class Trust:
 
     def committed(self, sweep: Sweep, worker: Worker) -> None:
         settings = self.board.settings
-        window = Unchecked(sweep.s, sweep.start, sweep.stop, sweep.authors)
-        self.unchecked[sweep.s, sweep.start] = window
+        window = Finished(sweep.s, sweep.start, sweep.stop, sweep.span.subalgebra, sweep.authors)
+        self.windows[sweep.s, sweep.start] = window
         self.uninspected += settings.inspect
-        if any(sweep.ranks):  # a window with no generators has nothing to check
+        for name in sweep.authors:
+            if name in self.suspects:
+                self.check(window, self.suspects[name].scrutiny)
+        if any(sweep.ranks):
             worker.windows_done += 1
             lot = crc32(b"%d %d" % (sweep.s, sweep.start)) / 2**32
-            if (
-                worker.windows_done <= settings.check_first
-                or lot < settings.check_fraction
-                or any(name in self.suspects for name in sweep.authors)
-            ):
-                self.check(window)
+            if worker.windows_done <= settings.check_first or lot < settings.check_fraction:
+                self.check(window, Scrutiny.SPOT)
         if self.disputed:
             self._settle_disputes(sweep)
 
@@ -137,26 +150,29 @@ class Trust:
         for t, rank in enumerate(sweep.ranks, sweep.start):
             old_rank, author = self.disputed.pop((sweep.s, t), (rank, ""))
             if old_rank != rank:
-                self.quarantine(
-                    author, f"it gave rank {old_rank} at s={sweep.s}, t={t}, not {rank}"
-                )
+                reason = f"it gave rank {old_rank} at s={sweep.s}, t={t}, not {rank}"
+                self.quarantine(author, reason, Scrutiny.REDO)
 
-    def check(self, window: Unchecked) -> None:
+    def check(self, window: Finished, scrutiny: Scrutiny) -> None:
         s, dag = window.s, self.board.dag
-        if (s, window.start) in self.checks:
+        window.wanted = max(window.wanted, scrutiny)
+        if window.wanted <= window.passed or (s, window.start) in self.checks:
             return
-        if any(dag.rows[s - i].frontier < window.stop - i for i in (1, 2) if i <= s):
+        if not window.authors and any(
+            dag.rows[s - i].frontier < window.stop - i for i in range(min(s, 2) + 1)
+        ):
             return  # damage to the save has left a hole beneath it
-        if any(dag.rank(s, t) for t in range(window.start, window.stop)):
-            task = Task(Kind.CHECK, s, window.start, window.stop)
+        redo = window.wanted is Scrutiny.REDO
+        if redo or any(dag.rank(s, t) for t in range(window.start, window.stop)):
+            task = Task(Kind.CHECK, s, window.start, window.stop, window.subalgebra if redo else "")
             setbacks = Setbacks(avoid=set(window.authors))
             self.checks[s, window.start] = self.board.post(task, setbacks, None)
 
     def check_inputs(self, sweep: Sweep) -> None:
         """Hold a window that keeps failing until the rows it reads have been checked."""
-        for window in self.unchecked.values():
+        for window in self.windows.values():
             if sweep.s - 2 <= window.s <= sweep.s and window.start < sweep.stop:
-                self.check(window)
+                self.check(window, Scrutiny.REDO)
         self.board.halt(sweep)
         self.held.append(sweep)
         self._release_held()
@@ -166,18 +182,21 @@ class Trust:
             self.board.abandon(self.held.pop())
 
     def passed(self, task: Task) -> None:
-        del self.checks[task.s, task.start], self.unchecked[task.s, task.start]
+        del self.checks[task.s, task.start]
+        window = self.windows[task.s, task.start]
+        window.passed = Scrutiny.REDO if task.subalgebra else Scrutiny.SPOT
+        self.check(window, window.wanted)
         self.checks_passed += 1
         self._release_held()
 
     def refuted(self, task: Task, checker: str, detail: str) -> None:
-        authors = self.unchecked[task.s, task.start].authors
+        authors = self.windows[task.s, task.start].authors
         reason = f"{task.id} failed on {checker}: {detail}"
         self.discard(task.s, task.start, 1, reason)
         for name in authors:
             self.suspect(name)
         if authors:
-            self.quarantine(authors[-1], reason)
+            self.quarantine(authors[-1], reason, Scrutiny.REDO)
 
     def inspected(self, report: Inspected) -> None:
         board = self.board
@@ -187,11 +206,11 @@ class Trust:
             rank = board.dag.rank(report.s, t)
             board.commands.append(Flag(f"rank {rank} at {where} is far above its neighbours'"))
         if report.outliers:
-            self.check(self.unchecked[report.s, report.start])
+            self.check(self.windows[report.s, report.start], Scrutiny.REDO)
         if report.unbalanced is not None:
             t = report.unbalanced
             # Nothing says which row is wrong. Whoever is contradicted by the new ranks was.
-            for window in self.unchecked.values():
+            for window in self.windows.values():
                 if window.start <= t < window.stop and window.authors:
                     self.disputed[window.s, t] = board.dag.rank(window.s, t), window.authors[-1]
                     redo = board.setbacks.setdefault((window.s, t), Setbacks())
@@ -214,16 +233,16 @@ class Trust:
                 board.abandon(sweep)
         board.dag.discard(s, t, slope)
         board.commands.append(Discard(s, t, slope, reason))
-        for key, window in list(self.unchecked.items()):
+        for key, window in list(self.windows.items()):
             if window.stop <= cut(window.s):
                 continue
             window.stop = int(cut(window.s))
             if job := self.checks.pop(key, None):
                 board.withdraw(job)
             if window.stop <= window.start:
-                del self.unchecked[key]
-            elif job:
-                self.check(window)
+                del self.windows[key]
+            else:
+                self.check(window, window.wanted)
         for worker in board.workers.values():
             worker.rows.clear()
         self._release_held()

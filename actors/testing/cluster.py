@@ -21,6 +21,7 @@ from actors.core.commands import Outcome, Stop
 from actors.core.plan import Settings
 from actors.journal import LOG_FILE
 from actors.net.address import Address, Locator
+from actors.planning.model import builtin_models_json
 from actors.testing.clock import virtual_time
 from actors.testing.faults import Dice, Faults
 from actors.testing.hardware import FakeHardware
@@ -36,6 +37,7 @@ COORDINATOR = "coordinator"
 SECRET = Secret(b"the fake cluster's secret")
 SETTINGS = Settings(
     policy="erratic",
+    cost_models=builtin_models_json(),
     lease_seconds=6.0,
     quarantine_seconds=2.0,
     known_digest=KNOWN_DIGESTS[RULE],
@@ -98,7 +100,7 @@ class FakeCluster:
         return FakeNetwork(self.switch, host, secret)
 
     def add_worker(self, name: str, secret: Secret | None = SECRET, **hardware: Any) -> None:
-        """The keywords are those of FakeHardware: description, slots, lie and error."""
+        """The keywords are those of FakeHardware."""
 
         async def life() -> None:
             device = FakeHardware(self.dice, self._mishaps, **hardware)

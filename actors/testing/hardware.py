@@ -50,12 +50,15 @@ class FakeHardware(Hardware):
         mishaps: Counter[tuple[int, int]],
         description: str = "fake",
         slots: int = 1,
+        row_bytes: int = 1 << 30,
         lie: Lie | None = None,
+        lie_from_row: int = 2,
         error: Callable[[Run], Exception | None] = lambda run: None,
     ) -> None:
         super().__init__(shared_backend())
-        self.description, self.slots = description, slots
+        self.description, self.slots, self.row_bytes = description, slots, row_bytes
         self.dice, self.mishaps, self.lie, self.error = dice, mishaps, lie, error
+        self.lie_from_row = lie_from_row
         self.shipper: Shipper | None = None
 
     async def run(self, work: Callable[[], T]) -> tuple[T, float]:
@@ -75,6 +78,9 @@ class FakeHardware(Hardware):
                 "the rref server's answer is right"
             )
 
+    def test_reduction(self, size: int = 70) -> None:
+        super().test_reduction(size)
+
     def bench(self, module: Module, box: Box, rows: HeldRows) -> Bench:
         return _FakeBench(self, module, box, rows)
 
@@ -92,7 +98,8 @@ class _FakeBench(Bench):
         if run.kind != "calibrate" and (error := hardware.error(run)):
             raise error
         answer = self._remembered(run, arrays)
-        if hardware.lie and isinstance(answer.message, Result):
+        lying = run.kind == "calibrate" or run.s >= hardware.lie_from_row
+        if hardware.lie and lying and isinstance(answer.message, Result):
             answer = _distort(hardware.lie, run, answer.message, answer.arrays)
         if run.kind in ("calibrate", "check"):
             return answer
@@ -120,8 +127,7 @@ class _FakeBench(Bench):
         problem = "" if run.kind == "calibrate" else f"{self.module.fingerprint} {self.box}"
         key = replace(run, attempt=0), problem, self._hash_inputs(run, arrays)
         if key not in _ANSWERS:
-            fresh = Bench(self.backend, self.module, self.box, self.rows)
-            answer = _ANSWERS[key] = fresh.do(run, arrays)
+            answer = _ANSWERS[key] = super().do(run, arrays)
             if isinstance(answer.message, Result) and answer.message.levels is not None:
                 window = self.module.fingerprint, run.s, run.start, run.stop
                 _LAST_LEVEL[window] = [0, *answer.message.levels][-1]
@@ -131,29 +137,28 @@ class _FakeBench(Bench):
     def _hash_inputs(self, run: Run, arrays: Sequence[Words]) -> bytes:
         """This reads the worker's own rows, so it fails if the coordinator left one out."""
         inputs = list(arrays)
+        needed: list[Bidegree] = []
         if run.kind == "check":
             needed = [Bidegree(run.s - i, run.stop - 1 - i) for i in (1, 2) if i <= run.s]
             inputs += [self.rows.differentials(run.s, t) for t in range(run.start, run.stop)]
-        elif run.kind == "calibrate":
-            needed = []
-        else:
+        if run.subalgebra:
             needed = prerequisites(Window(run.s, run.start, run.stop, run.subalgebra), self.module)
         digest = xxh3_128()
         for s, last in needed:
             degrees = range(self.module.bottom + s, last + 1)
             digest.update(repr([self.rows.rank(s, t) for t in degrees]).encode())
-            if s == run.s - 1 or (s == run.s and run.kind in ("fused", "lead")):
+            if s == run.s - 1 or (s == run.s and run.kind in ("fused", "lead", "check")):
                 inputs += [self.rows.differentials(s, t) for t in degrees]
         for array in inputs:
-            digest.update(array.tobytes())
+            digest.update(repr(array.shape).encode() + array.tobytes())
         return digest.digest()
 
 
 def _distort(lie: Lie, run: Run, result: Result, arrays: Sequence[Words]) -> Packet:
     if run.kind == "calibrate" and lie == "everything":
         return Packet(replace(result, digest="0" * 64))
-    # In row 1 and in stem 0 a flipped bit can give another cycle, which no check would see.
-    rows = [i for i, a in enumerate(arrays) if a.ndim == 2 and a.size and run.start + i > run.s > 1]
+    # In stem 0, as in row 1, a flipped bit can give another cycle, which no check would see.
+    rows = [i for i, a in enumerate(arrays) if a.ndim == 2 and a.size and run.start + i > run.s]
     if not rows:
         return Packet(result, arrays)
     wrong = [array.copy() for array in arrays]

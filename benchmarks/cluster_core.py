@@ -1,0 +1,100 @@
+"""How many events a second the coordinator's core handles, and whether its memory grows.
+
+python benchmarks/cluster_core.py [--workers 200] [--stem 300] [--policy first-come]
+"""
+
+import argparse
+import gc
+import heapq
+import random
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from actors.core import commands, events
+from actors.core.machine import Core
+from actors.core.plan import Settings
+from actors.core.policy import DEFAULT_POLICY
+from actors.core.tasks import Kind
+from actors.journal import Journal
+from actors.plans import plan_for
+from steenrod.grading import Box
+from steenrod.modules.lookup import load_module
+from steenrod.resolution.rule import RULE
+
+
+def run(started: events.Started, workers: int, journal: Journal) -> None:
+    """A whole run. Tasks take their estimated time, and only the core and the log are timed."""
+    core, dice = Core(started), random.Random(0)
+    seconds_per_cost = 3600 / core.board.dag.progress()[1]
+    due = [(0.0, -1, started)]
+    due += [(0.0, i, events.Joined(0.0, f"w{i}", "NVIDIA", memory=1 << 36)) for i in range(workers)]
+    count, order, deciding, logging = 0, workers, 0.0, 0.0
+    while not core.board.stopped:
+        now, _, event = heapq.heappop(due)
+        began = time.perf_counter()
+        decided = core.handle(event)
+        handled = time.perf_counter()
+        journal.record(event, decided)
+        deciding, logging = deciding + handled - began, logging + time.perf_counter() - handled
+        count += 1
+        for command in decided:
+            order += 1
+            if isinstance(command, commands.ExamineResidual):
+                zero = events.ResidualTested(now, command.s, command.start, True)
+                heapq.heappush(due, (now, -order, zero))
+            elif isinstance(command, commands.Assign):
+                task = command.task
+                seconds = core.board.dag.rows[task.s].cost(task.start, task.stop) * seconds_per_cost
+                seconds *= dice.uniform(0.8, 1.2) / (
+                    1 if task.kind is Kind.FUSED else 22 * task.parts
+                )
+                ranks = (1,) * (task.stop - task.start)
+                levels = tuple(range(1, 11)) if task.kind is Kind.LEAD else None
+                done = events.Done(
+                    now + seconds, command.worker, command.attempt, seconds, ranks, levels
+                )
+                heapq.heappush(due, (done.now, order, done))
+    print(
+        f"{count:,} events, none a heartbeat: {count / deciding:,.0f} a second in the core, "
+        f"{count / (deciding + logging):,.0f} with the log"
+    )
+
+
+def churn(started: events.Started, workers: int, rounds: int) -> None:
+    """Ever new workers join, beat, take tasks and leave, so the log grows and the run does not."""
+    core = Core(started)
+    core.handle(started)
+    count, began = 0, time.perf_counter()
+    for turn in range(1, rounds + 1):
+        now, names = float(turn), [f"w{turn}-{i}" for i in range(workers)]
+        batch: list[events.Event] = [events.Joined(now, name, "NVIDIA") for name in names]
+        batch += [events.Heartbeat(now, name) for name in names] * 8 + [events.Tick(now)]
+        batch += [events.Left(now, name) for name in names]
+        for event in batch:
+            core.handle(event)
+        count += len(batch)
+        if turn in (rounds // 10, rounds):
+            gc.collect()
+            rate, blocks = count / (time.perf_counter() - began), sys.getallocatedblocks()
+            print(f"after {count:,} events of churn ({rate:,.0f} a second): {blocks:,} live blocks")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--workers", type=int, default=200)
+    parser.add_argument("--stem", type=int, default=300)
+    parser.add_argument("--policy", default=DEFAULT_POLICY)
+    arguments = parser.parse_args()
+    plan = plan_for(load_module("S_2"), Box.checked(arguments.stem), RULE)
+    settings = Settings(policy=arguments.policy, max_losses=10**9)
+    started = events.Started(0.0, plan, settings)
+    with TemporaryDirectory() as scratch, closing(Journal(Path(scratch) / "log")) as journal:
+        run(started, arguments.workers, journal)
+    churn(started, arguments.workers, 500)
+
+
+if __name__ == "__main__":
+    main()
