@@ -39,6 +39,7 @@ COMMANDS: tuple[str, ...] = (
     "replay",
     "submit",
     "census",
+    "plan",
     # This machine
     "doctor",
     "bench",

@@ -62,6 +62,7 @@ def command(
 
     Prints the role and id of each job. --memory is the host memory that every job asks for.
     """
+    from actors.net.address import Address
     from actors.slurm import scripts, submission
     from steenrod.grading import Box
     from steenrod.modules.lookup import load_module
@@ -73,7 +74,7 @@ def command(
     problem = (f"--stem={box.stem}", f"--max-s={box.max_s}", *([f"--over={over}"] if over else []))
     save = save.resolve()
     secret = secret_file.absolute() if secret_file else save / "slurm" / "secret"
-    run = scripts.Run((module, *problem), save, listen, secret)
+    run = scripts.Run((module, *problem), save, str(Address.parse(listen)), secret)
 
     def resources(options: list[str] | None) -> scripts.Resources:
         return scripts.Resources(threads, memory, gpu, time, (*(sbatch or ()), *(options or ())))

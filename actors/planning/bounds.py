@@ -46,8 +46,9 @@ def longest_chain(prices: Prices, sweep_speed: float, reduce_speed: float, shari
     Its contractions are shared at the speed `sharing`, and the rest runs at the other two.
     """
     plan = prices.work.plan
-    sweeping, reducing, divisible = prices.by_bidegree()
-    seconds = (sweeping - divisible) / sweep_speed + reducing / reduce_speed + divisible / sharing
+    sweeping, reducing, divisible, window = prices.by_bidegree()
+    seconds = (sweeping - divisible + window) / sweep_speed + reducing / reduce_speed
+    seconds += divisible / sharing
     seconds[np.array(plan.ranks) != UNKNOWN] = 0
     reached = np.zeros(seconds.shape[1])  # when the row below is finished through each stem
     for s, spans in enumerate(plan.spans):

@@ -33,6 +33,15 @@ class Seconds(NamedTuple):
         return self.sweeping + self.reducing
 
 
+class ByBidegree(NamedTuple):
+    """Seconds, if each bidegree builds only its own matrix."""
+
+    sweeping: Floats
+    reducing: Floats
+    divisible: Floats  # the part of `sweeping` that several workers can share
+    window: Floats  # paid besides, by a window that ends here
+
+
 @dataclass(slots=True)
 class HeldRow:
     factored: dict[str, int] = field(default_factory=dict)  # by subalgebra: bit n for stem n
@@ -120,21 +129,20 @@ class Prices:
     def levels(self, task: Task) -> int:
         return int(self._levels[task.s][self.stems_of(task)[1] - 1])
 
-    def by_bidegree(self) -> tuple[Floats, Floats, Floats]:
-        """For windows of one degree that build only their own matrix: the seconds of sweeping and
-        of reducing, and how many of the first can be shared between workers."""
+    def by_bidegree(self) -> ByBidegree:
         work, seconds = self.work, self._seconds
-        swept = np.minimum(work.sizes.ranks, 1)
-        sweeping = self._weigh(*LEAD[0], *LEAD[1], *CONTRACT[0], *SOLVE[0], *FINISH)
-        sweeping += swept * self._weigh(*CONTRACT[1], *SOLVE[1])
-        reducing = np.zeros_like(sweeping)
+        sweeping = self._weigh(*LEAD[0], *CONTRACT[0], *SOLVE[0], *FINISH)
+        reducing, batches = np.zeros_like(sweeping), np.zeros_like(sweeping)
         for name, used in work.regions.items():
             cached, rows = work.cached[name], slice(len(used))
             expand = cached.expand * seconds["expand"] + cached.entries * seconds["entries"]
             sweeping[rows] += used * (expand + cached.tabulate * seconds["tabulate"])
             reducing[rows] += used * cached.eliminate * seconds["eliminate"]
-        stems = np.s_[:, : self._stems]
-        return sweeping[stems], reducing[stems], self._weigh(*CONTRACT[0])[stems]
+            batches[rows] += used * cached.expand_batch * seconds["expand"]
+        swept = np.minimum(work.sizes.ranks, 1)
+        window = self._weigh(*LEAD[1]) + batches + swept * self._weigh(*CONTRACT[1], *SOLVE[1])
+        tables = sweeping, reducing, self._weigh(*CONTRACT[0]), window
+        return ByBidegree(*(table[:, : self._stems] for table in tables))
 
     def seconds(self, task: Task, held: Holdings) -> Seconds:
         sweeping, reducing = self._own_seconds(task), 0.0

@@ -1,0 +1,85 @@
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from actors.cli.options import DeviceName, Json, MaxS, Memory, ModuleName, Over, Stem, Threads
+from actors.cli.planning_options import Census, Model
+from actors.sizes import format_bytes, format_seconds
+from steenrod.errors import InputError
+
+
+def command(
+    name: ModuleName,
+    stem: Stem,
+    max_s: MaxS = None,
+    over: Over = None,
+    fleet_file: Annotated[
+        Path | None, typer.Option("--fleet", metavar="FILE", help="Plan for these workers.")
+    ] = None,
+    device: Annotated[
+        DeviceName, typer.Option(help="auto is the device of the fleet or the census, or the CPU.")
+    ] = DeviceName.auto,
+    threads: Threads = None,
+    memory: Memory = None,
+    census: Census = None,
+    model: Model = None,
+    save_model: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the constants that were used.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Estimate time, memory and disk, before running."""
+    import psutil
+
+    from actors.planning.estimate import estimate, problem_of
+    from actors.planning.fleet import read_fleet
+    from steenrod.grading import Box
+    from steenrod.modules.lookup import load_module
+
+    module = load_module(name, over)
+    box = Box.checked(stem, max_s, module.bottom)
+    fleet = read_fleet(fleet_file) if fleet_file else None
+    if fleet and (threads or memory or device not in ("auto", fleet.device)):
+        raise InputError(
+            "the fleet file gives the devices: leave out --device, --threads, --memory"
+        )
+    on_card = (fleet.device if fleet else device) == "cuda"
+    problem = problem_of(module, box, "cuda" if on_card else "cpu", census, model)
+    if (fleet or device != "auto") and on_card != (problem.model.kind == "cuda"):
+        raise InputError(f"those constants describe {problem.model.device}, another kind of device")
+    if save_model:
+        save_model.write_text(problem.model.to_json())
+    if not (fleet or census or model):
+        threads = threads or psutil.cpu_count(logical=False) or 1
+    if threads:
+        problem = replace(problem, model=problem.model.with_threads(threads))
+    result = estimate(problem, fleet, memory)
+    print(json.dumps(result, indent=2) if as_json else _render(result, fleet.size if fleet else 0))
+
+
+def _render(plan: dict[str, Any], workers: int) -> str:
+    time = f"about {format_seconds(plan['seconds'])} on {plan['device']}"
+    if workers:
+        time = (
+            f"at least {format_seconds(plan['seconds'])} on {workers} workers, worth "
+            f"{plan['speed']:.1f} x {plan['device']}. `actors simulate` tells how much more"
+        )
+    memory = f"up to {format_bytes(plan['peak_memory'])}"
+    memory += f"; the largest step needs {format_bytes(plan['least_memory'])}"
+    lines = [
+        f"{plan['module']} to stem {plan['stem']} and filtration {plan['max_s']}: "
+        f"about {plan['generators']:,} generators",
+        f"time      {time}",
+        f"memory    {memory}" + (", and DOES NOT FIT" if plan["fits"] is False else ""),
+        f"disk      {format_bytes(plan['disk'])}",
+        f"work W    {format_seconds(plan['work'])} on {plan['device']}",
+        f"chain D   {format_seconds(plan['chain'])}",
+        f"cards     {plan['cards_worth_using']} such devices are worth using",
+        f"model     {plan['model']}",
+    ]
+    if plan["assumed_speeds"]:
+        lines.append(f"assumed   the speeds of {', '.join(plan['assumed_speeds'])}")
+    return "\n".join(lines)

@@ -1,0 +1,19 @@
+"""Options that `plan` and `simulate` share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Census = Annotated[
+    Path | None,
+    typer.Option(
+        "--census",
+        metavar="DIR",
+        help="Fit to a smaller run of this module: its save, or its census as CSV.",
+    ),
+]
+Model = Annotated[
+    Path | None,
+    typer.Option("--model", metavar="FILE", help="Use constants that --save-model wrote."),
+]

@@ -1,0 +1,67 @@
+import asyncio
+import os
+import socket
+
+import pytest
+
+from actors.device_clock import DeviceClock
+from actors.service import supervised
+
+
+@pytest.fixture(params=["path", "abstract"])
+def supervisor(request, tmp_path, monkeypatch):
+    name = str(tmp_path / "n") if request.param == "path" else f"@steenrod-test-{os.getpid()}"
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener:
+        listener.bind(name.replace("@", "\0", 1) if request.param == "abstract" else name)
+        listener.setblocking(False)
+        monkeypatch.setenv("NOTIFY_SOCKET", name)
+        monkeypatch.delenv("WATCHDOG_USEC", raising=False)
+        monkeypatch.delenv("WATCHDOG_PID", raising=False)
+        yield listener
+
+
+async def receive(listener):
+    return await asyncio.wait_for(asyncio.get_running_loop().sock_recv(listener, 4096), 10)
+
+
+async def test_text_cannot_smuggle_in_an_instruction(supervisor):
+    async with supervised() as service:
+        service.ready("module x\nMAINPID=1")
+        service.stopping()
+    assert await receive(supervisor) == b"READY=1\nSTATUS=module x MAINPID=1"
+    assert await receive(supervisor) == b"STOPPING=1"
+
+
+async def test_the_watchdog_is_pinged_again_and_again(supervisor, monkeypatch):
+    monkeypatch.setenv("WATCHDOG_USEC", "20000")
+    async with supervised():
+        assert [await receive(supervisor) for _ in range(3)] == [b"WATCHDOG=1"] * 3
+
+
+async def test_another_process_s_watchdog_is_left_alone(supervisor, monkeypatch):
+    monkeypatch.setenv("WATCHDOG_USEC", "4000")
+    monkeypatch.setenv("WATCHDOG_PID", str(os.getpid() + 1))
+    async with supervised() as service:
+        await asyncio.sleep(0.02)
+        service.status("first")
+    assert await receive(supervisor) == b"STATUS=first"
+
+
+async def test_a_supervisor_that_does_not_read_blocks_nothing(supervisor):
+    async with supervised() as service:
+        for number in range(5000):
+            service.status(str(number))
+    assert await receive(supervisor) == b"STATUS=0"
+
+
+def test_tasks_that_overlap_share_the_device_s_time():
+    clock = DeviceClock(iter([0.0, 1.0, 5.0, 7.0]).__next__)
+    (_, inner), outer = clock.run(lambda: clock.run(lambda: None))
+    assert (inner, outer) == (2.0, 5.0)
+
+
+def test_a_task_that_raises_stops_being_charged():
+    clock = DeviceClock(iter([0.0, 1.0, 2.0, 6.0]).__next__)
+    with pytest.raises(ZeroDivisionError):
+        clock.run(lambda: 1 / 0)
+    assert clock.run(lambda: "result") == ("result", 4.0)
