@@ -64,7 +64,7 @@ def _equations(result: "D2", n: int, s: int, structure: int | None) -> Iterator[
     def in_words(row: "Bits") -> str:
         return " + ".join(f"x_({n - 1}, {s + 2}, {j})" for j, bit in enumerate(row) if bit)
 
-    changes = result.indeterminacy(n, s) if structure is None else []
+    changes = list(result.indeterminacy(n, s)) if structure is None else []
     for i, row in enumerate(result.matrix(n, s, structure or 0)):
         open_terms = [
             f"k{k} ({in_words(change[i])})" for k, change in enumerate(changes) if change[i].any()

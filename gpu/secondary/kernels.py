@@ -1,5 +1,6 @@
-"""One thread for each word that is written. See steenrod/secondary/jobs.py."""
+"""Each word that is written belongs to one thread. See steenrod/secondary/jobs.py."""
 
+from gpu.kernels import Kernel
 from gpu.runtime import Device, per_thread
 from steenrod.compiled.jit import portable
 from steenrod.compiled.memory import load_i32, load_i64
@@ -14,6 +15,7 @@ from steenrod.secondary.entries import (
 )
 from steenrod.secondary.jobs import (
     Batch,
+    Tables,
     add_multiple,
     blocks_of,
     read_composite,
@@ -25,6 +27,9 @@ from steenrod.secondary.jobs import (
     width_of,
     words_between,
 )
+
+WARP = 32
+MOST_TURNS = 16
 
 
 @portable
@@ -50,31 +55,43 @@ def _first_diagonal(
 
 
 @portable
-def _outer_product(
-    thread: int, address: int, first: int, stop: int, level: int, state: int
-) -> None:
-    composite = read_composite(address, 0)
-    tables = read_tables(composite.tables, 0)
-    number, degree, place = locate(composite, tables, first, stop, level, thread)
-    job = read_job(composite.jobs, number)
-    width = width_of(tables, level, job.degree - degree)
-    low, high = outer_sum(composite, job, degree, place // width, place % width)
-    plane = words_between(states_of(composite, level), first, stop)
-    store_planes(composite, state, plane, thread, low, high)
+def _entries(thread: int, turns: int, words: int) -> tuple[int, int]:
+    """The bounds of a thread's words, which lie a warp apart. Most share one search."""
+    start = (thread & -WARP) * turns + (thread & WARP - 1)
+    return start, min(start + WARP * turns, words)
 
 
 @portable
-def _diagonal(
-    thread: int, address: int, first: int, stop: int, level: int, source: int, state: int
+def _outer_product(
+    thread: int, turns: int, address: int, first: int, stop: int, level: int, state: int
 ) -> None:
     composite = read_composite(address, 0)
     tables = read_tables(composite.tables, 0)
-    number, degree, place = locate(composite, tables, first, stop, level - 1, thread)
-    total = read_job(composite.jobs, number).degree
-    width = width_of(tables, level - 1, total - degree)
-    tail, left = place // width, place % width
-    source += 8 * words_between(states_of(composite, level), first, number)
-    source_plane = words_between(states_of(composite, level), first, stop)
+    plane = words_between(states_of(composite, level), first, stop)
+    entry, end = _entries(thread, turns, plane)
+    while entry < end:
+        number, degree, place = locate(composite, tables, first, stop, level, entry)
+        job = read_job(composite.jobs, number)
+        width = width_of(tables, level, job.degree - degree)
+        block_end = min(end, entry - place + width * load_i64(tables.dimensions, degree))
+        while entry < block_end:
+            low, high = outer_sum(composite, job, degree, place // width, place % width)
+            store_planes(composite, state, plane, entry, low, high)
+            entry, place = entry + WARP, place + WARP
+
+
+@portable
+def _gather(
+    tables: Tables,
+    level: int,
+    total: int,
+    degree: int,
+    tail: int,
+    left: int,
+    source: int,
+    plane: int,
+) -> tuple[int, int]:
+    """One word of the next state, from a job's source. `plane` is 0 mod 2."""
     blocks = blocks_of(tables, level, total)
     first_term, stop_term = terms_of(tables, level, tail)
     low, high = 0, 0
@@ -83,10 +100,38 @@ def _diagonal(
         entry = load_i64(blocks, degree - drop) + load_i32(left_map, left)
         entry += source_tail * width_of(tables, level, total - degree + drop)
         ones, twos = -(coefficient & 1), -(coefficient >> 1)
-        other = load_i64(source, source_plane + entry) if ones and composite.planes == 2 else 0
-        low, high = add_multiple(low, high, load_i64(source, entry), other, ones, twos)
+        other_high = load_i64(source, plane + entry) if ones and plane else 0
+        low, high = add_multiple(low, high, load_i64(source, entry), other_high, ones, twos)
+    return low, high
+
+
+@portable
+def _diagonal(
+    thread: int,
+    turns: int,
+    address: int,
+    first: int,
+    stop: int,
+    level: int,
+    source: int,
+    state: int,
+) -> None:
+    composite = read_composite(address, 0)
+    tables = read_tables(composite.tables, 0)
     plane = words_between(states_of(composite, level - 1), first, stop)
-    store_planes(composite, state, plane, thread, low, high)
+    source_plane = words_between(states_of(composite, level), first, stop) * (composite.planes - 1)
+    entry, end = _entries(thread, turns, plane)
+    while entry < end:
+        number, degree, place = locate(composite, tables, first, stop, level - 1, entry)
+        total = read_job(composite.jobs, number).degree
+        job_source = source + 8 * words_between(states_of(composite, level), first, number)
+        width = width_of(tables, level - 1, total - degree)
+        block_end = min(end, entry - place + width * load_i64(tables.dimensions, degree))
+        while entry < block_end:
+            tail, left = place // width, place % width
+            low, high = _gather(tables, level, total, degree, tail, left, job_source, source_plane)
+            store_planes(composite, state, plane, entry, low, high)
+            entry, place = entry + WARP, place + WARP
 
 
 MASKS, SUBSTITUTE, ENUMERATE = per_thread(_masks), per_thread(_substitute), per_thread(_enumerate)
@@ -96,10 +141,15 @@ FIRST_DIAGONAL = per_thread(_first_diagonal)
 
 class CudaKernels:
     batch_words = 1 << 27
+    least_threads = 1 << 20  # fewer would leave the card idle at the end of a launch
 
     def __init__(self, device: Device) -> None:
         self._run = device.run
         device.prepare([MASKS, SUBSTITUTE, OUTER_PRODUCT, DIAGONAL, FIRST_DIAGONAL])
+
+    def _run_in_turns(self, kernel: Kernel, words: int, *arguments: int) -> None:
+        turns = min(max(words // self.least_threads, 1), MOST_TURNS)
+        self._run(kernel, -(-words // (WARP * turns)) * WARP, turns, *arguments)
 
     def masks(self, words: int, tables: int, lane_gaps: int, masks: int) -> None:
         self._run(MASKS, words, tables, lane_gaps, masks)
@@ -108,10 +158,10 @@ class CudaKernels:
         self._run(SUBSTITUTE, words, substitution)
 
     def outer_product(self, words: int, batch: Batch, level: int, state: int) -> None:
-        self._run(OUTER_PRODUCT, words, *batch, level, state)
+        self._run_in_turns(OUTER_PRODUCT, words, *batch, level, state)
 
     def diagonal(self, words: int, batch: Batch, level: int, source: int, state: int) -> None:
-        self._run(DIAGONAL, words, *batch, level, source, state)
+        self._run_in_turns(DIAGONAL, words, *batch, level, source, state)
 
     def enumerate_matrices(self, words: int, batch: Batch, level: int, state: int) -> None:
         self._run(ENUMERATE, words, *batch, level, state)

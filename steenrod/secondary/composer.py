@@ -127,8 +127,8 @@ class Composer:
         assert layout.degrees.max(initial=0) <= self.top
         planes = [self.backend.allocate(layout.words) for _ in range(modulus // 2)]
         jobs = _jobs(layout)
-        degrees = Job(*jobs.T).degree
-        states = np.array([starts(words[degrees]) for words in self._host.state_words])
+        degrees = jobs[:, Job._fields.index("degree")]
+        states: Ints = np.array([starts(words[degrees]) for words in self._host.state_words])
         first_words = starts(self._host.dimensions[degrees])
         factors = [
             Factors(a.words.address, a.starts, b.words.address, b.starts, b.layout.shift)
@@ -164,7 +164,8 @@ class Composer:
         while start < len(jobs):
             stop = int(states[-1].searchsorted(states[-1, start] + capacity, "right")) - 1
             stop = max(stop, start + 1)
-            sizes = (states[: top_level(int(degrees[start])) + 1, [start, stop]] @ [-1, 1]).tolist()
+            levels = states[: top_level(int(degrees[start])) + 1]
+            sizes = (levels[:, stop] - levels[:, start]).tolist()
             results = int(first_words[stop] - first_words[start])
             self._run(Batch(record.address, start, stop), sizes, len(planes), results, word_starts)
             start = stop

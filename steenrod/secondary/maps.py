@@ -77,7 +77,9 @@ def to_lanes(tables: ProductTables, layout: Layout, rows: Mapping[int, Words]) -
     """From the images of the generators of each degree. Their rows may stop after any block."""
     lanes = np.zeros(layout.words, np.uint64)
     for t in layout.sources.ranks():
-        _convert_degree(tables, layout, t, np.require(rows[t], np.uint64, "CAW"), lanes, True)
+        _convert_degree(
+            tables, layout, t, np.require(rows[t], np.uint64, ("C", "A", "W")), lanes, True
+        )
     return lanes
 
 

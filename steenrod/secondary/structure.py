@@ -50,7 +50,7 @@ class _Cochains:
         """The values on the generators of each degree in which they could be nonzero."""
         values = {}
         for t in self.nonzero_degrees():
-            generators, cells = np.flatnonzero(self.degrees == t), self.module.cells(t - 1)
+            generators, cells = np.flatnonzero(self.degrees == t).tolist(), self.module.cells(t - 1)
             bits = [[cochain >> self.bits[g, cell] & 1 for cell in cells] for g in generators]
             values[t] = pack(np.array(bits, np.uint8))
         return values

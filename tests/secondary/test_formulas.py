@@ -67,6 +67,7 @@ def hardware(request, monkeypatch):
     else:
         monkeypatch.setattr(cpu, "WORDS_PER_PART", 500)
         kernels = cpu.CpuKernels(1 if request.param == "cpu" else 3, backend.parallel_for)
+    kernels.least_threads = 700
     kernels.batch_words = 5000  # some batches hold many jobs, and some jobs exceed a batch
     yield backend, kernels
     backend.close()
