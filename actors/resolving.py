@@ -88,8 +88,12 @@ def fill(directory: Path, module: Module, box: Box, machine: Machine, talk: bool
         if not missing:
             return Outcome(True, 0, None)
         backend = backend or stack.enter_context(closing(open_backend(*astuple(machine))))
+        from actors.planning.warning import warnings_before
         from steenrod.resolution.engine import Engine
 
+        budget = max(device.memory for device in (backend, backend.fallback) if device)
+        for warning in warnings_before(save, box, budget) if talk else []:
+            say(f"warning: {warning}")
         held = len(save.index.records)
         say(f"computing {missing:,} {'more ' if held else ''}bidegrees on {backend.description}")
         display = Progress("resolving")

@@ -13,17 +13,23 @@ if TYPE_CHECKING:
     from steenrod.milnor.element import MilnorElement, Sq
     from steenrod.modules.lookup import load_module
     from steenrod.modules.module import Module
+    from steenrod.ring.classes import ExtClass, MasseyProduct, Products
+    from steenrod.secondary.result import D2
     from steenrod.tensor.ranks import tensor_ranks
 
 __all__ = [
+    "D2",
     "BitMatrix",
     "Chart",
     "Ext",
+    "ExtClass",
     "Generator",
     "InputError",
+    "MasseyProduct",
     "MilnorElement",
     "Module",
     "NotComputedError",
+    "Products",
     "Sq",
     "SteenrodError",
     "load_module",
@@ -37,10 +43,14 @@ __getattr__ = lazy_attributes(
     {
         "BitMatrix": "steenrod.linalg.matrix",
         "Chart": "steenrod.charts.chart",
+        "D2": "steenrod.secondary.result",
         "Ext": "steenrod.ext",
+        "ExtClass": "steenrod.ring.classes",
         "Generator": "steenrod.ext",
+        "MasseyProduct": "steenrod.ring.classes",
         "MilnorElement": "steenrod.milnor.element",
         "Module": "steenrod.modules.module",
+        "Products": "steenrod.ring.classes",
         "Sq": "steenrod.milnor.element",
         "load_module": "steenrod.modules.lookup",
         "open_save": "steenrod.ext",

@@ -64,36 +64,35 @@ class Ext:
         return self._save.is_complete()
 
     def is_computed(self, n: int, s: int) -> bool:
-        return self._save.is_finished(*_bidegree(n, s))
+        return self._save.is_finished(*checked_bidegree(n, s))
 
     def rank(self, n: int, s: int) -> int:
-        return self._save.rank(*_bidegree(n, s))
+        return self._save.rank(*checked_bidegree(n, s))
 
     def ranks(
         self, stem: int | None = None, max_s: int | None = None
     ) -> dict[tuple[int, int], int]:
-        """The nonzero ranks by (n, s): all that are computed, or all of the range that is given."""
-        ranks = self._save.ranks()
+        """The nonzero ranks by (n, s). A range that is given here must be finished."""
+        box = self._save.part(stem, max_s)
         if stem is not None or max_s is not None:
-            box = self._save.part(stem, max_s)
             for bidegree in self._save.missing(box):
                 self._save.rank(*bidegree)  # raises
-            ranks = {bidegree: rank for bidegree, rank in ranks.items() if bidegree in box}
-        return dict(sorted(((b.n, b.s), rank) for b, rank in ranks.items() if rank))
+        ranks = self._save.ranks().items()
+        return dict(sorted(((b.n, b.s), rank) for b, rank in ranks if rank and b in box))
 
     def generators(self, n: int, s: int) -> list[Generator]:
         return [Generator(n, s, i) for i in range(self.rank(n, s))]
 
     def h_product(self, i: int, n: int, s: int) -> Bits:
         """Row j is h_i times the j-th class of (n, s), in the basis of (n + 2^i - 1, s + 1)."""
-        return self._save.h_product(i, *_bidegree(n, s))
+        return self._save.h_product(i, *checked_bidegree(n, s))
 
     def differential(self, n: int, s: int, i: int = 0) -> dict[Generator | str, MilnorElement]:
         """d of a generator of the resolution: the nonzero coefficient of each generator below.
 
         For s = 0 the keys are the names of the module's cells.
         """
-        save, t = self._save, _bidegree(n, s).t
+        save, t = self._save, checked_bidegree(n, s).t
         if not hasattr(i, "__index__") or not 0 <= i < self.rank(n, s):
             rank = self.rank(n, s)
             raise InputError(f"{Bidegree(s, t)} has rank {rank}, so it has no generator {i!r}")
@@ -162,7 +161,7 @@ def open_save(directory: str | os.PathLike[str]) -> Ext:
     return Ext(Save(directory))
 
 
-def _bidegree(n: int, s: int) -> Bidegree:
+def checked_bidegree(n: int, s: int) -> Bidegree:
     try:
         return Bidegree.at_stem(operator.index(n), operator.index(s))
     except TypeError:

@@ -12,8 +12,8 @@ def command(directory: SaveDirectory, stem: LastStem = None, max_s: LastFiltrati
     if stem is None and max_s is None:
         if not ext.complete:
             note("warning: this save is unfinished, so a missing row need not be a zero")
-        elif any(n > ext.stem or s > ext.max_s for n, s in ranks):
+        elif ext.is_computed(ext.stem + 1, 0):
             note(
-                f"warning: beyond stem {ext.stem} and filtration {ext.max_s}, "
-                "a missing row need not be a zero"
+                f"these reach stem {ext.stem} and filtration {ext.max_s}. The save also holds "
+                "part of later stems: choose a range with --stem and --max-s."
             )

@@ -11,7 +11,9 @@ from steenrod.charts.homology import next_page
 from steenrod.charts.page import Page, Rows, target_of
 from steenrod.errors import InputError, NotComputedError
 from steenrod.modules.algebras import algebra_name
+from steenrod.ring.store import stored_names
 from steenrod.save.reader import Save
+from steenrod.secondary.store import stored_d2
 
 _WIDEST_MARGIN = 200  # empty stems below the bottom cell
 _REACH = 4  # lines end, and d2 starts, within this distance of a class that is shown
@@ -53,14 +55,6 @@ def e2_page(save: Save, stems: range, filtrations: range) -> Page:
         }
     page.subalgebras = {(b.n, b.s): made.subalgebra for b, made in save.census().items() if made}
     return page
-
-
-def stored_names(save: Save) -> dict:
-    return {}
-
-
-def stored_d2(save: Save) -> dict:
-    return {}
 
 
 def add_names(page: Page, save: Save) -> None:

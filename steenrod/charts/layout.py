@@ -64,7 +64,7 @@ def key(page: Page) -> list[str]:
     if "d2" in page.maps:
         notes.append("blue arrows: d2")
     if any(map(page.lacks_d2, page.cells())):
-        notes.append("grey dots: d2 not computed")
+        notes.append("grey dots: d2 not known")
     if any(page.unknown_runs()):
         notes.append("shaded: not computed")
     return notes

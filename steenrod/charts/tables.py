@@ -28,12 +28,12 @@ def seqsee(page: Page) -> bytes:
         if name := page.name(dot):
             fields["label"] = as_math(name) or html.escape(name)
         if page.lacks_d2(dot.cell):
-            fields["attributes"] = ["d2_not_computed"]
+            fields["attributes"] = ["d2_not_known"]
         return fields
 
     styles: dict[str, list[dict[str, str]]] = {kind: [] for kind in STEPS}
     styles["d2"] = [{"color": D2_COLOUR, "arrowTip": "simple"}]
-    styles["d2_not_computed"] = [{"color": FAINT_INK}]
+    styles["d2_not_known"] = [{"color": FAINT_INK}]
     unknown = [{"s": s, "first_stem": a, "last_stem": b} for s, a, b in page.unknown_runs()]
     chart = {
         "header": {

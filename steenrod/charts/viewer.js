@@ -266,7 +266,7 @@ function showLegend(overlay) {
   legend.dataset.mode = mode;
   const rankLabel = (i) =>
     i < 2 ? `rank ${i + 1}` : `${2 ** (i - 1) + 1}${i + 1 < RANK_COLOURS.length ? `–${2 ** i}` : "+"}`;
-  const d2Key = data.maps.d2 ? [[colours.d2, "d2"], [colours.faint, "d2 not computed"]] : [];
+  const d2Key = data.maps.d2 ? [[colours.d2, "d2"], [colours.faint, "d2 not known"]] : [];
   const entries = {
     subalgebras: data.subalgebraNames.map((name, i) => [subalgebraColour(i), name]),
     ranks: RANK_COLOURS.map((colour, i) => [colour, rankLabel(i)]),
@@ -313,7 +313,7 @@ function describe(n, s) {
     for (const [kind, [across, up]] of Object.entries(data.steps)) {
       const sum = (targetsAt(index)[kind]?.[i] ?? []).map((j) => nameOf(n + across, s + up, j));
       const known = data.maps[kind][index] !== UNKNOWN;
-      lines.push(known ? `${kind} x = ${sum.join(" + ") || "0"}` : `${kind} x is not computed`);
+      lines.push(known ? `${kind} x = ${sum.join(" + ") || "0"}` : `${kind} x is not known`);
     }
   }
   return lines.join("\n");
