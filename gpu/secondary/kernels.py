@@ -135,8 +135,10 @@ def _diagonal(
 
 
 MASKS, SUBSTITUTE, ENUMERATE = per_thread(_masks), per_thread(_substitute), per_thread(_enumerate)
-OUTER_PRODUCT, DIAGONAL = per_thread(_outer_product), per_thread(_diagonal)
 FIRST_DIAGONAL = per_thread(_first_diagonal)
+# These wait on memory, so they keep as many threads resident as they can without spilling.
+OUTER_PRODUCT = Kernel(_outer_product, blocks_per_processor=3)
+DIAGONAL = Kernel(_diagonal, blocks_per_processor=4)
 
 
 class CudaKernels:
