@@ -49,12 +49,12 @@ class CudaArithmetic(CpuArithmetic):
         gemm(device, *operands, len(a), len(b), words)
         c ^= device.download(total.address, c.size, np.uint64).reshape(c.shape)
 
-    def pivot_transform(self, matrix: Words, columns: int) -> Ints:
+    def pivot_transform(self, matrix: Words, columns: int, invert: bool = True) -> Ints:
         try:
             buffer = self.device.upload(matrix)
             shape = len(matrix), columns, matrix.shape[1]
             (pivot_rows,) = pivot_transforms(self.device, [(buffer.address, *shape)])
         except OutOfMemoryError:
-            return super().pivot_transform(matrix, columns)
+            return super().pivot_transform(matrix, columns, invert)
         self.device.read(buffer.address, matrix)
         return pivot_rows

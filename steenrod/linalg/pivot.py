@@ -129,6 +129,12 @@ def _transform_panel(
 @kernel
 def pivot_transform(address: int, rows: int, columns: int, stride: int) -> Ints:
     """Transform the matrix in place, and return the row paired with each column, or -1."""
+    return eliminate(address, rows, columns, stride, np.bool_(True))
+
+
+@kernel
+def eliminate(address: int, rows: int, columns: int, stride: int, invert: bool) -> Ints:
+    """`pivot_transform`; but unless `invert`, half the work, and junk in the paired columns."""
     pivot_rows, is_free = np.empty(columns, np.int64), np.empty(rows, np.int64)
     pivots, free = address_of(pivot_rows), address_of(is_free)
     for column in range(columns):
@@ -143,7 +149,10 @@ def pivot_transform(address: int, rows: int, columns: int, stride: int) -> Ints:
         found = _transform_panel(panel, rows, width, stride, pivots + 8 * first, free)
         if found and columns > PANEL:
             _lift_pivot_rows(lifted, address, stride, words, pivots, first, width)
-            multiply(address, stride, panel, stride, lifted, words, rows, width, words)
+            # New pivot rows are zero in the earlier columns that have no pivot.
+            skipped = 0 if invert else first >> 3
+            c, b, span = address + skipped, lifted + skipped, words - (skipped >> 3)
+            multiply(c, stride, panel, stride, b, words, rows, width, span)
     keep_alive(scratch)
     keep_alive(is_free)
     return pivot_rows

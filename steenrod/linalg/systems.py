@@ -7,7 +7,7 @@ import numpy as np
 from steenrod.arrays import Ints, Words, pack, word_count
 from steenrod.errors import InputError
 from steenrod.linalg.matrix import BitMatrix, set_bits, transposed, zero_rows
-from steenrod.linalg.pivot import pivot_transform
+from steenrod.linalg.pivot import eliminate
 from steenrod.linalg.product import multiply
 
 
@@ -16,7 +16,8 @@ class Arithmetic(Protocol):
 
     def add_product(self, c: Words, a: Words, b: Words) -> None: ...
 
-    def pivot_transform(self, matrix: Words, columns: int) -> Ints: ...
+    def pivot_transform(self, matrix: Words, columns: int, invert: bool = True) -> Ints:
+        """Unless `invert`, the paired columns may be left holding anything."""
 
 
 class CpuArithmetic:
@@ -24,16 +25,16 @@ class CpuArithmetic:
         operands = [value for m in (c, a, b) for value in (m.ctypes.data, m.shape[1])]
         multiply(*operands, len(a), len(b), b.shape[1])
 
-    def pivot_transform(self, matrix: Words, columns: int) -> Ints:
-        return pivot_transform(matrix.ctypes.data, len(matrix), columns, matrix.shape[1])
+    def pivot_transform(self, matrix: Words, columns: int, invert: bool = True) -> Ints:
+        return eliminate(matrix.ctypes.data, len(matrix), columns, matrix.shape[1], invert)
 
 
 class _Reduced:
-    def __init__(self, matrix: BitMatrix, arithmetic: Arithmetic) -> None:
+    def __init__(self, matrix: BitMatrix, arithmetic: Arithmetic, invert: bool = True) -> None:
         self.height, self.width = matrix.shape
         self.rows = zero_rows(*matrix.shape)
         self.rows[:] = matrix._padded
-        pairing = arithmetic.pivot_transform(self.rows, self.width)
+        pairing = arithmetic.pivot_transform(self.rows, self.width, invert)
         self.pivot_columns = np.flatnonzero(pairing >= 0)
         self.pivot_rows = pairing[self.pivot_columns]
         self.unpaired_columns = zero_rows(1, self.width)[0]
@@ -53,11 +54,11 @@ def product(a: BitMatrix, b: BitMatrix, arithmetic: Arithmetic) -> BitMatrix:
 
 
 def rank(matrix: BitMatrix, arithmetic: Arithmetic) -> int:
-    return len(_Reduced(matrix, arithmetic).pivot_rows)
+    return len(_Reduced(matrix, arithmetic, invert=False).pivot_rows)
 
 
 def echelon_form(matrix: BitMatrix, arithmetic: Arithmetic) -> tuple[BitMatrix, Ints]:
-    reduced, result = _Reduced(matrix, arithmetic), zero_rows(*matrix.shape)
+    reduced, result = _Reduced(matrix, arithmetic, invert=False), zero_rows(*matrix.shape)
     top = result[: len(reduced.pivot_rows)]
     np.bitwise_and(reduced.rows[reduced.pivot_rows], reduced.unpaired_columns, out=top)
     set_bits(result, np.arange(len(top)), reduced.pivot_columns)
