@@ -25,6 +25,7 @@ from steenrod.errors import OutOfMemoryError, SteenrodError
 
 __all__ = ["Buffer", "Device", "Event", "open_device", "per_thread"]
 
+LARGE_ALLOCATION = 256 << 20
 MAX_BLOCKS = 2**31 - 1
 MAX_GRID_HEIGHT = 65535
 OLDEST_ARCHITECTURE = {12: 70, 13: 75}  # by the toolkit's major version
@@ -135,7 +136,8 @@ class Device:
         """Uninitialised memory, aligned to 256 bytes."""
         nbytes = int(nbytes)
         request = self.driver.cuMemAllocAsync, max(nbytes, 1), self.stream
-        if nbytes <= self.total_memory:
+        # A request that fails has taken all there is meanwhile, and may starve other processes.
+        if nbytes < LARGE_ALLOCATION or nbytes <= self.free_memory:
             with contextlib.suppress(OutOfMemoryError):
                 return Buffer(self, query(*request), nbytes)
             self.synchronize()

@@ -52,7 +52,7 @@ def test_memory_is_refused_and_comes_back(device):
     held = device.allocate(64 << 20)
     assert device.free_memory <= free - held.nbytes
     with pytest.raises(OutOfMemoryError, match="MiB free"):
-        device.allocate(device.total_memory - (1 << 20))
+        device.allocate(device.free_memory + held.nbytes)
     del held
     device.synchronize()
     assert device.free_memory > free - (32 << 20)
