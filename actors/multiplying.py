@@ -60,7 +60,7 @@ def products(
         sphere = _resolved_sphere(ext, region, machine, progress) if sphere is None else sphere
         sphere = _opened(sphere)
     ring_region = _ring_region(sphere, ext, region)
-    open_lifter = partial(_open_lifter, sphere, ring_region, machine)
+    open_lifter = partial(lifter_into, sphere, ring_region, machine)
     with ExitStack() as stack:
         lifter = cache(lambda: stack.enter_context(open_lifter()))
         if device == "cuda":
@@ -98,7 +98,7 @@ def induced_map(
     """
     machine, source, target = _machine(device, threads, memory), _opened(source), _opened(target)
     f, save = ModuleMap.checked(source.module, target.module, images), Save(source.directory)
-    with _open_lifter(target, Region.finished(Save(target.directory)), machine) as lifter:
+    with lifter_into(target, Region.finished(Save(target.directory)), machine) as lifter:
         return induced_matrices(Rows(save, Region.finished(save)), lifter, f)
 
 
@@ -174,7 +174,7 @@ def _writable(ext: Ext, talk: bool) -> Iterator[Save]:
 
 
 @contextmanager
-def _open_lifter(ext: Ext, region: Region, machine: Machine) -> Iterator[Lifter]:
+def lifter_into(ext: Ext, region: Region, machine: Machine) -> Iterator[Lifter]:
     from actors.multipliers import open_multiplier
     from steenrod.resolution.engine import Engine
 

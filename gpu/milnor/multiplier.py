@@ -21,7 +21,7 @@ TILE_WORDS = 1 << 19  # monomials times words of lanes: slices stay near 4 MB fo
 class _Tables(NamedTuple):
     basis: MilnorBasis
     words: Buffer
-    index: Buffer
+    index_table: Buffer
 
 
 class CudaMultiplier:
@@ -76,7 +76,7 @@ class CudaMultiplier:
             device.run(slice_lanes, tile.lanes, table.address, number)
             factors = monomials[split.left_degree], monomials[split.right_degree]
             threads = split.left_dimension * split.right_dimension * width
-            output = tables.index.address, sums.address
+            output = tables.index_table.address, sums.address
             device.run(multiply_pairs, threads, table.address, number, *factors, *output)
         sliced = sums.address, width, dimensions[-1], lanes.address, tile.lanes
         device.run(unslice_lanes, tile.lanes * word_count(dimensions[-1]), *sliced, results.address)

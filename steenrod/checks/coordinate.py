@@ -156,7 +156,7 @@ def composite_coordinate(
     digits = np.array(list(set_bits(coordinate.monomial)), np.int64)
     index = index_table(profile)
     basis = index.ctypes.data, ~profile.mask
-    rows = np.require(upper, requirements="CW").view(np.int64)
+    rows = np.require(upper, requirements=["C", "W"]).view(np.int64)
     sums = np.zeros(len(upper), np.int64)
     _add_coordinate(digits, basis, splits, rows, (lower.starts, lower.words.view(np.int64)), sums)
     return sums

@@ -20,6 +20,7 @@ from steenrod.ring.table import Monomial, Table, plus
 BATCH_WORDS = 1 << 25  # roughly, in one level of the chain maps that are lifted together
 
 OnProgress = Callable[[float, float, str], None]
+_Waiting = defaultdict[tuple[Monomial, Cocycle], list[int]]  # the factors of each basis monomial
 
 
 class _Request(NamedTuple):
@@ -36,8 +37,7 @@ class Builder:
         self._factors = table.ring.generators
         self._source = Rows(table.save, table.region)
         self._store = ProductStore(table.save, table.ring.save)
-        self._waiting: defaultdict[int, defaultdict[tuple[Monomial, Cocycle], list[int]]]
-        self._waiting = defaultdict(lambda: defaultdict(list))
+        self._waiting: defaultdict[int, _Waiting] = defaultdict(lambda: defaultdict(list))
         self._due: dict[int, int] = {}
         self._sizes = table.save.profile.dimensions.cumsum()
         self._total = sum(table.rank(b) * self._weight(b) for b in table.region)
@@ -75,7 +75,7 @@ class Builder:
             self._total -= self._weight(value.bidegree)
 
     def _flush(self, last_tier: int, detail: str) -> None:
-        wanted = defaultdict(list)
+        wanted: _Waiting = defaultdict(list)
         for tier in [tier for tier in self._due if tier <= last_tier]:
             del self._due[tier]
             for key, factors in self._waiting.pop(tier).items():

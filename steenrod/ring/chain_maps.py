@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steenrod.arrays import Bits, Words
+from steenrod.errors import OutOfMemoryError
 from steenrod.grading import Bidegree
 from steenrod.milnor.free import Elements, FreeMap, FreeModule, Multiplier
 from steenrod.ring.region import Region
@@ -94,7 +95,8 @@ class Lifter:
                 parts[t].append(rows)
         stacked = {t: np.concatenate(rows) for t, rows in parts.items()}
         nonzero = {t: rows.any(axis=1) for t, rows in stacked.items()}
-        lifted = self.lift(k, {t: stacked[t][keep] for t, keep in nonzero.items() if keep.any()})
+        wanted = {t: stacked[t][keep] for t, keep in nonzero.items() if keep.any()}
+        lifted = self._lift_within_memory(k, wanted)
         widths = module.row_words(np.array(list(stacked), np.int64))
         pieces = {}
         for (t, keep), width in zip(nonzero.items(), widths, strict=True):
@@ -103,6 +105,23 @@ class Lifter:
                 solutions[keep] = lifted[t]
             pieces[t] = iter(np.split(solutions, np.cumsum([len(rows) for rows in parts[t]])))
         return [Elements.from_rows(module, {t: next(pieces[t]) for t in each}) for each in split]
+
+    def _lift_within_memory(self, k: int, rows: dict[int, Words]) -> dict[int, Words]:
+        """What does not fit is halved: by degree, and then by row."""
+        try:
+            return self.lift(k, rows)
+        except OutOfMemoryError:
+            if sum(map(len, rows.values())) <= 1:
+                raise
+        # Outside the handler, whose traceback would keep the buffers alive.
+        degrees = sorted(rows)
+        if len(degrees) > 1:
+            low = {t: rows[t] for t in degrees[: len(degrees) // 2]}
+            high = {t: rows[t] for t in degrees if t not in low}
+            return self._lift_within_memory(k, low) | self._lift_within_memory(k, high)
+        (t,) = degrees
+        halves = [self._lift_within_memory(k, {t: half})[t] for half in np.array_split(rows[t], 2)]
+        return {t: np.concatenate(halves)}
 
 
 def unit_coefficients(f: FreeMap, t: int) -> Bits:

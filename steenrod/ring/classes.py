@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from steenrod.errors import InputError, NotComputedError
-from steenrod.ext import Ext
+from steenrod.ext import Ext, checked_bidegree
 from steenrod.grading import Bidegree
 from steenrod.modules.operators import Span
 from steenrod.ring.chain_maps import Cocycle, Lifter, Rows
@@ -100,16 +100,17 @@ class MasseyProduct:
     value: ExtClass
     indeterminacy: tuple[ExtClass, ...]
 
-    def __contains__(self, x: "ExtClass | int") -> bool:
-        if x and not (
-            isinstance(x, ExtClass)
-            and x.parent is self.value.parent
-            and (x.n, x.s) == (self.value.n, self.value.s)
-        ):
+    def __contains__(self, x: ExtClass | str | int) -> bool:
+        parent = self.value.parent
+        x = parent[x] if isinstance(x, str) else x
+        if x == 0:
+            x = 0 * self.value
+        if not isinstance(x, ExtClass) or x.parent is not parent:
+            raise InputError(f"{x!r} is no class of {parent}")
+        if (x.n, x.s) != (self.value.n, self.value.s):
             return False
-        difference = self.value + x if x else self.value
         span = Span(each._value.vector for each in self.indeterminacy)
-        return not span.reduce(difference._value.vector)
+        return not span.reduce((self.value + x)._value.vector)
 
     def __repr__(self) -> str:
         spread = ", ".join(map(str, self.indeterminacy))
@@ -130,7 +131,7 @@ class Products:
         self.ring = ring or self
 
     def is_computed(self, n: int, s: int) -> bool:
-        return _bidegree(n, s) in self._table.region
+        return checked_bidegree(n, s) in self._table.region
 
     def _require(self, bidegree: Bidegree) -> Bidegree:
         if bidegree not in self._table.region:
@@ -142,7 +143,7 @@ class Products:
 
     def generator(self, n: int, s: int, i: int = 0) -> ExtClass:
         """The class dual to the i-th generator of the resolution: a dot of the chart."""
-        bidegree = self._require(_bidegree(n, s))
+        bidegree = self._require(checked_bidegree(n, s))
         rank = self._table.rank(bidegree)
         if not hasattr(i, "__index__") or not 0 <= i < rank:
             raise InputError(f"{bidegree} has rank {rank}, so it has no generator {i!r}")
@@ -150,7 +151,7 @@ class Products:
 
     def basis(self, n: int, s: int) -> list[ExtClass]:
         """The monomial basis of a bidegree."""
-        bidegree, table = self._require(_bidegree(n, s)), self._table
+        bidegree, table = self._require(checked_bidegree(n, s)), self._table
         monomials = table.basis.get(bidegree, [])
         return [ExtClass(self, Cocycle(bidegree, table.values[m])) for m in monomials]
 
@@ -239,10 +240,3 @@ class Products:
 
     def __repr__(self) -> str:
         return f"<Products in Ext of {self._table.save.name} for {self._table.region}>"
-
-
-def _bidegree(n: int, s: int) -> Bidegree:
-    try:
-        return Bidegree.at_stem(operator.index(n), operator.index(s))
-    except TypeError:
-        raise InputError(f"a stem and a filtration are whole numbers, not {n!r}, {s!r}") from None

@@ -1,0 +1,84 @@
+"""Test the ring of a save of the sphere on seeded samples.
+
+    python benchmarks/ring_check.py DIR [--max-t T] [--samples K] [--seed S] [--device D]
+
+The table is built assuming commutativity and associativity, and reads the h_i off the
+differentials. So it is also compared with products from chain maps that it never used.
+"""
+
+import argparse
+import random
+import sys
+from collections import Counter
+
+from actors.multiplying import lifter_into, products
+from actors.resolving import Machine
+from steenrod.modules.operators import apply
+from steenrod.ring.chain_maps import Cocycle, as_vectors, unit_coefficients
+from steenrod.ring.table import plus
+
+DIRECT_STEM, DIRECT_S, DIRECT_MAPS = 63, 14, 200
+
+
+def random_class(table, bidegrees, rng):
+    bidegree = rng.choice(bidegrees)
+    return Cocycle(bidegree, rng.randrange(1, 1 << table.rank(bidegree)))
+
+
+def laws(table, samples, rng):
+    """Yields (what, left side, right side)."""
+    bidegrees = [b for b in table.basis if b.n > 0]
+    while samples:
+        a, b = random_class(table, bidegrees, rng), random_class(table, bidegrees, rng)
+        if plus(a.bidegree, b.bidegree) in table.region:
+            samples -= 1
+            ab = table.multiply(a, b)
+            yield "commutative", ab.vector, table.multiply(b, a).vector
+            for _ in range(30 if ab.vector else 2):  # few triple products are nonzero
+                c = random_class(table, bidegrees[: rng.choice((5, 40, 200))], rng)
+                if plus(ab.bidegree, c.bidegree) in table.region:
+                    sides = table.multiply(ab, c), table.multiply(a, table.multiply(b, c))
+                    yield "associative", sides[0].vector, sides[1].vector
+
+
+def direct_products(table, lifter, rng):
+    """Random classes, each times a random class of every bidegree in a corner."""
+    classes = [random_class(table, list(table.basis), rng) for _ in range(DIRECT_MAPS)]
+    seeds = []
+    for x in classes:
+        stems = table.region.stems[x.bidegree.s :][: DIRECT_S + 1]
+        corner = [min(stem - x.bidegree.n, DIRECT_STEM) for stem in stems if stem >= x.bidegree.n]
+        seeds.append(lifter.seed(lifter.target, x, corner))
+    for k, maps in enumerate(lifter.levels(lifter.target, seeds)):
+        for number, f in maps.items():
+            for bidegree in table.basis:
+                if bidegree.s == k > 0 and bidegree.n <= seeds[number].stems[k]:
+                    a = random_class(table, [bidegree], rng)
+                    rows = dict(enumerate(as_vectors(unit_coefficients(f, bidegree.t))))
+                    what = "h_i by a chain map" if k == 1 else "product by a chain map"
+                    yield what, apply(rows, a.vector), table.multiply(a, classes[number]).vector
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("directory")
+    parser.add_argument("--max-t", type=int)
+    parser.add_argument("--samples", type=int, default=20_000)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--device", default="auto")
+    options = parser.parse_args()
+    ring = products(options.directory, max_t=options.max_t, device=options.device)
+    table, rng = ring._table, random.Random(options.seed)
+    with lifter_into(ring.ext, table.region, Machine(options.device)) as lifter:
+        results = [*laws(table, options.samples, rng), *direct_products(table, lifter, rng)]
+    tried = Counter(what for what, _, _ in results)
+    nonzero = Counter(what for what, left, _ in results if left)
+    wrong = Counter(what for what, left, right in results if left != right)
+    print("check,samples,nonzero,wrong")
+    for what, count in tried.items():
+        print(f"{what},{count},{nonzero[what]},{wrong[what]}")
+    return bool(wrong)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

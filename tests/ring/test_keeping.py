@@ -1,0 +1,153 @@
+"""The command, and what it keeps in the save."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from actors.multiplying import products
+from actors.resolving import resolve
+from steenrod.grading import Bidegree, Box
+from steenrod.ring import store
+from steenrod.ring.chain_maps import Lifter
+from steenrod.save.reader import Save
+from steenrod.save.writer import SaveWriter
+from tests.ring.test_products import QUIETLY, summary
+from tests.saves import fill, naive_save, oracle
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+@pytest.fixture
+def lifted(monkeypatch):
+    """The number of chain maps in each batch. A None among them interrupts the fourth."""
+    sizes, levels = [], Lifter.levels
+
+    def counting(self, source, seeds):
+        if sizes[:1] == [None] and len(sizes) == 4:
+            raise KeyboardInterrupt
+        sizes.append(len(seeds))
+        return levels(self, source, seeds)
+
+    monkeypatch.setattr(Lifter, "levels", counting)
+    return sizes
+
+
+def test_an_interrupted_run_resumes(tmp_path, lifted, monkeypatch):
+    expected = summary(products(naive_save(tmp_path / "whole", stem=32, max_s=10), **QUIETLY))
+    whole, save = sum(lifted), naive_save(tmp_path / "cut", stem=32, max_s=10)
+    monkeypatch.setattr("steenrod.ring.build.BATCH_WORDS", 1)
+    lifted[:] = [None]
+    with pytest.raises(KeyboardInterrupt):
+        products(save, **QUIETLY)
+    lifted.clear()
+    assert summary(products(save, **QUIETLY)) == expected
+    assert 0 < sum(lifted) < whole
+    lifted.clear()
+    assert summary(products(save, **QUIETLY)) == expected and not lifted
+
+
+def test_a_smaller_range_is_part_of_a_larger_one(tmp_path):
+    save = naive_save(tmp_path, stem=32, max_s=10)
+    small = summary(products(save, max_t=30, **QUIETLY))
+    large = summary(products(save, **QUIETLY))
+    assert set(small) < set(large)
+    assert not products(save, max_t=30, **QUIETLY).is_computed(25, 6)
+
+
+def test_products_go_with_the_bidegrees_that_they_rest_on(tmp_path, lifted, cli):
+    directory = naive_save(tmp_path, stem=32, max_s=10)
+    expected = summary(products(directory, **QUIETLY))
+    with SaveWriter.open(directory) as save:
+        save.discard(4, 24)
+    assert Bidegree(4, 24) not in store.stored_names(Save(directory))
+    part = products(directory, **QUIETLY)
+    assert part.is_computed(19, 9) and part.is_computed(32, 3) and not part.is_computed(20, 4)
+    assert "as far as the save is finished" in cli("products", directory, "--ranks").err
+    with SaveWriter.open(directory) as save:
+        fill(save, oracle("S_2", 32, 10)[2], Box(32, 10))
+    lifted.clear()
+    assert summary(products(directory, **QUIETLY)) == expected and lifted
+
+
+def test_products_with_another_resolution_of_the_sphere_are_not_reused(tmp_path):
+    theirs = naive_save(tmp_path / "sphere", stem=22, max_s=10)
+    ours = resolve("S_2", 22, 10, **QUIETLY)
+    assert Save(theirs).digest() != ours.digest()
+    used, fresh = (naive_save(tmp_path / name, "C2", 22, 10) for name in ("used", "fresh"))
+    products(used, sphere=theirs, **QUIETLY)
+    before = len(Save(used).derived_keys(store.PRODUCTS, store.VERSION))
+    found, expected = (products(each, sphere=ours, **QUIETLY) for each in (used, fresh))
+    assert summary(found) == summary(expected)
+    assert len(Save(used).derived_keys(store.PRODUCTS, store.VERSION)) > before
+
+
+def test_a_save_in_use_is_read_but_not_written(tmp_path, cli):
+    with SaveWriter.open(naive_save(tmp_path)):
+        outcome = cli("products", tmp_path, "--evaluate", "c0^2", "--device", "cpu")
+    assert outcome.out == "h1^2 d0\n" and "will not be kept" in outcome.err
+    assert not Save(tmp_path).derived_keys(store.PRODUCTS, store.VERSION)
+
+
+def test_the_first_saved_format_still_opens(tmp_path, lifted):
+    with SaveWriter.open(naive_save(tmp_path)) as save:
+        for name in (store.PRODUCTS, store.NAMES):
+            for file in FIXTURES.glob(f"{name}-1-*.zlib"):
+                save.add_derived(name, "1", file.stem, file.read_bytes(), save.box)
+    assert store.stored_names(Save(tmp_path))[Bidegree(3, 6)] == ["h0^2 h2"]
+    ring = products(tmp_path, **QUIETLY)
+    assert str(ring["c0^2"]) == "h1^2 d0" and not lifted
+
+
+def test_names_and_kept_products_are_read_without_numba(tmp_path):
+    names = store.stored_names(Save(naive_save(tmp_path)))
+    assert [names.get(Bidegree.at_stem(n, 4)) for n in (14, 15, 18)] == [["d0"], None, None]
+    products(tmp_path, **QUIETLY)
+    assert store.stored_names(Save(tmp_path))[Bidegree.at_stem(15, 4)] == ["h0^3 h4"]
+    script = "import sys, actors.multiplying as m; m.products(sys.argv[1]); "
+    script += "assert 'numba' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
+
+
+def test_the_outputs_of_the_command(tmp_path, cli):
+    save = naive_save(tmp_path, "C2", 3, 2)
+
+    def output(*options):
+        return cli("products", save, "--device", "cpu", *options).out.splitlines()
+
+    assert output("--indecomposables") == ["n,s,count", "0,0,1", "2,1,1"]
+    assert output("--ranks")[:3] == ["n,s,i,rank", "0,0,1,1", "0,0,2,1"]
+    assert output("--basis")[:3] == ["n,s,monomial,coordinates", "0,0,m0_0,1", "1,1,h1 m0_0,1"]
+    assert output("--relations") == [
+        "n,s,monomial,equals",
+        "0,1,h0 m0_0,0",
+        "2,2,h1^2 m0_0,h0 m2_1",
+    ]
+    assert output()[:2] == ["n,s,left,right,product", "1,1,h1,m0_0,h1 m0_0"]
+    assert output("--massey", "h1,h0,m0_0") == ["m2_1"]
+    assert Save(save / "sphere").box == Box(3, 2)
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "message"),
+    [
+        (["--ranks", "--basis"], 2, "choose one"),
+        (["--massey", "h0,h1"], 2, "three classes"),
+        (["--max-t", "-1"], 2, "last degree"),
+        (["--sphere", "."], 2, "needs no other"),
+        (["--stem", "21", "--ranks"], 1, "not been computed"),
+        (["--evaluate", "h1 g"], 1, "(n=21, s=5) is not computed"),
+    ],
+)
+def test_bad_requests(tmp_path, cli, options, code, message):
+    outcome = cli("products", naive_save(tmp_path), "--device", "cpu", *options)
+    assert (outcome.code, outcome.out) == (code, "") and message in outcome.err
+
+
+def test_the_examples_of_the_manual_run():
+    page = (Path(__file__).parents[2] / "docs/products.md").read_text()
+    names = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    assert str(names["v1"]) == "m2_1"
