@@ -6,7 +6,7 @@ from steenrod.charts.page import Cell, Dot, Page
 
 RADIUS, SPACING, CELL_WIDTH = 0.1, 0.28, 0.8
 MARGIN = 0.5
-LABEL_HEIGHT = 0.34
+LABEL_HEIGHT = 0.4
 MAX_LABEL_LENGTH = 14
 MAX_LABELLED_STEMS = 130
 

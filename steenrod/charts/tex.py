@@ -26,11 +26,9 @@ _GREEK = {
     for letter in "αβγδεζηθικλμνξπρστυφχψω"
 } | {letter: f"$\\{unicodedata.name(letter).split()[-1].title()}$" for letter in "ΓΔΘΞΠΣΦΨΩ"}
 
-# h0, h0^2, Ph1, P^2h1, x_{18,4}, x(18,4,0), c0[3]
-_FACTOR = re.compile(
-    r"([A-Za-z]+)(?:_?([0-9]+)|_?[{(](-?[0-9]+(?:, ?[0-9]+)*)[})])?(?:\^([0-9]+))?(\[-?[0-9]+\])?"
-)
-_PLAIN = re.compile(r"[0-9]+|\[-?[0-9]+\]|[ +]")
+_PERIODICITY = re.compile(r"P([0-9]+)(?=[A-Za-z])")  # the P2 of P2h1
+_FACTOR = re.compile(r"([A-Za-z]'*)(-?[0-9]+(?:_[0-9]+)*)?(?:\^([0-9]+))?")  # h0^2, x', x18_4
+_PLAIN = re.compile(r"[0-9]+|[ +]")
 
 
 def as_text(text: str) -> str:
@@ -53,13 +51,17 @@ def as_math(name: str) -> str | None:
     """A name such as `h0^2 h4` between dollars, or None if it is not of that kind."""
     pieces, at = [], 0
     while at < len(name):
-        if match := _FACTOR.match(name, at):
-            letters, number, numbers, power, cell = match.groups()
-            subscript = number or numbers
-            pieces += [letters, subscript and f"_{{{subscript}}}", power and f"^{{{power}}}", cell]
+        if match := _PERIODICITY.match(name, at):
+            pieces.append(f"P^{{{match[1]}}}")
+        elif match := _FACTOR.match(name, at):
+            letter, numbers, power = match.groups()
+            base = f"{letter}_{{{numbers.replace('_', ',')}}}" if numbers else letter
+            if power and "'" in letter:
+                base = f"({base})"
+            pieces.append(f"{base}^{{{power}}}" if power else base)
         elif match := _PLAIN.match(name, at):
             pieces.append(match[0])
         else:
             return None
         at = match.end()
-    return f"${''.join(filter(None, pieces))}$" if name.strip() else None
+    return f"${''.join(pieces)}$" if name.strip() else None

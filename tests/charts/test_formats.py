@@ -47,7 +47,9 @@ def expected_lines():
 
 def test_csv_has_every_class_and_product(sphere, tmp_path):
     rows = list(
-        csv.DictReader(written(sphere.chart(), tmp_path / "c.csv").read_text().splitlines())
+        csv.DictReader(
+            written(sphere.chart(names=False), tmp_path / "c.csv").read_text().splitlines()
+        )
     )
 
     def numbers(name):
@@ -72,7 +74,7 @@ def test_csv_puts_a_second_target_on_another_row_and_keeps_formulas_out(tmp_path
 
 
 def test_seqsee_json_in_a_chosen_range_has_no_loose_edges(sphere, tmp_path):
-    chart = sphere.chart(9, 5, min_stem=7, min_s=2)
+    chart = sphere.chart(9, 5, min_stem=7, min_s=2, names=False)
     data = json.loads(written(chart, tmp_path / "c.json").read_text())
     assert data["header"]["chart"] == {
         "width": {"min": 7, "max": 9},
@@ -103,7 +105,7 @@ def test_svg_has_a_mark_for_each_class_line_and_uncomputed_row(sphere, tmp_path)
 @pytest.mark.parametrize("suffix", [".svg", ".pdf", ".png"])
 def test_pictures_take_any_text_and_are_reproducible(tmp_path, suffix):
     page = small_page(HOSTILE)
-    page.names[2, 0] = [r"$\frac{$", "x_{1,2}^3"]
+    page.names[2, 0] = [r"$\frac{$", "x'^2 m-3_0"]
     first, second = (written(Chart(page), tmp_path / (name + suffix)) for name in "ab")
     assert first.read_bytes() == second.read_bytes()
     assert suffix[1:].encode() in first.read_bytes()[:200].lower()
@@ -118,7 +120,7 @@ def test_an_empty_chart_is_drawn(tmp_path):
 @pytest.mark.parametrize("main", ["chart", "paper"])
 def test_tikz_compiles_alone_and_inside_a_paper(tmp_path, main):
     page = small_page(HOSTILE)
-    page.names[2, 0] = [r"\def}", "x_{1,2}^3"]
+    page.names[2, 0] = [r"\def}", "x'^2 m-3_0"]
     Chart(page).write(tmp_path / "chart.tex")
     paper = r"\documentclass{article}\usepackage{tikz}\begin{document}\input{chart}\newpage x"
     (tmp_path / "paper.tex").write_text(paper + r"\end{document}")
@@ -136,8 +138,8 @@ def test_tikz_refuses_what_tex_cannot_hold():
     ("name", "formula"),
     [
         ("h0^12 h4", "$h_{0}^{12} h_{4}$"),
-        ("P^2h1 + x_{18,4}", "$P^{2}h_{1} + x_{18,4}$"),
-        ("h1 [3]", "$h_{1} [3]$"),
+        ("P2h1 + x18_4", "$P^{2}h_{1} + x_{18,4}$"),
+        ("x'^2 m-3_0", "$(x')^{2} m_{-3,0}$"),
         (r"h0\input", None),
         ("a^2^2", None),
     ],

@@ -1,3 +1,4 @@
+import csv
 import json
 import signal
 import subprocess
@@ -136,3 +137,25 @@ def test_a_save_that_is_busy_or_of_another_module_is_refused(resolve, tmp_path):
     assert (busy.code, other.code) == (1, 2)
     assert "being written by" in busy.err
     assert "another module" in other.err
+
+
+def test_products_and_d2_reach_the_chart(cli, resolve, tmp_path):
+    resolve(tmp_path, stem=20)
+    ranks = cli("ranks", tmp_path).out
+    for command in ("products", "d2"):
+        assert cli(command, tmp_path, "--device", "cpu").code == 0
+    assert cli("ranks", tmp_path).out == ranks
+
+    def rows(*options):
+        assert cli("chart", tmp_path, "-o", tmp_path / "c.csv", *options).code == 0
+        table = csv.DictReader((tmp_path / "c.csv").read_text().splitlines())
+        return {row["name"]: row for row in table}
+
+    e2, e3 = rows(), rows("--page", 3)
+    assert (e2["h4"]["drinfo"], e2["h4"]["drtarget"]) == ("2", "h0 h3^2")
+    assert e2["e0"]["drtarget"] == "h1^2 d0"
+    assert not {"h4", "h0 h3^2", "e0", "h1^2 d0"} & set(e3)
+    assert e3["h0 h4"]["h0target"] == "h0^2 h4"
+    assert not any(
+        row["drtarget"] or "h" in name for name, row in rows("--no-d2", "--no-names").items()
+    )
