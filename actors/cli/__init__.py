@@ -40,6 +40,7 @@ COMMANDS: tuple[str, ...] = (
     "submit",
     "census",
     "plan",
+    "simulate",
     # This machine
     "doctor",
     "bench",

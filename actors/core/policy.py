@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from actors.core.board import Board
 
 POLICIES = {
+    "longest-chain": "actors.scheduling.policy:LongestChain",
     "first-come": "actors.core.policy:FirstCome",
     "row-by-row": "actors.core.policy:RowByRow",
     "erratic": "actors.testing.policy:Erratic",

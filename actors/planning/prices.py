@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from actors.core.tasks import Kind, Task
 from actors.planning.growth import Floats
-from actors.planning.sizes import below
+from actors.planning.sizes import below, recent
 from actors.planning.work import Cached, Work
 
 Table = list[list[float]]  # plain lists, since a scheduler reads single entries
 
 TABLE_SHARE = 1 / 5  # of the budget: the engine tabulates fewer generators rather than take more
+FACTOR_SHARE = 1 - 2 * TABLE_SHARE
 UNMASKED = 2  # without the factorisation below it, a matrix has twice the columns
 LEVELS_PER_REBUILD = 3  # a level uses about a third of the factorisations that its sweep does
 
@@ -129,7 +131,13 @@ class Prices:
     def levels(self, task: Task) -> int:
         return int(self._levels[task.s][self.stems_of(task)[1] - 1])
 
-    def by_bidegree(self) -> ByBidegree:
+    @cached_property
+    def whole_box(self) -> float:
+        """A rough total, by which two devices' prices can be compared."""
+        costs = self.by_bidegree()
+        return float(costs.sweeping.sum() + costs.reducing.sum() + costs.window.sum() / 8)
+
+    def by_bidegree(self, budget: float = float("inf")) -> ByBidegree:
         work, seconds = self.work, self._seconds
         sweeping = self._weigh(*LEAD[0], *CONTRACT[0], *SOLVE[0], *FINISH)
         reducing, batches = np.zeros_like(sweeping), np.zeros_like(sweeping)
@@ -139,14 +147,19 @@ class Prices:
             sweeping[rows] += used * (expand + cached.tabulate * seconds["tabulate"])
             reducing[rows] += used * cached.eliminate * seconds["eliminate"]
             batches[rows] += used * cached.expand_batch * seconds["expand"]
+            reach = min(cached.subalgebra.top + 1, used.shape[1])
+            overflows = below(recent(cached.factor_bytes, reach)) > budget * FACTOR_SHARE
+            rebuild = recent(expand + UNMASKED * cached.eliminate * seconds["eliminate"], reach)
+            repeats = np.maximum(work.levels[rows] / LEVELS_PER_REBUILD, 1)
+            batches[rows] += used * overflows * repeats * below(rebuild)
         swept = np.minimum(work.sizes.ranks, 1)
         window = self._weigh(*LEAD[1]) + batches + swept * self._weigh(*CONTRACT[1], *SOLVE[1])
         tables = sweeping, reducing, self._weigh(*CONTRACT[0]), window
         return ByBidegree(*(table[:, : self._stems] for table in tables))
 
     def seconds(self, task: Task, held: Holdings) -> Seconds:
-        sweeping, reducing = self._own_seconds(task), 0.0
-        cached, room = self._cached[task.subalgebra], held.budget * (1 - 2 * TABLE_SHARE)
+        sweeping, reducing = self.own_seconds(task), 0.0
+        cached, room = self._cached[task.subalgebra], held.budget * FACTOR_SHARE
         for need in self._needs(task):
             s, name, repeats = need.s, task.subalgebra, 1.0
             row = held.rows.get(s, _NOTHING)
@@ -165,7 +178,8 @@ class Prices:
                 reducing += repeats * eliminate * (1 if s == task.s else UNMASKED)
         return Seconds(sweeping, reducing)
 
-    def _own_seconds(self, task: Task) -> float:
+    def own_seconds(self, task: Task) -> float:
+        """Without what a worker could have cached."""
         s, kind, (start, stop) = task.s, task.kind, self.stems_of(task)
         fused = kind is Kind.FUSED
         # The chance that the window has a generator, and so a sweep.
@@ -185,12 +199,6 @@ class Prices:
         if fused or kind is Kind.FINISH:
             seconds += self._finish[s][stop] - self._finish[s][start]
         return seconds
-
-    def divisible_seconds(self, task: Task) -> float:
-        """The part of a whole sweep that several workers can share."""
-        start, stop = self.stems_of(task)
-        sums = self._contract.by_degree[task.s]
-        return sums[stop] - sums[start]
 
     def _needs(self, task: Task) -> list[_Need]:
         s, kind, (start, stop) = task.s, task.kind, self.stems_of(task)

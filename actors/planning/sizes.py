@@ -32,6 +32,13 @@ def below(table: Floats) -> Floats:
     return result
 
 
+def recent(table: Floats, degrees: int) -> Floats:
+    """The sum over the last few degrees."""
+    sums = np.cumsum(table, axis=1)
+    sums[:, degrees:] -= sums[:, :-degrees].copy()
+    return sums
+
+
 class Sizes:
     def __init__(self, profile: Profile, ranks: Floats) -> None:
         self.profile = profile

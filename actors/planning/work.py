@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from actors.core.plan import Plan
 from actors.planning.growth import Floats, expected_ranks
-from actors.planning.sizes import Sizes, below, matrix_rank, times
+from actors.planning.sizes import Sizes, below, matrix_rank, recent, times
 from steenrod.algebra.monomials import GENERATOR_DEGREE, GENERATOR_SLOT
 from steenrod.modules.module import Module
 from steenrod.resolution.subalgebra import Subalgebra, subalgebra_named
@@ -108,7 +108,7 @@ class Work:
         products = times(ranks, inner) * targets
         pairs = below(times(free, stages))
         levels, passes = _levels_and_passes(subalgebra, width)
-        occupied = np.minimum(_recent(ranks, min(LONGEST_GAP, width)), 1)
+        occupied = np.minimum(recent(ranks, min(LONGEST_GAP, width)), 1)
 
         finite = subalgebra.quotient is None
         terms = {
@@ -118,7 +118,7 @@ class Work:
             "psi": ranks * pairs,
             "levels": levels,
             "passes" if finite else "ideal_passes": occupied * passes,
-            "inverses": levels * below(_recent(rank**2, min(subalgebra.top + 1, width))),
+            "inverses": levels * below(recent(rank**2, min(subalgebra.top + 1, width))),
         }
         if not finite:
             terms["quotient"] = np.cumsum(rows * columns + below(rows * columns), axis=1)
@@ -133,13 +133,6 @@ class Work:
             cached.entries, cached.eliminate = rows * columns, rows * rank**2
             cached.factor_bytes = rows * (rank + 512) / 8
         self.cached[subalgebra.name] = cached
-
-
-def _recent(table: Floats, degrees: int) -> Floats:
-    """The sum over the last few degrees."""
-    sums = np.cumsum(table, axis=1)
-    sums[:, degrees:] -= sums[:, :-degrees].copy()
-    return sums
 
 
 def _levels_and_passes(subalgebra: Subalgebra, width: int) -> tuple[Floats, Floats]:

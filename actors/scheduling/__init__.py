@@ -1,0 +1,1 @@
+"""The scheduling policy that prices its tasks."""

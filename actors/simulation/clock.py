@@ -1,0 +1,59 @@
+"""Virtual time, and things that are shared in it."""
+
+import heapq
+from collections.abc import Callable
+from itertools import count
+
+Action = Callable[[], None]
+
+
+class Clock:
+    def __init__(self) -> None:
+        self.now = 0.0
+        self._due: list[tuple[float, int, Action]] = []
+        self._order = count()
+
+    def after(self, seconds: float, action: Action) -> None:
+        heapq.heappush(self._due, (self.now + seconds, next(self._order), action))
+
+    def step(self) -> None:
+        self.now, _, action = heapq.heappop(self._due)
+        action()
+
+
+class Shared:
+    """A device or a link, whose time is divided equally among the jobs that it has."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._jobs: list[tuple[float, int, Action]] = []  # by the service at which each ends
+        self._order = count()
+        self._service = 0.0  # what a job that had always been there would have had
+        self._updated = 0.0
+        self._alarm = 0  # only the latest alarm counts
+
+    def use(self, seconds: float, then: Action) -> None:
+        """`seconds` is how long the job would take alone."""
+        if seconds <= 0:
+            return then()
+        self._catch_up()
+        heapq.heappush(self._jobs, (self._service + seconds, next(self._order), then))
+        return self._set_alarm()
+
+    def _catch_up(self) -> None:
+        if self._jobs:
+            self._service += (self._clock.now - self._updated) / len(self._jobs)
+        self._updated = self._clock.now
+
+    def _set_alarm(self) -> None:
+        alarm = self._alarm = self._alarm + 1
+        if self._jobs:
+            wait = max(self._jobs[0][0] - self._service, 0) * len(self._jobs)
+            self._clock.after(wait, lambda: self._ring(alarm))
+
+    def _ring(self, alarm: int) -> None:
+        if alarm == self._alarm:
+            self._catch_up()
+            _, _, then = heapq.heappop(self._jobs)
+            self._set_alarm()
+            then()

@@ -1,0 +1,175 @@
+"""A run in which only the workers and the network are imitated."""
+
+import math
+import random
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from actors.core import commands, events
+from actors.core.machine import Core
+from actors.core.plan import Settings
+from actors.core.tasks import Kind, Task
+from actors.planning.bounds import bounds_of
+from actors.planning.fleet import Cards, Fleet
+from actors.planning.model import models_json
+from actors.planning.prices import Holdings
+from actors.simulation.clock import Action, Clock, Shared
+from actors.simulation.world import Weather, World
+from steenrod.errors import SteenrodError
+
+TICKS = 1000  # in a run that meets the lower bound
+DOWNTIME = 0.05  # of the lower bound, before a failed worker is back
+STRAGGLER_SLOWDOWN = 20
+
+
+@dataclass
+class _Tally:
+    tasks: Counter[str] = field(default_factory=Counter)
+    reruns: int = 0  # second attempts at a task that was still running
+    failures: int = 0
+    oversized: int = 0  # tasks that needed more memory than their worker had
+    bytes_moved: float = 0.0
+    work_done: float = 0.0  # in seconds of the model's device, like W
+    busy: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+
+
+@dataclass
+class _Worker:
+    name: str
+    cards: Cards
+    device: Shared
+    held: Holdings
+    alive: bool = True
+
+
+class Simulation:
+    def __init__(self, world: World, fleet: Fleet, policy: str, weather: Weather) -> None:
+        self._world, self._fleet, self._weather = world, fleet, weather
+        self._prices, self._random = world.prices, random.Random(weather.seed)
+        self._clock = Clock()
+        self._downlink, self._uplink = Shared(self._clock), Shared(self._clock)
+        self._workers: dict[str, _Worker] = {}
+        self._bounds, self._tally = bounds_of(world.prices, fleet), _Tally()
+        settings = Settings(policy, lease_seconds=math.inf, cost_models=models_json(world.model))
+        self._started = events.Started(0.0, world.plan, settings)
+        self.core = Core(self._started)
+
+    def run(self) -> dict[str, Any]:
+        self._tell(self._started)
+        for cards in self._fleet.workers:
+            for number in range(cards.count):
+                self._join(f"{cards.name}-{number}", cards)
+        self._tick()
+        self._plan_a_failure()
+        while not (stop := self.core.board.stopped):
+            self._clock.step()
+        if stop.outcome is not commands.Outcome.DONE:
+            raise SteenrodError(f"the simulated run failed: {stop.reason}")
+        return self._report()
+
+    def _report(self) -> dict[str, Any]:
+        """docs/planning.md lists the fields. Scripts rely on them, so only add to them."""
+        bounds, tally, makespan = self._bounds, self._tally, self._clock.now
+        workers = self._fleet.workers
+        return {
+            "policy": self._started.settings.policy,
+            "makespan": makespan,
+            "lower_bound": bounds.seconds,
+            "work": bounds.work,
+            "speed": bounds.speed,
+            "chain": bounds.chain,
+            "efficiency": bounds.work / bounds.speed / makespan,
+            "work_done": tally.work_done,
+            "busy": {each.name: tally.busy[each.name] / each.count / makespan for each in workers},
+            "tasks": tally.tasks.total(),
+            "tasks_by_kind": dict(tally.tasks),
+            "reruns": tally.reruns,
+            "failures": tally.failures,
+            "oversized": tally.oversized,
+            "bytes_moved": round(tally.bytes_moved),
+            "model": self._world.model.source,
+            "assumed_speeds": [each.name for each in workers if each.assumed],
+        }
+
+    def _tell(self, event: events.Event) -> None:
+        for command in self.core.handle(event):
+            # A cancelled task needs nothing here: as on a real worker, it runs on to its end.
+            if type(command) is commands.Assign:
+                self._send(self._workers[command.worker], command)
+            elif type(command) is commands.ExamineResidual:
+                self._tell(events.ResidualTested(event.now, command.s, command.start, True))
+
+    def _tick(self) -> None:
+        self._tell(events.Tick(self._clock.now))
+        board = self.core.board
+        assert board.attempts or board.stopped or not board.free, "the policy has stalled"
+        self._clock.after(max(self._bounds.seconds, self._clock.now) / TICKS, self._tick)
+
+    def _join(self, name: str, cards: Cards) -> None:
+        memory = cards.memory_bytes
+        self._workers[name] = _Worker(name, cards, Shared(self._clock), Holdings(memory))
+        device = f"{cards.name} (as {self._world.model.device})"
+        self._tell(events.Joined(self._clock.now, name, device, "", cards.slots, memory))
+
+    def _plan_a_failure(self) -> None:
+        if self._weather.failures:
+            span = self._bounds.seconds
+            self._clock.after(span * self._random.expovariate(self._weather.failures), self._fail)
+
+    def _fail(self) -> None:
+        worker = self._random.choice(list(self._workers.values()))
+        if worker.alive:
+            worker.alive = False
+            self._tally.failures += 1
+            self._tell(events.Left(self._clock.now, worker.name))
+            downtime = DOWNTIME * self._bounds.seconds
+            self._clock.after(downtime, partial(self._join, worker.name, worker.cards))
+        self._plan_a_failure()
+
+    # The life of an attempt.
+
+    def _send(self, worker: _Worker, assign: commands.Assign) -> None:
+        task, tally, prices = assign.task, self._tally, self._prices
+        attempt = self.core.board.attempts.get(assign.attempt)
+        tally.tasks[task.kind.value] += 1
+        tally.reruns += bool(attempt and len(attempt.job.attempts) > 1)
+        tally.oversized += prices.working_bytes(task) > worker.held.budget
+        nbytes, seconds = prices.bytes_to_send(task, worker.held), self._seconds(task, worker)
+        prices.hold(task, worker.held)
+        reply = partial(self._reply, worker, assign, seconds)
+        self._carry(self._downlink, nbytes, partial(worker.device.use, seconds, reply))
+
+    def _seconds(self, task: Task, worker: _Worker) -> float:
+        weather, cards = self._weather, worker.cards
+        sweeping, reducing = self._prices.seconds(task, worker.held)
+        self._tally.work_done += sweeping + reducing
+        seconds = sweeping / cards.sweep_speed + reducing / cards.reduce_speed
+        seconds *= self._random.lognormvariate(-(weather.noise**2) / 2, weather.noise)
+        return seconds * (STRAGGLER_SLOWDOWN if self._random.random() < weather.stragglers else 1)
+
+    def _reply(self, worker: _Worker, assign: commands.Assign, seconds: float) -> None:
+        if worker.alive:
+            self._tally.busy[worker.cards.name] += seconds
+            nbytes = self._prices.bytes_of_result(assign.task)
+            self._carry(self._uplink, nbytes, partial(self._arrive, worker, assign, seconds))
+
+    def _arrive(self, worker: _Worker, assign: commands.Assign, seconds: float) -> None:
+        if not worker.alive:
+            return
+        task = assign.task
+        start, stop = self._prices.stems_of(task)
+        ranks = tuple(self._world.ranks[task.s][start:stop])
+        sweeps = task.kind is Kind.LEAD and task.s and any(ranks)
+        levels = tuple(range(1, self._prices.levels(task))) if sweeps else None
+        self._tell(
+            events.Done(self._clock.now, worker.name, assign.attempt, seconds, ranks, levels)
+        )
+
+    def _carry(self, link: Shared, nbytes: float, then: Action) -> None:
+        network = self._fleet.network
+        self._tally.bytes_moved += nbytes
+        link.use(
+            nbytes / network.bytes_per_second, partial(self._clock.after, network.latency, then)
+        )
