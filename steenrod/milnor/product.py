@@ -10,7 +10,7 @@ The whole state is seven words: there is no array and no table.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from steenrod.compiled.jit import kernel, portable
 from steenrod.compiled.memory import load_i64, store_i64
 
 FIRST_SLOT = (1 << SLOTS) - 1
+_ZERO = cast(int, np.int64(0))  # a literal would have Numba compile each callee twice
 
 # For each digit of an inner entry, at its place in T: the four bits of the entry's row number.
 Owners = tuple[int, int, int, int]
@@ -81,7 +82,7 @@ def over_terms(visit: Callable[[int, Any], None]) -> Callable[[int, int, Any], N
         """Run through x_11, where most of the time goes."""
         rest = (rows | columns | inner) & ~FIRST_SLOT
         r, s, taken = rows & FIRST_SLOT, columns & FIRST_SLOT, slot(rest, 2)
-        x, most = np.int64(0), min(r >> 1, s)
+        x, most = _ZERO, min(r >> 1, s)
         while x <= most:
             if (r - 2 * x) & (s - x) == 0:
                 visit(rest | x << SLOTS | r - 2 * x | s - x, context)
@@ -91,7 +92,7 @@ def over_terms(visit: Callable[[int, Any], None]) -> Callable[[int, int, Any], N
     def each_term(left: int, right: int, context: Any) -> None:
         height, width = length(left), length(right)
         last = min(height + width, SLOTS)
-        rows, columns, inner = left, right, np.int64(0)
+        rows, columns, inner = left, right, _ZERO
         owners = (inner, inner, inner, inner)
         turned = True
         while turned:
