@@ -36,11 +36,11 @@ TILE_ROWS = 128
 SIDE = 64
 STRIPS, GROUPS = SIDE // 16, SIDE // 8  # one instruction takes 16 rows by 8 columns
 
-# A stage is four planes. Each holds 16 bytes of every row of A, then of every column of B.
+# A stage holds 64 bytes of every row of A, then of every column of B, in chunks of 16 bytes.
 STAGES = 3
 STAGE_BITS = 2 * QUAD_BITS
-PLANE = 16 * (TILE_ROWS + TILE_COLUMNS) + 32  # the padding spreads a row's copies over the banks
-STAGE_BYTES = 4 * PLANE
+LINE = STAGE_BITS // 8
+STAGE_BYTES = (TILE_ROWS + TILE_COLUMNS) * LINE
 C_TILE = STAGES * STAGE_BYTES
 SHARED_BYTES = C_TILE + TILE_ROWS * QUAD_BYTES
 
@@ -66,7 +66,9 @@ def _count_quad(builder: Any, packed: Any, a: Any, b: Any) -> Any:
         return [builder.extract_value(result, index) for index in range(4)]
 
     def fragments(address: Any, strip: int) -> list[Any]:
-        text = f"ldmatrix.sync.aligned.m8n8.x4.shared.b16 {{$0,$1,$2,$3}}, [$4+{256 * strip}];"
+        text = (
+            f"ldmatrix.sync.aligned.m8n8.x4.shared.b16 {{$0,$1,$2,$3}}, [$4+{16 * LINE * strip}];"
+        )
         return four(text, "r", [builder.trunc(address, I32)])
 
     text = (
@@ -100,20 +102,27 @@ def _parities(builder: Any, packed: Any) -> Any:
 
 
 @portable
+def _place(line: int, chunk: int) -> int:
+    """Chunks are permuted within their line, so that eight lines of one chunk fill the banks."""
+    return line * LINE + 16 * (chunk ^ line >> 1 & 3)
+
+
+@portable
 def _fetch(
     job: Job, a: int, b: int, pitch: int, top: int, bit: int, inner: int, stage: int
 ) -> None:
     """Start copying a stage, unless it lies beyond the end. Four threads share a row."""
-    row, plane = thread_index() >> 2, thread_index() & 3
-    if bit + (plane >> 1) * QUAD_BITS < inner:
-        offset, target = (bit >> 3) + 16 * plane, stage + plane * PLANE
+    row, chunk = thread_index() >> 2, thread_index() & 3
+    if bit + (chunk >> 1) * QUAD_BITS < inner:
+        offset, target = (bit >> 3) + 16 * chunk, stage + _place(row, chunk)
         for part in range(TILE_ROWS // SIDE):
             source = a + 8 * min(top + SIDE * part + row, job.rows - 1) * job.a_stride
-            _copy_16(target + 16 * (SIDE * part + row), source + offset)
+            _copy_16(target + SIDE * part * LINE, source + offset)
         # A thread gets two columns of each group. Dealt out like this, its 16 are adjacent.
-        slot = TILE_ROWS + 8 * (row >> 1 & 7) + 2 * (row >> 4) + (row & 1)
+        column = 16 * (row >> 1 & 3) + 2 * (row >> 3) + (row & 1)
         for part in range(TILE_COLUMNS // SIDE):
-            _copy_16(target + 16 * (SIDE * part + slot), b + (SIDE * part + row) * pitch + offset)
+            source = b + (SIDE * part + column) * pitch
+            _copy_16(target + (TILE_ROWS + SIDE * part) * LINE, source + offset)
 
 
 @portable
@@ -130,8 +139,8 @@ def _gemm_mma(
     a, b = job.a + (first >> 3), job.transposed + tile * TILE_COLUMNS * pitch
 
     lane, my_row, my_column = thread & WARP - 1, SIDE * (thread >> 7), SIDE * (thread >> 5 & 3)
-    my_a = (lane >> 4) * PLANE + 16 * (my_row + (lane & 15))
-    my_b = (lane >> 3 & 1) * PLANE + 16 * (TILE_ROWS + my_column + (lane & 7) + 8 * (lane >> 4))
+    my_a = _place(my_row + (lane & 15), lane >> 4)
+    my_b = _place(TILE_ROWS + my_column + (lane & 7) + 8 * (lane >> 4), lane >> 3 & 1)
     my_c = C_TILE + (my_row + (lane >> 2)) * QUAD_BYTES + (my_column >> 3) + 2 * (lane & 3)
 
     next_top, next_bit = top, 0
@@ -153,7 +162,9 @@ def _gemm_mma(
             _commit_copies()
             next_top, next_bit = _advance(next_top, next_bit, inner)
             if bit + QUAD_BITS < inner:
-                counts = _count_quad(counts, stage + 2 * PLANE + my_a, stage + 2 * PLANE + my_b)
+                counts = _count_quad(
+                    counts, stage + (my_a ^ QUAD_BYTES), stage + (my_b ^ QUAD_BYTES)
+                )
             spare = stage
             stage = stages if stage == stages + (STAGES - 1) * STAGE_BYTES else stage + STAGE_BYTES
             bit += STAGE_BITS

@@ -18,6 +18,7 @@ from gpu.intrinsics import (
     set_shared_word,
     shared_quad,
     shared_word,
+    shuffle,
     store_quad,
     thread_index,
 )
@@ -28,16 +29,15 @@ from gpu.linalg.quads import (
     ZERO,
     Quad,
     is_nonzero,
-    lowest_unit,
-    overlap,
     position_of,
+    rotated,
     unit,
     without,
     xor,
 )
 from gpu.linalg.transpose import transposed_tile
 from steenrod.compiled.jit import portable
-from steenrod.compiled.memory import bit_count, load_i64, load_u8, store_i64, store_u8
+from steenrod.compiled.memory import bit_count, load_i64, load_u8, lowest_bit, store_i64, store_u8
 
 PANEL = THREADS = QUAD_BITS
 WARPS = THREADS // WARP
@@ -51,9 +51,12 @@ TABLES = 0
 BASIS = TABLES + PANEL * TABLE_BYTES
 QUEUE = BASIS + BASIS_BYTES
 COUNTS = QUEUE + 8 * LOOKAHEAD * THREADS
-NOTICES = COUNTS + 8 * WARPS  # two in turn, each a pivot's unit vector and the rest of its row
-NOTICE_BYTES = 2 * QUAD_BYTES
-SHARED_BYTES = NOTICES + 2 * NOTICE_BYTES
+# Two logs take turns. Each says where the entries of each word end. An entry is a pivot row less
+# its pivot, and then the pivot's bit.
+LOGS = COUNTS + 8 * WARPS
+LOG_HEADER, LOG_ENTRY = 8 * 4, QUAD_BYTES + 16
+LOG_BYTES = LOG_HEADER + WARP * LOG_ENTRY
+SHARED_BYTES = LOGS + 2 * LOG_BYTES
 
 
 @portable
@@ -122,28 +125,56 @@ def _queue_candidates(job: Job, first: int, top: int) -> int:
 
 
 @portable
+def _log_pivots(row: Quad, taken: Quad, log: int) -> bool:
+    """Find the pivots among a warp's rows, outside the columns taken. Says whether this is one.
+
+    Quads are rotated so that the word at hand is always the first, and are logged that way.
+    """
+    entry, is_pivot = log + LOG_HEADER, False
+    for word in range(4):
+        free = ~taken[0]
+        votes = ballot(row[0] & free != 0)
+        while votes:
+            lane = lowest_bit(votes)
+            head = shuffle(row[0], lane)
+            bit = head & free & -(head & free)
+            change = head ^ bit, shuffle(row[1], lane), shuffle(row[2], lane), shuffle(row[3], lane)
+            row, free = xor(row, change) if row[0] & bit else row, free ^ bit
+            votes = ballot(row[0] & free != 0)
+            set_shared_quad(entry, change)
+            set_shared_word(entry + QUAD_BYTES, bit)
+            entry += LOG_ENTRY
+            is_pivot |= lane == thread_index() & WARP - 1
+        set_shared_word(log + 8 * word, entry)
+        row, taken = rotated(row), rotated(taken)
+    return is_pivot
+
+
+@portable
 def _exchange(row: Quad, basis_row: Quad, taken: Quad, warps: int) -> tuple[Quad, Quad, Quad, bool]:
-    """Pivot on each of the threads' rows in turn that has a bit outside the columns taken.
+    """Each warp in turn finds its pivots, and then every thread applies them.
 
     Returns the three quads afterwards, and whether this row became a pivot row: a unit vector.
     """
-    warp, my_vote = thread_index() >> 5, 1 << (thread_index() & WARP - 1)
-    leader, notice, is_pivot = 0, NOTICES, False
-    while leader < warps:
-        if warp == leader:
-            rest = without(row, taken)
-            column, votes = lowest_unit(rest), ballot(is_nonzero(rest))
-            if votes & -votes == my_vote or not votes:
-                set_shared_quad(notice, column)
-                set_shared_quad(notice + QUAD_BYTES, xor(row, column))
-                is_pivot |= votes != 0
+    is_pivot = False
+    for leader in range(warps):
+        log = LOGS + (leader & 1) * LOG_BYTES
+        if thread_index() >> 5 == leader and ballot(is_nonzero(without(row, taken))):
+            is_pivot = _log_pivots(row, taken, log)
+        elif thread_index() >> 5 == leader:
+            set_shared_word(log + 8 * 3, log + LOG_HEADER)
         barrier()
-        column, change = shared_quad(notice), shared_quad(notice + QUAD_BYTES)
-        row = xor(row, change) if overlap(row, column) else row
-        basis_row = xor(basis_row, change) if overlap(basis_row, column) else basis_row
-        taken = xor(taken, column)
-        leader += not is_nonzero(column)
-        notice = 2 * NOTICES + NOTICE_BYTES - notice
+        entry = log + LOG_HEADER
+        for word in range(4 if shared_word(log + 8 * 3) > entry else 0):
+            end, columns = shared_word(log + 8 * word), taken[0]
+            while entry < end:
+                change, bit = shared_quad(entry), shared_word(entry + QUAD_BYTES)
+                row = xor(row, change) if row[0] & bit else row
+                basis_row = xor(basis_row, change) if basis_row[0] & bit else basis_row
+                columns |= bit
+                entry += LOG_ENTRY
+            row, basis_row = rotated(row), rotated(basis_row)
+            taken = taken[1], taken[2], taken[3], columns
     return row, basis_row, taken, is_pivot
 
 

@@ -23,25 +23,14 @@ def is_nonzero(x: Quad) -> bool:
 
 
 @portable
-def overlap(x: Quad, y: Quad) -> bool:
-    return x[0] & y[0] | x[1] & y[1] | x[2] & y[2] | x[3] & y[3] != 0
+def rotated(x: Quad) -> Quad:
+    return x[1], x[2], x[3], x[0]
 
 
 @portable
 def unit(position: int) -> Quad:
     word, bit = position >> 6, 1 << (position & 63)
     return bit * (word == 0), bit * (word == 1), bit * (word == 2), bit * (word == 3)
-
-
-@portable
-def lowest_unit(x: Quad) -> Quad:
-    """x with only its lowest bit left."""
-    return (
-        x[0] & -x[0],
-        0 if x[0] else x[1] & -x[1],
-        0 if x[0] | x[1] else x[2] & -x[2],
-        0 if x[0] | x[1] | x[2] else x[3] & -x[3],
-    )
 
 
 @portable

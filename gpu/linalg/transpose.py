@@ -6,7 +6,6 @@ from gpu.intrinsics import (
     WARP,
     barrier,
     block_x,
-    block_y,
     load_quad,
     set_shared_32,
     shared_quad,
@@ -54,13 +53,14 @@ def transposed_tile(row: Quad) -> Quad:
 def _transpose(
     target: int, target_stride: int, source: int, source_stride: int, rows: int, columns: int
 ) -> None:
-    row, column = block_y() * QUAD_BITS + thread_index(), block_x() * QUAD_BITS + thread_index()
+    down, across = divmod(block_x(), (columns + QUAD_BITS - 1) // QUAD_BITS)
+    row, column = down * QUAD_BITS + thread_index(), across * QUAD_BITS + thread_index()
     quad = ZERO
     if row < rows:
-        quad = load_quad(source + 8 * row * source_stride + block_x() * QUAD_BYTES)
+        quad = load_quad(source + 8 * row * source_stride + across * QUAD_BYTES)
     quad = transposed_tile(quad)
     if column < columns:
-        store_quad(target + 8 * column * target_stride + block_y() * QUAD_BYTES, quad)
+        store_quad(target + 8 * column * target_stride + down * QUAD_BYTES, quad)
 
 
 TRANSPOSE = cooperative(_transpose, QUAD_BITS, SHARED_BYTES, blocks_per_processor=4)
@@ -79,5 +79,5 @@ def transpose(
 
     Strides are multiples of 4 words.
     """
-    grid = -(-columns // QUAD_BITS), target_stride // 4
+    grid = -(-columns // QUAD_BITS) * (target_stride // 4), 1
     device.launch(TRANSPOSE, grid, target, target_stride, source, source_stride, rows, columns)

@@ -53,7 +53,9 @@ def _count_differences(thread: int, count: int, left: int, right: int) -> None:
         atomic_add(count, 0, 1)
 
 
-FILL, READ_ECHELON, COUNT_DIFFERENCES = map(per_thread, (_fill, _read_echelon, _count_differences))
+FILL = per_thread(_fill)
+READ_ECHELON = per_thread(_read_echelon)
+COUNT_DIFFERENCES = per_thread(_count_differences)
 
 
 class _Square:

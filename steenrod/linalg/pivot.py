@@ -109,7 +109,7 @@ def _transform_panel(
     lifted = (address_of(scratch) + VECTOR_BYTES - 1) & -VECTOR_BYTES
     panel = lifted + 64 * VECTOR_BYTES
     lists = panel + rows * VECTOR_BYTES
-    words = np.int64(VECTOR_WORDS)  # a literal would compile the callees again
+    words = int(np.int64(VECTOR_WORDS))  # a literal would compile the callees again
     for row in range(rows):
         store(panel + row * VECTOR_BYTES, load(address + 8 * row * stride))
     total = 0
@@ -129,7 +129,7 @@ def _transform_panel(
 @kernel
 def pivot_transform(address: int, rows: int, columns: int, stride: int) -> Ints:
     """Transform the matrix in place, and return the row paired with each column, or -1."""
-    return eliminate(address, rows, columns, stride, np.bool_(True))
+    return eliminate(address, rows, columns, stride, bool(np.bool_(True)))
 
 
 @kernel

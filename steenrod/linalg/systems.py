@@ -22,7 +22,7 @@ class Arithmetic(Protocol):
 
 class CpuArithmetic:
     def add_product(self, c: Words, a: Words, b: Words) -> None:
-        operands = [value for m in (c, a, b) for value in (m.ctypes.data, m.shape[1])]
+        operands = c.ctypes.data, c.shape[1], a.ctypes.data, a.shape[1], b.ctypes.data, b.shape[1]
         multiply(*operands, len(a), len(b), b.shape[1])
 
     def pivot_transform(self, matrix: Words, columns: int, invert: bool = True) -> Ints:
