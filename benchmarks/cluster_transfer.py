@@ -1,6 +1,8 @@
 """One large array between two processes over the loopback, with heartbeats both ways.
 
-python benchmarks/cluster_transfer.py [--bytes 2G]
+python benchmarks/cluster_transfer.py [--bytes 2G] [--touched]
+
+Some virtual machines supply untouched memory more slowly than any link. --touched leaves that out.
 """
 
 import argparse
@@ -37,22 +39,24 @@ def send(address: Address, words: int) -> None:
     uvloop.run(main())
 
 
-async def receive(words: int) -> None:
+async def receive(words: int, touched: bool) -> None:
     finished = asyncio.get_running_loop().create_future()
 
     async def serve(link: Link) -> None:
         link.decoder.limits = TRUSTED
         link.keep_alive(HEARTBEAT_SECONDS, PATIENCE_SECONDS)
         await link.receive_a(Go)
-        # A virtual machine's host may supply untouched memory more slowly than any link.
-        began = time.perf_counter()
-        await asyncio.to_thread(lambda: np.ones(words, np.uint64).size)
-        print(f"touching that much memory beforehand took {time.perf_counter() - began:.2f} s")
+        if touched:
+            began = time.perf_counter()
+            room = await asyncio.to_thread(np.ones, words, np.uint64)
+            link.decoder.allocate = lambda words: room
+            print(f"touching the destination beforehand took {time.perf_counter() - began:.2f} s")
         link.post(Go())
-        heard = [time.perf_counter()]
+        heard, cpu = [time.perf_counter()], time.process_time()
         while not (arrays := (await link.receive()).arrays):
             heard.append(time.perf_counter())
         heard.append(time.perf_counter())
+        print(f"the receiver used {time.process_time() - cpu:.2f} s of CPU")
         link.part(Goodbye("done"))
         await link.wait_for_peer()
         finished.set_result((arrays[0], heard))
@@ -78,4 +82,6 @@ async def receive(words: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bytes", type=parse_bytes, default="2G")
-    uvloop.run(receive(parser.parse_args().bytes // 8))
+    parser.add_argument("--touched", action="store_true", help="receive into memory in use")
+    arguments = parser.parse_args()
+    uvloop.run(receive(arguments.bytes // 8, arguments.touched))

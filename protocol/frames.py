@@ -91,6 +91,9 @@ class Decoder:
         self._filled = self._chunk_stop = 0
         self._hash = xxh3_64()
 
+    def allocate(self, words: int) -> Array:
+        return np.empty(words, "<u8")  # its pages are touched only as bytes arrive
+
     def feed(self, data: bytes) -> None:
         self._input = memoryview(bytes(self._input) + data if self._input else data)
 
@@ -168,7 +171,7 @@ class Decoder:
         if size > limit:
             raise ProtocolError(f"oversized arrays: {size} bytes, where the limit is {limit}")
         try:
-            words = np.empty(size // 8, "<u8")  # its pages are touched only as bytes arrive
+            words = self.allocate(size // 8)
         except MemoryError:
             raise ProtocolError(f"oversized arrays: there is no room for {size} bytes") from None
         arrays, start = [], 0

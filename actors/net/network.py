@@ -11,7 +11,7 @@ from protocol.handshake import Secret
 from steenrod.errors import InputError, SteenrodError
 
 HANDSHAKE_SECONDS = 10.0
-READ_BUFFER_BYTES = 1 << 20
+READ_BUFFER_BYTES = 1 << 17
 MAX_SECRET_BYTES = 4096
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
