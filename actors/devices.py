@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from steenrod.errors import InputError, SteenrodError
 
 if TYPE_CHECKING:
+    from gpu.runtime import Device
     from steenrod.resolution.backend import Backend
 
 DEVICES = ("auto", "cpu", "cuda")
@@ -23,25 +24,30 @@ def check_request(device: str, threads: int | None, memory: int | None) -> None:
         raise InputError(f"the memory must be a size such as '16G', or bytes, not {memory!r}")
 
 
+def open_card(device: str) -> "Device | None":
+    """`auto` takes a GPU if there is a usable one. `cuda` raises an error that says why not."""
+    if device == "cpu":
+        return None
+    from gpu.runtime import open_device
+
+    try:
+        return open_device()
+    except SteenrodError as error:
+        if device == "cuda":
+            raise
+        if os.path.exists(_NVIDIA_DRIVER):
+            print(f"using the CPU, since the GPU is unusable: {error}", file=sys.stderr)
+        return None
+
+
 def open_backend(
     device: str = "auto", threads: int | None = None, memory: int | None = None
 ) -> "Backend":
-    """`auto` takes a GPU if there is a usable one. `cuda` raises an error that says why not."""
     check_request(device, threads, memory)
-    if device != "cpu":
-        from gpu.runtime import open_device
+    if (card := open_card(device)) is not None:
+        from gpu.backend import CudaBackend
 
-        try:
-            card = open_device()
-        except SteenrodError as error:
-            if device == "cuda":
-                raise
-            if os.path.exists(_NVIDIA_DRIVER):
-                print(f"using the CPU, since the GPU is unusable: {error}", file=sys.stderr)
-        else:
-            from gpu.backend import CudaBackend
-
-            return CudaBackend(card, threads, memory)
+        return CudaBackend(card, threads, memory)
     from steenrod.cpu.backend import CpuBackend
 
     return CpuBackend(threads, memory)

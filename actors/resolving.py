@@ -57,17 +57,18 @@ def resolve(
         if save is None:
             save = tempfile.mkdtemp(prefix="steenrod-")
             cleanup.callback(shutil.rmtree, save, ignore_errors=True)
-        if not fill(Path(save), module, box, Machine(device, threads, budget), progress).complete:
+        outcome = fill(Path(save), module, box, Machine(device, threads, budget), progress)
+        if not outcome.complete:
             raise KeyboardInterrupt
-        result = Ext(Save(save))
+        result = Ext(outcome.save)
         weakref.finalize(result, cleanup.pop_all().close)
     return result
 
 
 @dataclass(frozen=True)
 class Outcome:
+    save: Save  # closed, and still good for reading
     complete: bool  # False if a signal stopped the run
-    computed: int  # bidegrees
     device: str | None  # None if there was nothing to do
 
 
@@ -86,7 +87,7 @@ def fill(directory: Path, module: Module, box: Box, machine: Machine, talk: bool
             say(f"damaged, and left for a run whose range includes it: {listed(outside)}")
         missing = sum(1 for _ in save.missing(box))
         if not missing:
-            return Outcome(True, 0, None)
+            return Outcome(save, True, None)
         backend = backend or stack.enter_context(closing(open_backend(*astuple(machine))))
         from actors.planning.warning import warnings_before
         from steenrod.resolution.engine import Engine
@@ -94,7 +95,7 @@ def fill(directory: Path, module: Module, box: Box, machine: Machine, talk: bool
         budget = max(device.memory for device in (backend, backend.fallback) if device)
         for warning in warnings_before(save, box, budget) if talk else []:
             say(f"warning: {warning}")
-        held = len(save.index.records)
+        held = bool(save.index.records)
         say(f"computing {missing:,} {'more ' if held else ''}bidegrees on {backend.description}")
         display = Progress("resolving")
         if talk:
@@ -108,7 +109,7 @@ def fill(directory: Path, module: Module, box: Box, machine: Machine, talk: bool
 
         engine = Engine(module, box, save, backend)
         complete = run_locally(engine, save, box, display.update, should_stop)
-        return Outcome(complete, len(save.index.records) - held, backend.description)
+        return Outcome(save, complete, backend.description)
 
 
 def listed(bidegrees: list[Bidegree], most: int = 6) -> str:

@@ -1,6 +1,8 @@
-"""What the save costs, on made-up records shaped like tmf to stem 200 and the sphere to stem 300.
+"""What the save costs: write the records of a finished save again, and time that alone.
 
-python benchmarks/save.py [FOLDER ON THE DISK TO TEST, with 4 GB free]
+    python benchmarks/save.py [SAVE]
+
+With no save, the records are made up, shaped like the sphere to stem 300. They go to TMPDIR.
 """
 
 import sys
@@ -17,30 +19,27 @@ from steenrod.save.reader import Save
 from steenrod.save.writer import SaveWriter
 
 
-def made_up_records(module, box, rank_at):
-    """Random bits in the right layout for the given ranks."""
+def made_up_records(module, box):
     noise, finished = np.random.default_rng(0).integers(0, 2**63, 1 << 22, np.uint64), InMemory()
     for s in range(box.max_s + 1):
         below = generator_degrees(finished, 0, s - 1, box.stem + s - 1) if s else None
         for t in box.degrees(s, 0):
-            rank = rank_at(t - s, s) if s else int(t == 0)
+            rank = max(t - 3 * s, 0) ** 2 * min(s, 16) // 44_000 if s else int(t == 0)
             words = block_starts(module.profile, below[below < t], t)[-1] if s else 1
             finished.add(s, t, noise[: rank * words].reshape(rank, words))
             yield s, t, finished.differentials(s, t)
 
 
-def measure(name, stem, rank_at, folder):
-    module, box = load_module(name), Box.checked(stem)
-    records = list(made_up_records(module, box, rank_at))
+def measure(module, box, records):
     census = Census("A(2)", 0, 0.0123456789, "a host", "2 CPU threads", 1 << 30)
-    with tempfile.TemporaryDirectory(dir=folder) as directory:
+    with tempfile.TemporaryDirectory() as directory:
         wall, cpu = time.perf_counter(), time.process_time()
         with SaveWriter.start(directory, module, box) as writer:
             for s, t, differentials in records:
                 writer.add(s, t, differentials, census)
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
         size = sum(differentials.nbytes for *_, differentials in records)
-        print(f"{name}: {len(records):,} bidegrees, {size / 1e6:,.1f} MB")
+        print(f"{module.name}: {len(records):,} bidegrees, {size / 1e6:,.1f} MB")
         print(f"  write {wall:.3f} s, with {cpu:.3f} s of CPU")
         began = time.perf_counter()
         save = Save(directory)
@@ -50,6 +49,10 @@ def measure(name, stem, rank_at, folder):
 
 
 if __name__ == "__main__":
-    folder = sys.argv[1] if len(sys.argv) > 1 else None
-    measure("tmf", 200, lambda n, s: int((n + s) % 4 == 0), folder)
-    measure("S_2", 300, lambda n, s: max(n - 2 * s, 0) ** 2 * min(s, 16) // 44_000, folder)
+    if len(sys.argv) > 1:
+        source = Save(sys.argv[1])
+        records = [(s, t, source.differentials(s, t)) for s, t in source.ranks()]
+        measure(source.module, source.box, records)
+    else:
+        sphere, box = load_module("S_2"), Box.checked(300)
+        measure(sphere, box, list(made_up_records(sphere, box)))

@@ -46,7 +46,6 @@ def command(
     from steenrod.algebra.profile import STEENROD
     from steenrod.modules.algebras import describe_algebra
     from steenrod.modules.lookup import load_module
-    from steenrod.save.reader import Save
 
     module = load_module(name, over)
     box = Box.checked(stem, max_s, module.bottom)
@@ -57,7 +56,7 @@ def command(
     if not outcome.complete:
         note(f"stopped. {directory} holds all that was finished, and the same command resumes.")
         raise typer.Exit(INTERRUPTED)
-    save = Save(directory)
+    save = outcome.save
     generators = sum(rank for bidegree, rank in save.ranks().items() if bidegree in box)
     print(_text_chart(save, box), end="\n\n")
     print(f"{module.name} to stem {box.stem} and filtration {box.max_s}: {generators:,} generators")

@@ -34,11 +34,17 @@ class ProductReader:
             if end < 0:
                 raise ValueError(f"the differentials at s={s}, t={t} are too short")
             if end < stop:
-                rows = differentials[:, end:stop:width].tolist()
-                masks = [sum((word & 1) << j for j, word in enumerate(row)) for row in rows]
+                masks = list(map(_lowest_bits, differentials[:, end:stop:width].tolist()))
                 if any(masks):
                     products.append([i, *masks])
         return products
+
+
+def _lowest_bits(words: list[int]) -> int:
+    mask = 0
+    for word in reversed(words):
+        mask = mask << 1 | word & 1
+    return mask
 
 
 def matrix_of(products: Sequence[Sequence[int]], i: int, sources: int, targets: int) -> Bits:

@@ -28,6 +28,7 @@ class Save:
         self.bottom = self.manifest.bottom
         self.profile = Profile(tuple(self.manifest.heights))
         self._home = self.directory.absolute()
+        self._data_path = self._home / files.DATA
         try:
             self.index = index.decode((self._home / files.INDEX).read_bytes())
         except FileNotFoundError:
@@ -152,7 +153,7 @@ class Save:
     def read(self, entry: Record | Value) -> Bits | None:
         """An entry's bytes, or None if they are not the ones that were written."""
         try:
-            data = files.read_at(self._home / files.DATA, entry.offset, entry.size)
+            data = files.read_at(self._data_path, entry.offset, entry.size)
         except FileNotFoundError:
             return None
         return data if index.checksum(data) == entry.checksum else None

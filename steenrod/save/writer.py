@@ -76,7 +76,7 @@ class SaveWriter(Save):
         self._lock_file = lock
         self._turn = threading.RLock()
         self._products = ProductReader(self.profile, self.bottom, self.rank)
-        (self._home / files.DATA).touch()
+        self._data_path.touch()
         if self.damaged_manifests or not (self._home / files.MANIFEST).exists():
             write_manifest(self._home, self.manifest)
         if self.index.torn or self.index.damaged_lines:
@@ -88,7 +88,9 @@ class SaveWriter(Save):
         rank, words = differentials.shape
         data, checksum, products = None, "", []
         if rank:
-            data = np.require(differentials, np.uint64, ["C", "A", "W"]).reshape(-1).view(np.uint8)
+            # Numba compiles anew for an array that is read-only or out of line.
+            usual = differentials.flags.carray and differentials.dtype == np.uint64
+            data = (differentials if usual else differentials.astype(np.uint64)).ravel().view("u1")
             checksum, products = index.checksum(data), self._products.read(s, t, differentials)
         with self._turn:
             if (old := self.index.records.get((s, t))) is None:
