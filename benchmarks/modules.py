@@ -24,6 +24,8 @@ TABLES = {
     "RP_inf": (60, 33, 93),
     "ko": (200, 104, 304),
 }
+# The table of C2 has a class at each of these (n, s), as if h0^65 were zero. It is not.
+ERRATA = {"C2": {(0, 65, 1), (1, 64, 1)}}
 
 
 def actors(*arguments: object) -> str:
@@ -71,6 +73,7 @@ def tables(folder: Path, reference: Path) -> int:
             return {row for row in rows if row[0] + row[1] <= last}
 
         expected = ranks((reference / "modules" / f"{name}_ranks.csv").read_text().splitlines())
+        expected -= ERRATA.get(name, set())
         sphere, size = "ko" if name == "ko" else "S_2", ("--max-s", max_s)
         actors(*resolve(sphere, stem, folder / f"unit-{sphere}", "--max-s", max_s + 1))
         actors(*resolve(name.replace("RP_inf", f"RP1_{stem + 1}"), stem, folder / name, *size))

@@ -117,7 +117,7 @@ class _File:
                 yield from tokens
 
     def error(self, message: object) -> InputError:
-        return InputError(f"{self._path.name}, line {self._line}: {message}")
+        return InputError(f"{self._path.name}, line {max(self._line, 1)}: {message}")
 
     def _next(self, what: str) -> str:
         if (token := next(self._tokens, None)) is None:

@@ -9,6 +9,7 @@ from steenrod.algebra.monomials import GENERATOR_DEGREE, GENERATOR_POWER, GENERA
 from steenrod.arrays import Ints, starts
 from steenrod.compiled.jit import kernel, portable
 from steenrod.compiled.memory import load_i64, lowest_bit, store_i64
+from steenrod.compiled.records import address_of
 from steenrod.errors import InputError
 from steenrod.milnor.product import over_terms
 from steenrod.modules.module import Module
@@ -92,7 +93,7 @@ def _fill(
     index_table: Ints,
 ) -> None:
     """P Sq(R - P) is Sq(R) plus later monomials of its degree, so a degree is filled backwards."""
-    rows, cells, index = table.rows, origin.shape[1], np.int64(index_table.ctypes.data)
+    rows, cells, index = table.rows, origin.shape[1], address_of(index_table)
     for degree in range(1, len(table.width)):
         width, start = table.width[degree], table.row_start[degree]
         for i in range(first[degree + 1] - first[degree] - 1 if width else -1, -1, -1):
@@ -111,6 +112,6 @@ def _fill(
                     for j in range(image_start[image], image_start[image + 1]):
                         bit = origin[degree, table.source[entry]] + image_cells[j]
                         rows[row + (bit >> 6)] ^= 1 << (bit & 63)
-            address = np.int64(rows.ctypes.data)
+            address = address_of(rows)
             context = monomial, address + 8 * row, address + 8 * start, width, index
             _add_other_terms(1 << generator, rest, context)

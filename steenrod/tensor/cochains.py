@@ -63,7 +63,7 @@ def cohomology_ranks(module: Module, sphere: Finished, box: Box) -> dict[tuple[i
         for degree in np.unique(targets).tolist():
             below = sources[sources < degree]
             blocks = block_starts(module.profile, below, degree)
-            differentials = np.require(sphere.differentials(s + 1, degree), requirements="CW")
+            differentials = np.require(sphere.differentials(s + 1, degree), requirements=["C", "W"])
             first = int(np.searchsorted(targets, degree))
             _enter(
                 matrices, table, cells, differentials.view(np.int64), degree, first, below, blocks

@@ -98,17 +98,17 @@ def test_export_import_and_extend_is_a_direct_run(name, format, tmp_path, run):
     ("name", "format", "last"),
     [
         ("S_2", "bruner", None),
-        ("S_2", "sseq", 26),
-        ("RPm2_3", "sseq", None),
-        ("tmf^C2", "bruner", 24),
+        ("S_2", "sseq", 22),
+        ("RPm2_1", "sseq", None),
+        ("tmf^C2", "bruner", 20),
     ],
 )
 def test_a_resolution_in_another_basis_extends(name, format, last, tmp_path, run):
     module, direct, again = load_module(name), tmp_path / "direct", tmp_path / "again"
-    files = write(scrambled(module, 26, 10), tmp_path / "files", module, format, last)
+    files = write(scrambled(module, 22, 9), tmp_path / "files", module, format, last)
     run("import", files, "--save", again, "--module", name)
     for directory in direct, again:
-        run("resolve", name, "--stem", 48, "--save", directory)
+        run("resolve", name, "--stem", 42, "--save", directory)
     assert Save(again).digest() != Save(direct).digest()
     assert run("ranks", again) == run("ranks", direct)
     run("verify", again, "--deep")

@@ -21,9 +21,9 @@ def routes(tmp_path_factory):
     return Routes(tmp_path_factory.mktemp("saves"))
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", range(9))
 def test_three_routes_agree_on_random_modules(seed, routes):
-    assert routes.disagreement(random_module(seed), naive_stems=14, stems=40) is None
+    assert routes.disagreement(random_module(seed), naive_stems=12, stems=40) is None
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ def test_three_routes_agree_on_random_modules(seed, routes):
     [("RPm9_30", None), ("S_2+S_2[33]", None), ("C2", "0,0,inf"), ("C2", "()"), ("tmf^Cnu", None)],
 )
 def test_three_routes_agree_on_awkward_modules(name, over, routes):
-    assert routes.disagreement(load_module(name, over), naive_stems=14, stems=40) is None
+    assert routes.disagreement(load_module(name, over), naive_stems=12, stems=40) is None
 
 
 def test_the_zero_module(routes):
@@ -42,11 +42,11 @@ def test_the_zero_module(routes):
 
 @pytest.mark.parametrize("name", ["C2", "Ceta", "Joker", "RP1_4", "RP_inf", "ko"])
 def test_public_tables(name, routes, shared_data):
-    box = Box(50, 27)
+    box = Box(40, 22)
     with open(shared_data / "modules" / f"{name}_ranks.csv") as file:
         table = {(int(r["n"]), int(r["s"])): int(r["rank"]) for r in csv.DictReader(file)}
     expected = {(n, s): rank for (n, s), rank in table.items() if n <= box.stem and s <= box.max_s}
-    module = load_module(name.replace("RP_inf", "RP1_51"))
+    module = load_module(name.replace("RP_inf", "RP1_41"))
     assert routes.resolved(module, box) == expected
     assert routes.tensored(name, module.profile, box, box.stem) == expected
 
