@@ -30,7 +30,8 @@ def command(
 ) -> None:
     """Seconds for d2 of the sphere, from a finished resolution.
 
-    The digest covers every matrix of d2, and is the same on every device.
+    d2 d2 = 0 and the Leibniz rule for every h_i are checked. The digest covers every matrix of d2,
+    and is the same on every device.
     """
     from actors.devices import open_backend
     from actors.local import run_locally
@@ -40,6 +41,7 @@ def command(
     from steenrod.resolution.engine import Engine
     from steenrod.save.reader import Save
     from steenrod.save.writer import SaveWriter
+    from steenrod.secondary.result import D2
     from steenrod.secondary.store import stored_d2
 
     sphere, boxes = load_module("S_2"), [Box.checked(stem) for stem in sorted(stems)]
@@ -55,6 +57,7 @@ def command(
         began = time.perf_counter()
         add_d2(Save(copy), box, backend, talk=False, direct=direct)
         seconds = resolving, time.perf_counter() - began, backend.phase_seconds["d2 lifts"]
+        D2(Save(copy), box)  # checks the laws
         digest = hashlib.sha256()
         for bidegree, matrix in sorted(stored_d2(Save(copy)).items()):
             digest.update(f"{bidegree}{matrix.tolist()}".encode())

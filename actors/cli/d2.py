@@ -58,6 +58,21 @@ def command(
     note(f"beyond stem {result.stem} and filtration {result.max_s}, d2 need not be zero")
     if result.choices and structure is None:
         note(_describe_choices(result))
+    elif cell := _first_nonzero_square(result, structure):
+        note(
+            f"warning: d2 d2 is not zero at (n, s) = {cell}, so no spectrum has this module and "
+            "secondary structure"
+        )
+
+
+def _first_nonzero_square(result: "D2", structure: int | None) -> tuple[int, int] | None:
+    nonzero = result.ranks(structure)
+    for n, s in nonzero:
+        if (n - 1, s + 2) in nonzero:
+            square = result.matrix(n, s, structure) @ result.matrix(n - 1, s + 2, structure)
+            if (square & 1).any():
+                return n, s
+    return None
 
 
 def _equations(result: "D2", n: int, s: int, structure: int | None) -> Iterator[str]:

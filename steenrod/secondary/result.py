@@ -3,10 +3,11 @@
 import numpy as np
 
 from steenrod.arrays import Bits, pack
-from steenrod.errors import InputError, NotComputedError
+from steenrod.errors import InputError, NotComputedError, SteenrodError
 from steenrod.grading import Bidegree, Box
 from steenrod.modules.operators import Span, set_bits
 from steenrod.save.reader import Save
+from steenrod.secondary.laws import broken_laws
 from steenrod.secondary.store import stored_rows, stored_stacks
 
 MOST_CHOICES_COMPARED = 10
@@ -24,6 +25,11 @@ class D2:
         self.choices = max((row.choices for row in stored_rows(save).values()), default=0)
         self._save = save
         self._stacks = {b: stack for b, stack in stored_stacks(save).items() if b in box}
+        if problem := next(broken_laws(save, self._stacks), None):
+            raise SteenrodError(
+                f"{problem}, so the save or this machine is faulty. "
+                f"Run `actors verify --deep` on {save.directory}, and `actors doctor`."
+            )
 
     def matrix(self, n: int, s: int, structure: int | None = None) -> Bits:
         """Row i is d2 of the i-th class of (n, s), in the basis of (n - 1, s + 2)."""

@@ -2,6 +2,7 @@
 
 import csv
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from steenrod.resolution.engine import Engine
 from steenrod.save.reader import Save
 from steenrod.save.writer import SaveWriter
 from steenrod.secondary import store
+from steenrod.secondary.laws import broken_laws
 from tests import saves
 
 STEM = 64
@@ -91,6 +93,28 @@ def test_the_leibniz_rule(sphere):
         assert differential(a * b) == sum(terms), (a, b)
         nonzero += bool(terms)
     assert nonzero > 30
+
+
+@pytest.mark.parametrize(
+    ("n", "s", "message"),
+    [(15, 1, "Leibniz rule for h_4"), (18, 5, "Leibniz rule for h_[01]"), (None, None, "d2 d2")],
+)
+def test_a_wrong_value_breaks_a_law(sphere, n, s, message):
+    save, result = Save(sphere[0]), sphere[1]
+    stacks = store.stored_stacks(save)
+    if n is None:
+        n, s = next((n - 1, s + 2) for n, s in result.ranks() if result.matrix(n - 1, s + 2).size)
+    stacks[s, n + s][0, :, 0] ^= 1
+    assert any(re.search(message, problem) for problem in broken_laws(save, stacks))
+
+
+def test_a_structure_of_no_spectrum_is_pointed_out(tmp_path, cli):
+    """Structure 3 attaches each cell by degree 4 to the one below."""
+    actors.resolve(Module.from_actions({"a": 0, "b": 1, "c": 2}), 2, 4, save=tmp_path, **QUIET)
+    warned = [
+        "d2 d2" in cli("d2", tmp_path, "--device", "cpu", "--structure", k).err for k in range(4)
+    ]
+    assert warned == [False, False, False, True]
 
 
 def test_past_the_edge_is_not_zero(sphere):
