@@ -62,7 +62,7 @@ def snapshot(core: Core) -> dict[str, Any]:
 
 
 def summary(status: dict[str, Any]) -> str:
-    parts = [f"{100 * status['progress']:.0f}%", f"complete through stem {status['complete_stem']}"]
+    parts = [f"{int(100 * status['progress'] + 1e-9)}%"]
     standings = Counter(worker["standing"] for worker in status["workers"])
     parts += [f"{count} {standing}" for standing, count in standings.items()] or ["no workers"]
     if status["forecast_seconds"] is not None:

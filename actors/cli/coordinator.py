@@ -51,6 +51,7 @@ def command(
     from actors.core.policy import DEFAULT_POLICY, policy_named
     from actors.net.address import Address
     from actors.planning.model import builtin_models_json
+    from actors.planning.warning import warnings_before
     from steenrod.algebra.profile import STEENROD
     from steenrod.grading import Box
     from steenrod.modules.algebras import describe_algebra
@@ -88,6 +89,8 @@ def command(
     with SaveWriter.start(save, loaded, box) as writer:
         if writer.dropped:
             log.warning("redoing damaged bidegrees", count=len(writer.dropped))
+        for warning in warnings_before(writer, box):
+            log.warning(warning)
         stop = uvloop.run(main())
         if stop.outcome is Outcome.FAILED:
             raise SteenrodError(f"{stop.reason}. What was finished is in {save}.")
