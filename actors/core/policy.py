@@ -21,7 +21,7 @@ POLICIES = {
     "row-by-row": "actors.core.policy:RowByRow",
     "erratic": "actors.testing.policy:Erratic",
 }
-DEFAULT_POLICY = "first-come"  # of `actors coordinator`
+DEFAULT_POLICY = "longest-chain"  # of `actors coordinator`
 
 
 class Policy:

@@ -71,9 +71,8 @@ def regress(amounts: Floats, seconds: Floats, prior: Floats) -> Floats:
     That weighs a window by its time, and gets the total right. Each step shares out every window's
     seconds among the terms, in proportion to what they predict.
     """
-    usual = np.ones(len(seconds), np.bool_)
     prior = prior * np.median(seconds / (amounts @ prior))
-    constants = prior = np.maximum(prior, 1e-300)
+    constants = prior = np.maximum(prior, 1e-30)
     for _ in range(ROUNDS):
         usual = seconds <= OUTLIER_RATIO * (amounts @ constants) + OUTLIER_SECONDS
         x, y = amounts[usual], seconds[usual]
@@ -81,7 +80,8 @@ def regress(amounts: Floats, seconds: Floats, prior: Floats) -> Floats:
         imagined = PRIOR_SHARE * y.sum()  # seconds in which each term behaved as in the prior
         for _ in range(STEPS):
             explained = constants * (x.T @ (y / (x @ constants)))
-            constants = (explained + imagined) / (x.sum(axis=0) + imagined / prior)
+            towards = np.sqrt(prior) * np.sqrt(constants)  # halfway, so a poor prior gives way
+            constants = (explained + imagined) / (x.sum(axis=0) + imagined / towards)
     return constants
 
 

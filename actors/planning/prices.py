@@ -220,7 +220,7 @@ class Prices:
         for s, through in ((task.s - 1, stop), (task.s, start)):
             held.received[s] = max(held.received.get(s, 0), through)
         for need in self._needs(task):
-            row = held.rows[need.s] = held.rows.pop(need.s, None) or HeldRow()
+            row = held.rows[need.s] = held.rows.pop(need.s, HeldRow())
             kept = row.factored.get(name, 0) | need.mask
             if need.s != task.s and task.kind is Kind.FUSED:
                 kept = kept >> need.start << need.start

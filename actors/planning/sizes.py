@@ -57,8 +57,12 @@ class Sizes:
 
     @cached_property
     def differential_bytes(self) -> Floats:
-        """Each generator of the row below has a block of whole words, half a word over."""
-        return self.ranks * (self.targets / 8 + 4 * below(np.cumsum(self.ranks, axis=1)))
+        """Each lower generator of the row below has a block of whole words."""
+        width = self.ranks.shape[1]
+        words = (self.profile.dimensions[:width] + 63) >> 6
+        words[0] = 0
+        row_words = np.array([np.convolve(row, words)[:width] for row in self.ranks])
+        return 8 * self.ranks * below(row_words)
 
     def matrix(self, subalgebra: Subalgebra) -> tuple[Floats, Floats]:
         """The rows and columns of d on B\\F_s, less the generators of the degree itself."""

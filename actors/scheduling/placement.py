@@ -17,7 +17,7 @@ class Round:
     """One pass over the tasks that could start.
 
     A task whose best worker is busy waits for it, and keeps its place: no less urgent task may take
-    that worker. So a critical task stays off a slow card, and small tasks cannot starve a large one.
+    that worker. So critical tasks stay off slow cards, and small tasks cannot starve a large one.
     """
 
     def __init__(self, survey: Survey, longest_chain: float, leaders: Container[Seat]) -> None:
@@ -61,7 +61,9 @@ class Round:
                 heapq.heapreplace(queue, (free_at, *queue[0][1:]))
             seats.append(queue[0][2])
         if job:
-            seats += [self._survey.seats[name] for name in board.free]
+            free = (self._survey.seats[name] for name in board.free)
+            avoid = job.setbacks.avoid
+            seats += [s for s in free if avoid or s in self._leaders or task.s - 1 in s.held.rows]
         return [
             seat
             for seat in dict.fromkeys(seats)

@@ -12,12 +12,14 @@ from actors.scheduling.seats import LINK_BYTES_PER_SECOND, MESSAGE_SECONDS, Seat
 
 WORTHWHILE = 0.8  # of the time of the whole sweep
 MESSAGES_PER_LEVEL = 4
+MOST_PARTS = 8  # past this the solves, which are not shared, take most of the time
 
 
 def best_parts(window: Task, seats: Sequence[Seat]) -> tuple[float, int]:
     """The seconds of one level's contraction in equal parts, and how many parts are best."""
+    fastest = sorted(seats, key=lambda seat: seat.pace * seat.prices.whole_box)[:MOST_PARTS]
     times = []
-    for parts, seat in enumerate(sorted(seats, key=lambda s: s.pace * s.prices.whole_box), 1):
+    for parts, seat in enumerate(fastest, 1):
         part = msgspec.structs.replace(window, kind=Kind.CONTRACT, parts=parts)
         times.append((seat.prices.own_seconds(part) * seat.pace + parts * MESSAGE_SECONDS, parts))
     return min(times)

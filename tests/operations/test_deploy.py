@@ -1,0 +1,112 @@
+"""The systemd units: as systemd reads them, and their command lines run for real."""
+
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import urllib.request
+from contextlib import ExitStack
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from actors.metrics import serve_metrics
+from actors.planning.fleet import Cards, Fleet
+from actors.simulation.simulator import Simulation
+from actors.simulation.world import Weather
+from actors.status import snapshot
+from steenrod.errors import SteenrodError
+from steenrod.save.reader import Save
+from tests.operations.test_scheduling import world
+
+needs_systemd = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="no systemd-analyze")
+PATIENCE = 240  # a worker may have to compile the engine
+
+
+def verify(folder):
+    units = sorted(map(str, folder.glob("*.service")))
+    assert len(units) == 3
+    done = subprocess.run(["systemd-analyze", "verify", *units], capture_output=True, text=True)
+    # A misspelt setting is only a warning, and the machine's own units may draw some too.
+    return [line for line in done.stderr.splitlines() if "steenrod" in line or done.returncode]
+
+
+@needs_systemd
+def test_systemd_accepts_the_units(deploy):
+    assert verify(deploy / "systemd") == []
+
+
+@needs_systemd
+def test_that_check_reads_the_shared_settings_too(deploy, tmp_path):
+    folder = shutil.copytree(deploy / "systemd", tmp_path / "units")
+    with open(folder / "steenrod-.service.d" / "common.conf", "a") as file:
+        file.write("ProtectEverything=yes\n")
+    assert "ProtectEverything" in verify(folder)[0]
+
+
+class Unit:
+    """Starts a unit's ExecStart= as systemd would, without its sandbox."""
+
+    def __init__(self, path, variables, folder, cleanup):
+        line = re.search(r"^ExecStart=(.*)", path.read_text().replace("\\\n", ""), re.M)[1]
+        line = line.replace("%H", "host").replace("%i", "0")
+        words = re.sub(r"\$\{?(\w+)\}?", lambda match: variables[match[1]], line).split()
+        assert words[:2] == ["/usr/bin/env", "actors"]
+        self.notices = cleanup.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+        self.notices.bind(str(folder / words[2]))
+        self.notices.settimeout(PATIENCE)
+        supervision = {"NOTIFY_SOCKET": str(folder / words[2]), "WATCHDOG_USEC": "1000000"}
+        command = [sys.executable, "-m", *words[1:]]
+        self.process = cleanup.enter_context(
+            subprocess.Popen(command, env=os.environ | supervision)
+        )
+        cleanup.callback(self.process.kill)
+
+    def wait_for(self, notice):
+        while notice not in (message := self.notices.recv(4096).decode()):
+            pass
+        return message
+
+
+def test_the_units_report_ready_drain_and_finish(deploy, small_save, tmp_path):
+    units = deploy / "systemd"
+    variables = dict(re.findall(r"^(\w+)=(.*)", (units / "run.env").read_text(), re.M))
+    (tmp_path / "secret").write_text("a secret of a fair length")
+    (tmp_path / "secret").chmod(0o440)
+    variables |= {"STEM": "45", "SAVE": str(tmp_path / "save"), "DEVICE": "cpu"}
+    variables |= {"LISTEN": "127.0.0.1:0", "CREDENTIALS_DIRECTORY": str(tmp_path)}
+    with ExitStack() as cleanup:
+        coordinator = Unit(units / "steenrod-coordinator.service", variables, tmp_path, cleanup)
+        variables["COORDINATOR"] = coordinator.wait_for("READY=1").split()[-1]
+        coordinator.wait_for("WATCHDOG=1")
+        server = Unit(units / "steenrod-rref-server@.service", variables, tmp_path, cleanup)
+        server.wait_for("READY=1")
+        server.process.send_signal(signal.SIGTERM)
+        assert server.process.wait(PATIENCE) == 0
+        worker = Unit(units / "steenrod-worker@.service", variables, tmp_path, cleanup)
+        worker.wait_for("READY=1")
+        assert worker.process.wait(PATIENCE) == coordinator.process.wait(PATIENCE) == 0
+    assert Save(tmp_path / "save").digest() == Save(small_save).digest()
+
+
+def test_metrics_report_the_status_and_keep_names_as_text():
+    name = 'a"b\n\\c'
+    simulation = Simulation(world(30), Fleet((Cards(name, "1G"),), "cpu"), "first-come", Weather())
+    tasks = simulation.run()["tasks"]
+    server = serve_metrics("127.0.0.1", 0, lambda: snapshot(simulation.core))
+    try:
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        page = direct.open(f"http://127.0.0.1:{server.server_port}/metrics").read().decode()
+        with pytest.raises(SteenrodError, match="cannot serve metrics"):
+            serve_metrics("127.0.0.1", server.server_port, dict)
+    finally:
+        server.shutdown()
+        server.server_close()
+    samples = {s.name: s for family in text_string_to_metric_families(page) for s in family.samples}
+    assert samples["steenrod_progress_ratio"].value == 1
+    assert samples["steenrod_worker_tasks_total"].value == tasks
+    assert samples["steenrod_worker_tasks_total"].labels["worker"] == f"{name}-0"
+    assert "steenrod_forecast_seconds" not in samples

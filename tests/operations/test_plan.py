@@ -1,0 +1,151 @@
+import json
+import shutil
+from collections import namedtuple
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from actors.planning.census import census_of, read_census
+from actors.planning.fitting import fit, regress
+from actors.planning.fleet import read_fleet
+from actors.planning.warning import warnings_before
+from steenrod.errors import InputError
+from steenrod.grading import Box
+from steenrod.modules.lookup import load_module
+from steenrod.save.reader import Save
+
+FLEET = '[[workers]]\nname = "card"\nmemory = "40G"\n'
+
+
+def plan(cli, *arguments):
+    result = cli("plan", *arguments, "--json")
+    assert result.code == 0, result.err
+    return json.loads(result.out)
+
+
+def test_regression_finds_planted_constants_despite_compiling():
+    random = np.random.default_rng(1)
+    amounts, planted = random.exponential(1, (400, 3)) ** 2, np.array([0.03, 0.001, 0.2])
+    seconds = amounts @ planted * random.lognormal(0, 0.05, 400)
+    seconds[:5] += 30
+    found = regress(amounts, seconds, np.array([0.01, 0.001, 0.5]))
+    assert found[[0, 2]] == pytest.approx(planted[[0, 2]], rel=0.1)
+
+
+def test_a_slower_machine_gets_proportionally_larger_constants(small_save):
+    module = load_module("S_2")
+    census = [e._replace(seconds=1e-4 * (1 + e.generators)) for e in census_of(Save(small_save))]
+    slower = [entry._replace(seconds=3 * entry.seconds) for entry in census]
+    fast, slow = fit(module, census).seconds, fit(module, slower).seconds
+    assert list(slow.values()) == pytest.approx([3 * c for c in fast.values()], rel=0.01)
+
+
+def test_a_census_reads_back_and_plans_as_its_save_does(cli, small_save, tmp_path):
+    path = tmp_path / "census.csv"
+    path.write_text(cli("census", small_save).out)
+    derived = dict.fromkeys(("signatures", "rows", "columns", "bytes"))
+    assert read_census(path) == [e._replace(**derived) for e in census_of(Save(small_save))]
+    model = tmp_path / "model.json"
+    fitted = plan(cli, "S_2", "--stem", 45, "--census", small_save, "--save-model", model)
+    assert fitted == plan(cli, "S_2", "--stem", 45, "--census", path)
+    assert fitted["generators"] == sum(Save(small_save).ranks().values())
+    assert plan(cli, "C2", "--stem", 45, "--model", model)["model"] == fitted["model"]
+    assert "not of C2" in cli("plan", "C2", "--stem", 45, "--census", small_save).err
+
+
+def test_a_model_of_the_first_version_still_opens(cli):
+    path = Path(__file__).parent / "model-version-1.json"
+    assert plan(cli, "S_2", "--stem", 30, "--model", path)["device"] == "1 CPU thread"
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda lines: lines[1:], "no column"),
+        (lambda lines: [*lines, lines[-1]], "twice"),
+        (lambda lines: [*lines, "1,2"], "line"),
+        (lambda lines: [*lines, "46,1,-1,A(2),,,,,46,1,w,d,"], "generators cannot be -1"),
+        (lambda lines: [*lines, "46,1,1,A(2),,,,,46,nan,w,d,"], "seconds cannot be nan"),
+        (lambda lines: [*lines, "99999999,1,1,A(2),,,,,46,1,w,d,"], "stem must be"),
+        (lambda lines: lines[:9], "a fit needs"),
+    ],
+)
+def test_a_bad_census_is_refused(cli, small_save, tmp_path, spoil, message):
+    path = tmp_path / "census.csv"
+    path.write_text("\n".join(spoil(cli("census", small_save).out.splitlines())))
+    result = cli("plan", "S_2", "--stem", 50, "--census", path)
+    assert (result.code, message in result.err) == (2, True), result.err
+
+
+def test_costs_grow_with_the_stem_and_the_module(cli):
+    small, wide, far = (
+        plan(cli, name, "--stem", stem)
+        for name, stem in (("S_2", 120), ("RP1_8", 120), ("S_2", 160))
+    )
+    for key in ("seconds", "peak_memory", "least_memory", "disk", "generators"):
+        assert small[key] < min(wide[key], far[key]), key
+    assert small["chain"] < small["work"]
+
+
+@pytest.mark.parametrize(
+    "problem", ["S_2 --stem 0", "C2[-5] --stem 0", "tmf --stem 60", "HZ --stem 9"]
+)
+def test_every_sort_of_module_is_planned(cli, problem):
+    assert 0 < plan(cli, *problem.split())["seconds"] < 60
+
+
+def test_a_fleet_divides_the_work(cli, deploy):
+    result = plan(cli, "S_2", "--stem", 150, "--fleet", deploy / "fleets" / "mixed.toml")
+    assert 8 < result["speed"] < 39
+    assert result["seconds"] == max(result["work"] / result["speed"], result["chain"])
+    assert result["assumed_speeds"] == ["L40S", "A30", "V100"]
+
+
+def test_a_budget_that_is_too_small_is_named(cli):
+    assert "DOES NOT FIT" in cli("plan", "S_2", "--stem", 200, "--memory", "10M").out
+    assert "DOES NOT FIT" not in cli("plan", "S_2", "--stem", 200, "--memory", "4G").out
+
+
+def test_warnings_come_only_when_a_run_cannot_fit(small_save, monkeypatch):
+    save, box, usage = Save(small_save), Box.checked(200), namedtuple("usage", "free")
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage(1 << 30))
+    assert warnings_before(save, box, 1 << 32) == []
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage(1 << 24))
+    disk, memory = warnings_before(save, box, 1 << 24)
+    assert "16.0 MiB free" in disk
+    assert "budget is 16.0 MiB" in memory
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "workers"),
+        (FLEET + "sped = 2", "sped"),
+        (FLEET + "sweep_speed = 0", "sweep_speed"),
+        (FLEET + "sweep_speed = nan", "sweep_speed"),
+        (FLEET + "count = 100000", "count"),
+        (FLEET + FLEET, "same name"),
+        (FLEET.replace("40G", "plenty"), "plenty"),
+        ("[[workers", "fleet file"),
+    ],
+)
+def test_a_bad_fleet_is_refused(tmp_path, text, message):
+    (tmp_path / "f.toml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_fleet(tmp_path / "f.toml")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_fleet_from_windows_is_read(tmp_path, encoding):
+    (tmp_path / "f.toml").write_text(FLEET, encoding, newline="\r\n")
+    assert read_fleet(tmp_path / "f.toml").workers[0].memory_bytes == 40 << 30
+
+
+@given(size=st.integers(1, 1000))
+def test_a_resized_fleet_keeps_its_proportions(deploy, size):
+    fleet = read_fleet(deploy / "fleets" / "reference.toml").resized(size)
+    assert fleet.size == size
+    assert 0 <= fleet.workers[0].count - size * 8 / 23 < 1

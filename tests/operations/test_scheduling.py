@@ -1,0 +1,160 @@
+"""The longest-chain policy, in the simulator and in the fake cluster."""
+
+import json
+from functools import cache
+
+import msgspec
+import pytest
+
+from actors.core.commands import Outcome
+from actors.core.tasks import Kind
+from actors.planning.estimate import problem_of
+from actors.planning.fleet import Cards, Fleet
+from actors.replay import Replay
+from actors.simulation.clock import Clock, Shared
+from actors.simulation.simulator import Simulation
+from actors.simulation.world import Weather, World
+from actors.testing.cluster import FakeCluster
+from actors.testing.faults import Faults
+from actors.testing.schedules import BOX, one_machine_digest
+from steenrod.grading import Box
+from steenrod.modules.lookup import load_module
+from steenrod.save.reader import Save
+
+FAST, SLOW = Cards("fast", "64G", 2), Cards("slow", "64G", 3, sweep_speed=0.05, reduce_speed=0.05)
+
+
+@cache
+def world(stem=80):
+    """A small box whose sweeps are long and have no overheads, as those of a large one are."""
+    problem = problem_of(load_module("S_2"), Box.checked(stem, 10), "cpu", None, None)
+    seconds = dict.fromkeys(problem.model.seconds, 0.0)
+    seconds |= {"windows": 0.01, "state": 1e-5, "ideal_state": 1e-5, "tabulate": 1e-5}
+    model = msgspec.structs.replace(problem.model, seconds=seconds)
+    return World(type(problem)(problem.plan, problem.known, model))
+
+
+class Watched(Simulation):
+    """Keeps every assignment and forecast, and checks the core's tables as it goes."""
+
+    def __init__(self, *workers, policy="longest-chain", **weather):
+        fleet = Fleet(workers, "cpu")
+        super().__init__(world(), fleet, policy, Weather(**weather))
+        self.assigned, self.forecasts, self.most_at_once, self.fullest = [], [], 0, 0
+        self.result = self.run()
+        self.makespan = self.result["makespan"]
+
+    def _send(self, worker, assign):
+        board = self.core.board
+        self.assigned.append((board.now, assign))
+        running = [attempt.job.task for attempt in board.workers[worker.name].attempts.values()]
+        if len(running) > 1:
+            self.most_at_once = max(self.most_at_once, len(running))
+            self.fullest = max(self.fullest, sum(map(self._prices.working_bytes, running)))
+        super()._send(worker, assign)
+
+    def _tick(self):
+        super()._tick()
+        self.forecasts.append((self.core.board.now, self.core.board.policy.forecast()))
+        if len(self.forecasts) % 100 == 0:
+            self.core.board.validate()
+
+
+def test_sharing_a_device_delays_each_job_by_the_overlap():
+    clock, ends = Clock(), {}
+    device = Shared(clock)
+    device.use(4, lambda: ends.update(long=clock.now))
+    clock.after(1, lambda: device.use(1, lambda: ends.update(short=clock.now)))
+    while len(ends) < 2:
+        clock.step()
+    assert ends == {"short": 3, "long": 5}
+
+
+def test_one_worker_repeats_nothing():
+    run = Watched(Cards("only", "64G"), noise=0)
+    assert run.makespan == pytest.approx(run.result["work"], rel=0.01)
+
+
+def test_it_beats_first_come_and_not_the_lower_bound():
+    fleet = Cards("fast", "64G", 6)
+    ours, theirs = Watched(fleet), Watched(fleet, policy="first-come")
+    assert ours.result["lower_bound"] < ours.makespan < 0.7 * theirs.makespan
+    assert ours.result["tasks_by_kind"]["fused"] > theirs.result["tasks"]  # windows were cut
+
+
+def test_slow_cards_are_found_out_and_kept_off_the_critical_path():
+    alone, mixed = Watched(FAST), Watched(FAST, SLOW)
+    assert mixed.makespan < 1.1 * alone.makespan
+    assert Watched(FAST, SLOW, policy="first-come").makespan > 2 * alone.makespan
+    seats = mixed.core.board.policy.survey.seats
+    assert seats["slow-0"].pace / seats["fast-0"].pace == pytest.approx(20, rel=0.5)
+
+
+def test_sweeps_are_split_only_for_idle_workers():
+    def contractions(count):
+        run = Watched(Cards("fast", "64G", count))
+        return [assign.task for _, assign in run.assigned if assign.task.kind is Kind.CONTRACT]
+
+    assert contractions(1) == []
+    assert max(task.parts for task in contractions(8)) > 2
+
+
+def test_stragglers_are_run_again():
+    run = Watched(Cards("fast", "64G", 8), stragglers=0.03)
+    assert run.result["reruns"] > 0
+    assert Watched(Cards("fast", "64G", 8), noise=0.1).result["reruns"] == 0
+
+
+def test_slots_are_filled_only_as_far_as_memory_allows():
+    assert Watched(Cards("roomy", "64G", slots=3)).most_at_once == 3
+    tight = Watched(Cards("tight", "100K", slots=3))
+    assert tight.most_at_once > 1
+    assert tight.fullest < 2 * 100 * 1024  # the policy knows the ranks only roughly
+
+
+def test_large_tasks_go_to_the_card_that_holds_them():
+    small = Cards("small", "100K", 3)
+    helped = Watched(small, Cards("large", "64G")).result["oversized"]
+    assert helped < Watched(small).result["oversized"] / 3
+
+
+def test_the_forecast_is_near_the_truth_by_the_middle_of_a_run():
+    run = Watched(FAST, SLOW)
+    now, forecast = next(pair for pair in run.forecasts if pair[0] > run.makespan / 2)
+    assert now + forecast == pytest.approx(run.makespan, rel=0.2)
+    assert run.forecasts[0][1] is None
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_run_ends_whatever_fails(seed):
+    run = Watched(FAST, SLOW, seed=seed, failures=10, stragglers=0.02, noise=0.8)
+    assert run.result["failures"] > 3
+    assert run.core.board.dag.remaining == 0
+
+
+def test_the_command_repeats_itself_for_one_seed(cli, deploy):
+    def simulate(seed):
+        fleet = deploy / "fleets" / "reference.toml"
+        return cli("simulate", "--stem", 50, "--fleet", fleet, "--seed", seed, "--json").out
+
+    first = simulate(1)
+    assert first == simulate(1) != simulate(2)
+    assert json.loads(first)["makespan"] > json.loads(first)["lower_bound"] > 0
+
+
+@pytest.mark.parametrize("bad", ["--noise=nan", "--failures=-1", "--policy=magic", "--stem=5000"])
+def test_bad_weather_is_refused(cli, deploy, bad):
+    fleet = deploy / "fleets" / "reference.toml"
+    assert cli("simulate", "--stem", 20, "--fleet", fleet, bad).code == 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_real_actors_under_faults_reach_the_digest_and_replay(tmp_path, seed):
+    module, faults = load_module("S_2"), Faults.drawn(seed)
+    async with FakeCluster(tmp_path, module, BOX, seed, faults, policy="longest-chain") as fake:
+        for i, device in enumerate(("NVIDIA H200", "4 CPU threads", "1 CPU thread")):
+            fake.add_worker(f"w{i}", description=device, slots=i + 1)
+        stop = await fake.finish()
+    assert stop.outcome is Outcome.DONE, stop.reason
+    assert Save(tmp_path).digest(BOX) == one_machine_digest(module, BOX)
+    Replay(fake.log_file, validate=True).run()
