@@ -8,6 +8,8 @@ BENCHMARKS: tuple[str, ...] = (
     "gemm",
     "reduce",
     "m4ri",
+    "batch",
+    "tiers",
     "milnor",
     "d2",
 )
