@@ -135,7 +135,10 @@ class CpuBackend(Backend):
 
     def gather(self, jobs: Ints) -> None:
         self._share(
-            run_gathers, jobs, Gather, lambda j: j.signature_count * j.column_count * (16 + j.count)
+            run_gathers,
+            jobs,
+            Gather,
+            lambda j: j.signature_count * j.column_count * (16 + j.elements),
         )
 
     def permute(self, jobs: Ints) -> None:

@@ -5,12 +5,13 @@ import numpy as np
 from steenrod.algebra.basis import position
 from steenrod.arrays import Ints
 from steenrod.compiled.jit import kernel
-from steenrod.compiled.memory import load_i32, load_i64, store_i64
+from steenrod.compiled.memory import load_i64, store_i64
 from steenrod.compiled.records import address_of
 from steenrod.compiled.vectors import VECTOR_BYTES, load, splat, store
 from steenrod.cpu.sharing import next_job
 from steenrod.linalg.product import multiply
 from steenrod.resolution.jobs import (
+    permuted_word,
     read_column,
     read_gather,
     read_multiply,
@@ -35,16 +36,17 @@ def run_gathers(jobs: Ints, progress: Ints) -> None:
                     degree = column.degree + job.signature_degree
                     steps[j] = 64 * load_i64(job.block_words, degree)
                     bits[j] = (
-                        64 * load_i64(job.blocks, degree) + column.generator * job.count * steps[j]
+                        64 * load_i64(job.blocks, degree)
+                        + column.generator * job.elements * steps[j]
                     )
-                    bits[j] += position(job.index, column.monomial | signature)
-                for element in range(job.count):
+                    bits[j] += position(job.index_table, column.monomial | signature)
+                for element in range(job.elements):
                     value = 0
                     for j in range(width):
                         bit = bits[j] + element * steps[j]
                         value |= (load_i64(job.residual, bit >> 6) >> (bit & 63) & 1) << j
                     store_i64(
-                        job.target, (i * job.count + element) * job.target_stride + word, value
+                        job.target, (i * job.elements + element) * job.target_stride + word, value
                     )
         number = next_job(progress, number, len(jobs))
 
@@ -57,10 +59,7 @@ def run_permutes(jobs: Ints, progress: Ints) -> None:
         for row in range(job.rows):
             source = job.source + 8 * row * job.source_stride
             for word in range(words_for(job.bits)):
-                value = 0
-                for j in range(min(64, job.bits - 64 * word)):
-                    bit = load_i32(job.origin, 64 * word + j)  # -1 reads the guard, harmlessly
-                    value |= (load_i32(source, bit >> 5) >> (bit & 31) & (bit >= 0)) << j
+                value = permuted_word(job, source, word)
                 store_i64(job.target, row * job.target_stride + word, value)
         number = next_job(progress, number, len(jobs))
 
@@ -71,7 +70,7 @@ def run_row_selections(jobs: Ints, progress: Ints) -> None:
     while number >= 0:
         job = read_select_rows(address_of(jobs), number)
         for row in range(job.rows):
-            chosen, target = load_i64(job.index, row), job.target + 8 * row * job.stride
+            chosen, target = load_i64(job.chosen, row), job.target + 8 * row * job.stride
             source = job.source + 8 * chosen * job.stride
             for offset in range(0, 8 * job.stride, VECTOR_BYTES):
                 store(target + offset, splat(0) if chosen < 0 else load(source + offset))

@@ -26,6 +26,7 @@ from steenrod.resolution.lanes import (
     read_multiples,
     read_slot,
     run_at,
+    seed_unit_lanes,
 )
 
 
@@ -45,9 +46,9 @@ def _list_terms(horner: Horner, job: Seed, first: int, count: int, terms: int, e
             blocks = first_block(horner, multiples, degree, target_degree)
             while number < end_slot and slot.degree == element_degree:
                 block = blocks + 8 * slot.generator * words_for(job.rows)
-                for row in range(0, multiples.count, 64):
+                for row in range(0, multiples.rows, 64):
                     bit = coefficients + slot.element * step + row
-                    chosen = bits_at(horner.corrections, bit, multiples.count - row)
+                    chosen = bits_at(horner.corrections, bit, multiples.rows - row)
                     while chosen:
                         store_i64(
                             terms, listed, block + 8 * multiples.stride * (row + lowest_bit(chosen))
@@ -80,7 +81,7 @@ def run_product_seeds(jobs: Ints, progress: Ints, address: int) -> None:
         return
     horner, most = read_horner(address, 0), 0
     for degree in range(horner.degree_count):
-        most = max(most, read_multiples(horner.multiples, degree).count)
+        most = max(most, read_multiples(horner.multiples, degree).rows)
     scratch, ends = np.empty(TILE_WORDS, np.int64), np.zeros(BAND + 1, np.int64)
     terms, tile = np.empty(BAND * most, np.int64), aligned(scratch)
     while number >= 0:
@@ -102,22 +103,4 @@ def run_product_seeds(jobs: Ints, progress: Ints, address: int) -> None:
 
 @kernel
 def seed_units(address: int, target: int, first: int, stop: int) -> None:
-    """Fill lanes first..stop of the block of degree 0. `first` starts a word."""
-    horner = read_horner(address, 0)
-    lane, word = first, 0
-    while lane < stop:
-        run = run_at(horner, 0, lane)
-        element_degree, coefficients, step = -1, 0, 0
-        for number in range(run.slot, min(run.end_slot, run.slot + stop - lane)):
-            slot = read_slot(horner.slots, number)
-            if slot.degree != element_degree:
-                element_degree = slot.degree
-                coefficients, step = first_coefficient(
-                    horner, run, slot.degree - run.degree, slot.degree
-                )
-            bit = coefficients + slot.element * step + slot.generator
-            word |= (load_i64(horner.corrections, bit >> 6) >> (bit & 63) & 1) << (lane & 63)
-            lane += 1
-            if lane & 63 == 0 or lane == stop:
-                store_i64(target, lane - 1 >> 6, word)
-                word = 0
+    seed_unit_lanes(read_horner(address, 0), target, first, stop)

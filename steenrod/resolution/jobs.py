@@ -7,7 +7,7 @@ with its source and its target moved on by their steps.
 from typing import NamedTuple
 
 from steenrod.compiled.jit import portable
-from steenrod.compiled.memory import load_i64
+from steenrod.compiled.memory import load_i32, load_i64
 from steenrod.compiled.records import reader
 
 
@@ -62,15 +62,15 @@ class Seed(NamedTuple):
 
 
 class Gather(NamedTuple):
-    """Read the residual of `count` elements at `signatures`, in the `columns` of a matrix.
+    """Read the residual of some `elements` at `signatures`, in the `columns` of a matrix.
 
-    Target row `signature * count + element` is filled to its whole stride. `blocks` says where in
+    Target row `signature * elements + element` is filled to its whole stride. `blocks` says where in
     the residual the blocks of each algebra degree start.
     """
 
     target: int
     target_stride: int
-    count: int
+    elements: int
     signatures: int
     signature_count: int
     signature_degree: int
@@ -79,7 +79,7 @@ class Gather(NamedTuple):
     residual: int
     blocks: int
     block_words: int
-    index: int
+    index_table: int
 
 
 class Permute(NamedTuple):
@@ -98,11 +98,11 @@ class Permute(NamedTuple):
 
 
 class SelectRows(NamedTuple):
-    """Target row i becomes source row index[i], or the unit vector e_i if that is -1."""
+    """Target row i becomes source row chosen[i], or the unit vector e_i if that is -1."""
 
     rows: int
     stride: int
-    index: int
+    chosen: int
     target: int
     source: int
 
@@ -177,3 +177,13 @@ def row_address(first: int, stride: int, index: int, row: int) -> int:
 def bits_below(count: int) -> int:
     """A word with its lowest `count` bits set, for any integer count."""
     return -1 if count >= 64 else (1 << max(count, 0)) - 1
+
+
+@portable
+def permuted_word(job: Permute, source: int, word: int) -> int:
+    """One word of the target row that comes from the source row at this address."""
+    value = 0
+    for j in range(min(64, job.bits - 64 * word)):
+        bit = load_i32(job.origin, 64 * word + j)  # -1 reads the guard, harmlessly
+        value |= (load_i32(source, bit >> 5) >> (bit & 31) & (bit >= 0)) << j
+    return value

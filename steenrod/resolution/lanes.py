@@ -9,7 +9,7 @@ The word is u (outside B) followed by a signature.
 from typing import NamedTuple
 
 from steenrod.compiled.jit import portable
-from steenrod.compiled.memory import load_i64, lowest_bit, shift_down
+from steenrod.compiled.memory import load_i64, lowest_bit, shift_down, store_i64
 from steenrod.compiled.records import reader
 from steenrod.resolution.jobs import bits_below, words_for
 
@@ -60,7 +60,7 @@ class Multiples(NamedTuple):
 
     address: int
     stride: int
-    count: int
+    rows: int
 
 
 class Run(NamedTuple):
@@ -142,3 +142,25 @@ def bits_at(address: int, bit: int, count: int) -> int:
     """Up to 64 bits from any position. The word after them must be readable."""
     low, high = load_i64(address, bit >> 6), load_i64(address, (bit >> 6) + 1)
     return (shift_down(low, bit & 63) | high << 1 << (63 - (bit & 63))) & bits_below(count)
+
+
+@portable
+def seed_unit_lanes(horner: Horner, target: int, first: int, stop: int) -> None:
+    """Fill lanes first..stop of the block of degree 0. `first` starts a word."""
+    lane, word = first, 0
+    while lane < stop:
+        run = run_at(horner, 0, lane)
+        element_degree, coefficients, step = -1, 0, 0
+        for number in range(run.slot, min(run.end_slot, run.slot + stop - lane)):
+            slot = read_slot(horner.slots, number)
+            if slot.degree != element_degree:
+                element_degree = slot.degree
+                coefficients, step = first_coefficient(
+                    horner, run, slot.degree - run.degree, slot.degree
+                )
+            bit = coefficients + slot.element * step + slot.generator
+            word |= (load_i64(horner.corrections, bit >> 6) >> (bit & 63) & 1) << (lane & 63)
+            lane += 1
+            if lane & 63 == 0 or lane == stop:
+                store_i64(target, lane - 1 >> 6, word)
+                word = 0

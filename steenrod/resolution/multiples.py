@@ -79,7 +79,7 @@ def differentials(frame: Frame) -> Table:
         if degrees:
             records, buffer = _reserve(frame, frame.ranks, degrees)
             for degree, record in zip(degrees, map(Multiples._make, records.tolist()), strict=True):
-                if record.count:
+                if record.rows:
                     frame.backend.write(record.address, frame.checked_differentials(degree))
             table = table.extended(records, buffer)
             cache.put(frame.row, "differentials", table)

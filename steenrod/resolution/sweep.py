@@ -55,7 +55,7 @@ class _Residual(NamedTuple):
     address: int
     blocks: int
     block_words: int
-    index: int
+    index_table: int
 
 
 @kernel
@@ -136,7 +136,7 @@ def _plan_solves(
                 job = Gather(
                     target=sides,
                     target_stride=stride,
-                    count=counts[total],
+                    elements=counts[total],
                     signatures=classes.words_address + 8 * classes.first[kind],
                     signature_count=classes.first[kind + 1] - classes.first[kind],
                     signature_degree=classes.degrees[kind],
@@ -145,10 +145,13 @@ def _plan_solves(
                     residual=residual.address,
                     blocks=residual.blocks + 8 * total * size,
                     block_words=residual.block_words,
-                    index=residual.index,
+                    index_table=residual.index_table,
                 )
                 write(gathers, gathered, job)
-                gathered, sides = gathered + 1, sides + 8 * job.signature_count * job.count * stride
+                gathered, sides = (
+                    gathered + 1,
+                    sides + 8 * job.signature_count * job.elements * stride,
+                )
     return gathers[:gathered], multiplies[:solved], permutes[:solved]
 
 

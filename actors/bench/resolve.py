@@ -1,0 +1,115 @@
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from actors.cli.options import Device, DeviceName, Memory, Stem, Threads
+from actors.cli.output import note, print_csv
+
+if TYPE_CHECKING:
+    from steenrod.resolution.backend import Backend
+
+KERNELS = (
+    "act",
+    "seed_products",
+    "seed_units",
+    "transpose",
+    "zero",
+    "gather",
+    "permute",
+    "select_rows",
+    "multiply",
+    "pivot",
+)
+COPY_WORDS = 1 << 25
+
+
+class KernelClock:
+    """Times each kind of job table on a backend, waiting for the device before and after."""
+
+    def __init__(self, backend: "Backend") -> None:
+        self.seconds: defaultdict[str, float] = defaultdict(float)
+        self.sparse_bytes = 0
+        self._backend, self._running = backend, False
+        for name in KERNELS:
+            setattr(backend, name, self._timed(name, getattr(backend, name)))
+
+    def _timed(self, name: str, kernel: Callable[..., Any]) -> Callable[..., Any]:
+        from steenrod.resolution.jobs import Act
+
+        def run(*arguments: Any) -> Any:
+            if self._running:  # one kernel is made of others
+                return kernel(*arguments)
+            if name == "act":  # the least traffic: each row reads one source and updates its target
+                job: Any = Act(*arguments[0].T)
+                self.sparse_bytes += 3 * int((job.copies * job.rows) @ job.width) // 8
+            self._backend.synchronize()
+            self._running, start = True, time.perf_counter()
+            try:
+                return kernel(*arguments)
+            finally:
+                self._backend.synchronize()
+                self.seconds[name] += time.perf_counter() - start
+                self._running = False
+
+        return run
+
+
+def copy_bandwidth(backend: "Backend") -> float:
+    """Bytes read and written in a second by a large copy."""
+    words = min(COPY_WORDS, backend.memory // 32)
+    source, target = backend.allocate(words, zero=True), backend.allocate(words, zero=True)
+    backend.synchronize()
+    start = time.perf_counter()
+    for _ in range(5):
+        backend.copy(target.address, source.address, words)
+    backend.synchronize()
+    return 5 * 16 * words / (time.perf_counter() - start)
+
+
+def command(
+    stem: Stem,
+    device: Device = DeviceName.auto,
+    threads: Threads = None,
+    memory: Memory = None,
+) -> None:
+    """Resolve the sphere without saving, and report the time by phase and by kernel.
+
+    Windows run one at a time and the device is waited for at every step, so the total is above
+    that of `actors resolve`. Every sweep's residual is checked.
+    """
+    from actors.devices import open_backend
+    from steenrod.grading import Box
+    from steenrod.modules.lookup import load_module
+    from steenrod.resolution.dag import windows
+    from steenrod.resolution.engine import Engine
+    from steenrod.resolution.finished import InMemory
+
+    sphere, box = load_module("S_2"), Box.checked(stem)
+    backend = open_backend(device.value, threads, memory)
+    note(backend.description)
+
+    def resolve(box: Box) -> dict[str, float]:
+        finished = InMemory()
+        engine, seconds = Engine(sphere, box, finished, backend), defaultdict[str, float](float)
+        for window in windows(sphere, box, lambda s, t: False):
+            start = time.perf_counter()
+            for t, differentials in engine.resolve_window(window).items():
+                finished.add(window.s, t, differentials)
+            seconds[window.subalgebra] += time.perf_counter() - start
+        return seconds
+
+    resolve(Box.checked(20))  # loads every kernel
+    bandwidth = copy_bandwidth(backend)
+    backend.phase_seconds.clear()
+    backend.exact_phases, backend.peak_bytes, clock = True, 0, KernelClock(backend)
+    subalgebras = resolve(box)
+    backend.close()
+    tables = {"phase": backend.phase_seconds, "kernel": clock.seconds, "subalgebra": subalgebras}
+    rows = [(by, name, f"{value:.2f}") for by in tables for name, value in tables[by].items()]
+    print_csv(("by", "name", "seconds"), [*rows, ("all", "", f"{sum(subalgebras.values()):.2f}")])
+    reached = clock.sparse_bytes / max(clock.seconds["act"], 1e-9)
+    note(
+        f"sparse kernel: at least {reached / 1e9:.1f} GB/s, {reached / bandwidth:.0%} of the"
+        f" {bandwidth / 1e9:.0f} GB/s of a copy. Peak memory {backend.peak_bytes / 2**20:,.0f} MB."
+    )

@@ -1,0 +1,41 @@
+"""How the jobs of a table are dealt to threads.
+
+A job is a number of independent items. It gets whole warps, and each thread of a warp takes a few
+items, 32 apart. A table of the first warp of each job lets a thread find its own by bisection.
+"""
+
+from typing import Any
+
+from numba import types
+from numba.extending import intrinsic
+
+from steenrod.compiled.jit import portable
+from steenrod.compiled.memory import load_i64
+
+WARP = 32
+
+
+@intrinsic
+def divide(typingctx: Any, count: Any, size: Any) -> Any:
+    """divmod of numbers that are not negative, without Python's corrections for the sign."""
+    pair = types.UniTuple(types.int64, 2)
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        quotient = builder.udiv(*args)
+        remainder = builder.sub(args[0], builder.mul(quotient, args[1]))
+        return context.make_tuple(builder, pair, (quotient, remainder))
+
+    return pair(types.int64, types.int64), codegen
+
+
+@portable
+def locate(thread: int, first_warps: int, low: int, high: int, each: int) -> tuple[int, int]:
+    """The job, among low <= job < high, of a thread that takes `each` items, and its first item."""
+    warp = load_i64(first_warps, low) + (thread >> 5)
+    while high - low > 1:
+        middle = (low + high) >> 1
+        if load_i64(first_warps, middle) <= warp:
+            low = middle
+        else:
+            high = middle
+    return low, (warp - load_i64(first_warps, low)) * WARP * each + (thread & WARP - 1)

@@ -1,0 +1,92 @@
+"""The kernels that move bits and rows about, around a solve. An item is one word of a target."""
+
+from gpu.kernels import per_thread
+from gpu.resolver.items import WARP, divide, locate
+from steenrod.algebra.basis import position
+from steenrod.compiled.jit import portable
+from steenrod.compiled.memory import load_i64, store_i64, store_u8
+from steenrod.resolution.jobs import (
+    Gather,
+    Permute,
+    SelectRows,
+    permuted_word,
+    read_column,
+    read_gather,
+    read_permute,
+    read_select_rows,
+    words_for,
+)
+
+SELECTIONS_PER_THREAD = 8
+WORDS_TESTED_PER_THREAD = 16
+
+
+@portable
+def gather_items(job: Gather) -> int:
+    """Here an item is a byte: each bit is a long chain of loads, so threads must be many."""
+    return job.signature_count * job.elements * 8 * job.target_stride
+
+
+@portable
+def _gather(thread: int, jobs: int, first_warps: int, low: int, high: int) -> None:
+    number, item = locate(thread, first_warps, low, high, 1)
+    job = read_gather(jobs, number)
+    if item < gather_items(job):
+        row, byte = divide(item, 8 * job.target_stride)
+        ordinal, element = divide(row, job.elements)
+        signature, value = load_i64(job.signatures, ordinal), 0
+        for j in range(min(8, job.column_count - 8 * byte)):
+            column = read_column(job.columns, 8 * byte + j)
+            degree = column.degree + job.signature_degree
+            slot = column.generator * job.elements + element
+            block = load_i64(job.blocks, degree) + slot * load_i64(job.block_words, degree)
+            bit = position(job.index_table, column.monomial | signature)
+            value |= (load_i64(job.residual, block + (bit >> 6)) >> (bit & 63) & 1) << j
+        store_u8(job.target, item, value)
+
+
+@portable
+def permute_items(job: Permute) -> int:
+    return job.rows * words_for(job.bits)
+
+
+@portable
+def _permute(thread: int, jobs: int, first_warps: int, low: int, high: int) -> None:
+    number, item = locate(thread, first_warps, low, high, 1)
+    job = read_permute(jobs, number)
+    if item < permute_items(job):
+        row, word = divide(item, words_for(job.bits))
+        source = job.source + 8 * row * job.source_stride
+        store_i64(job.target, row * job.target_stride + word, permuted_word(job, source, word))
+
+
+@portable
+def selection_items(job: SelectRows) -> int:
+    return job.rows * job.stride
+
+
+@portable
+def _select_rows(thread: int, jobs: int, first_warps: int, low: int, high: int) -> None:
+    number, first = locate(thread, first_warps, low, high, SELECTIONS_PER_THREAD)
+    job = read_select_rows(jobs, number)
+    for item in range(first, min(first + WARP * SELECTIONS_PER_THREAD, selection_items(job)), WARP):
+        row, word = divide(item, job.stride)
+        chosen, unit = load_i64(job.chosen, row), (word == row >> 6) << (row & 63)
+        store_i64(
+            job.target,
+            item,
+            unit if chosen < 0 else load_i64(job.source, chosen * job.stride + word),
+        )
+
+
+@portable
+def _flag_nonzero(thread: int, address: int, words: int, threads: int, flag: int) -> None:
+    union = 0
+    for word in range(thread, words, threads):
+        union |= load_i64(address, word)
+    if union:
+        store_i64(flag, 0, 1)
+
+
+GATHER, PERMUTE = per_thread(_gather), per_thread(_permute)
+SELECT_ROWS, FLAG_NONZERO = per_thread(_select_rows), per_thread(_flag_nonzero)

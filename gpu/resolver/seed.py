@@ -1,0 +1,88 @@
+"""The first step of Horner's rule. The sums are written a lane to a row, and transposed after."""
+
+from typing import NamedTuple
+
+from gpu.kernels import Kernel, per_thread
+from gpu.resolver.items import divide, locate
+from steenrod.compiled.jit import portable
+from steenrod.compiled.memory import load_i64, lowest_bit, store_i64
+from steenrod.compiled.records import reader
+from steenrod.resolution.lanes import (
+    bits_at,
+    first_block,
+    first_coefficient,
+    read_horner,
+    read_multiples,
+    read_slot,
+    run_at,
+    seed_unit_lanes,
+)
+
+
+class Sums(NamedTuple):
+    """Some lanes of the block of one degree, each `words` long. An item is four words of one."""
+
+    degree: int
+    words: int
+    first_lane: int
+    lanes: int
+    target: int
+
+
+read_sums = reader(Sums)
+
+
+@portable
+def sum_items(job: Sums) -> int:
+    return job.lanes * ((job.words + 3) >> 2)
+
+
+@portable
+def _sum_products(
+    thread: int, jobs: int, first_warps: int, low: int, high: int, address: int
+) -> None:
+    number, item = locate(thread, first_warps, low, high, 1)
+    job = read_sums(jobs, number)
+    spread = (job.words + 3) >> 2
+    lane, a = divide(item, spread)
+    if lane >= job.lanes:
+        return
+    horner = read_horner(address, 0)
+    run = run_at(horner, job.degree, job.first_lane + lane)
+    slot = read_slot(horner.slots, run.slot)
+    target_degree = slot.degree - run.degree
+    degree = job.degree + target_degree
+    multiples = read_multiples(horner.multiples, degree)
+    coefficients, step = first_coefficient(horner, run, degree, slot.degree)
+    block = first_block(horner, multiples, degree, target_degree) + 8 * slot.generator * job.words
+
+    last = job.words - 1
+    b, c, d = min(a + spread, last), min(a + 2 * spread, last), min(a + 3 * spread, last)
+    sum_a = sum_b = sum_c = sum_d = 0
+    for row in range(0, multiples.rows, 64):
+        chosen = bits_at(
+            horner.corrections, coefficients + slot.element * step + row, multiples.rows - row
+        )
+        while chosen:
+            term = block + 8 * multiples.stride * (row + lowest_bit(chosen))
+            chosen &= chosen - 1
+            sum_a ^= load_i64(term, a)
+            if last:
+                sum_b ^= load_i64(term, b)
+                sum_c ^= load_i64(term, c)
+                sum_d ^= load_i64(term, d)
+    target = job.target + 8 * lane * job.words
+    store_i64(target, a, sum_a)
+    if last:  # several threads may write the last word, all with the same value
+        store_i64(target, b, sum_b)
+        store_i64(target, c, sum_c)
+        store_i64(target, d, sum_d)
+
+
+@portable
+def _seed_units(word: int, address: int, target: int, lanes: int) -> None:
+    seed_unit_lanes(read_horner(address, 0), target, 64 * word, min(64 * word + 64, lanes))
+
+
+SUM_PRODUCTS = Kernel(_sum_products, block=128, blocks_per_processor=8)
+SEED_UNITS = per_thread(_seed_units, block=128)

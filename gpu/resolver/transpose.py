@@ -1,0 +1,110 @@
+"""Transposition with gathered and scattered rows.
+
+An item is 64 source rows by 32 columns, turned in one thread's registers. A warp covers eight such
+items across and four down, so that it reads and writes whole 32-byte sectors.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba.extending import intrinsic
+
+from gpu.kernels import Kernel
+from gpu.resolver.items import divide, locate
+from steenrod.compiled.jit import portable
+from steenrod.compiled.memory import load_i64, load_u32, store_i64
+from steenrod.resolution.jobs import Transpose, bits_below, read_transpose, row_address, words_for
+
+COLUMNS = 32
+
+
+def _for_each(step: Callable[..., int], count: int) -> Callable[..., tuple[int, ...]]:
+    """The tuple of step(context, first + i) for i < count, unrolled so that it stays in registers."""
+    if count == 1:
+        return portable(lambda context, first: (step(context, first),))
+    half = _for_each(step, count // 2)
+    return portable(lambda context, first: half(context, first) + half(context, first + count // 2))
+
+
+@intrinsic
+def _turned(typingctx: Any, words: Any) -> Any:
+    """Transpose the 32 x 32 matrix in the low halves of the words, and that in the high halves."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        rows, constant = [builder.extract_value(args[0], i) for i in range(COLUMNS)], ir.IntType(64)
+        for distance in 16, 8, 4, 2, 1:
+            mask = constant(sum(1 << bit for bit in range(64) if not bit & distance))
+            for upper in (i for i in range(COLUMNS) if not i & distance):
+                moved = builder.lshr(rows[upper], constant(distance))
+                difference = builder.and_(builder.xor(moved, rows[upper + distance]), mask)
+                rows[upper] = builder.xor(rows[upper], builder.shl(difference, constant(distance)))
+                rows[upper + distance] = builder.xor(rows[upper + distance], difference)
+        return context.make_tuple(builder, words, rows)
+
+    return words(words), codegen
+
+
+@portable
+def _read_half(job: Transpose, row: int, half: int) -> int:
+    """Rows past the end repeat the last, and are masked out later: the loads then need no branch."""
+    return load_u32(
+        row_address(job.source, job.source_stride, job.source_index, min(row, job.source_rows - 1)),
+        half,
+    )
+
+
+@portable
+def _read(context: tuple[Transpose, int, int], i: int) -> int:
+    job, word, half = context
+    return (
+        _read_half(job, 64 * word + i, half)
+        | _read_half(job, 64 * word + COLUMNS + i, half) << COLUMNS
+    )
+
+
+@portable
+def _write(context: tuple[Transpose, int, int, int, tuple[int, ...]], i: int) -> int:
+    job, word, half, mask, words = context
+    if COLUMNS * half + i < job.target_rows:
+        row = row_address(job.target, job.target_stride, job.target_index, COLUMNS * half + i)
+        store_i64(row, word, words[i] & mask ^ (load_i64(row, word) if job.accumulate else 0))
+    return 0
+
+
+_read_all, _write_all = _for_each(_read, COLUMNS), _for_each(_write, COLUMNS)
+
+
+@portable
+def _shape(job: Transpose) -> tuple[int, int, int]:
+    """The items across and down one copy, and across one band."""
+    across, down = (job.target_rows + COLUMNS - 1) // COLUMNS, words_for(job.source_rows)
+    return across, down, across + (across > 8) * (8 - across)
+
+
+@portable
+def transpose_items(job: Transpose) -> int:
+    across, down, band = _shape(job)
+    return job.copies * down * ((across + band - 1) // (band + (band == 0)) * band)
+
+
+@portable
+def _transpose(thread: int, jobs: int, first_warps: int, low: int, high: int) -> None:
+    number, item = locate(thread, first_warps, low, high, 1)
+    job = read_transpose(jobs, number)
+    across, down, band = _shape(job)
+    item, half = divide(item, band)
+    item, word = divide(item, down)
+    copy, band_number = divide(item, divide(across + band - 1, band)[0])
+    half += band_number * band
+    if copy < job.copies and half < across:
+        job = Transpose(
+            1, job.accumulate,
+            job.target + 8 * copy * job.target_step, job.target_rows, job.target_stride, 0, job.target_index,
+            job.source + 8 * copy * job.source_step, job.source_rows, job.source_stride, 0, job.source_index,
+        )  # fmt: skip
+        words = _turned(_read_all((job, word, half), 0))
+        _write_all((job, word, half, bits_below(job.source_rows - 64 * word), words), 0)
+
+
+TRANSPOSE = Kernel(_transpose, block=128, blocks_per_processor=3)
