@@ -5,6 +5,7 @@ from importlib import import_module
 import typer
 
 BENCHMARKS: tuple[str, ...] = (
+    "resolve",
     "gemm",
     "reduce",
     "m4ri",
