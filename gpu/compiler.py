@@ -15,6 +15,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 from unittest import mock
+from weakref import WeakKeyDictionary
 
 import msgpack
 import numpy as np
@@ -67,31 +68,39 @@ def _entry_point(kernel: Kernel) -> tuple[Any, tuple[Any, ...]]:
     return entry, (types.UniTuple(types.int64, kernel.arity),)
 
 
+_libraries: WeakKeyDictionary[Kernel, Any] = WeakKeyDictionary()
+
+
+def _library(kernel: Kernel, target: tuple[int | str, ...]) -> Any:
+    """Numba's share of the work. It is most of it, and serves every later target too."""
+    if kernel not in _libraries:
+        if not hasattr(np, "row_stack"):  # numba-cuda 0.30 looks it up; NumPy 2.5 removed it
+            vars(np)["row_stack"] = np.vstack
+        from numba.cuda.compiler import _compile_pyfunc_with_fixup
+
+        # Typing a device function asks for the current device, whatever the target is.
+        card = SimpleNamespace(compute_capability=target[:2])
+        with mock.patch("numba.cuda.dispatcher.get_current_device", return_value=card):
+            _libraries[kernel], _ = _compile_pyfunc_with_fixup(
+                *_entry_point(kernel),
+                device=False,
+                abi="numba",
+                cc=target,
+                launch_bounds=(kernel.block, kernel.blocks_per_processor),
+                lto=True,  # without it the assembler serialises every wgmma
+            )
+    return _libraries[kernel]
+
+
 def build(kernel: Kernel, architecture: int) -> Binary:
     """Compile for sm_<architecture>, by the route that cuda.jit takes."""
     toolkit_version()
-    if not hasattr(np, "row_stack"):  # numba-cuda 0.30 looks it up, and NumPy 2.5 removed it
-        vars(np)["row_stack"] = np.vstack
     from cuda.core import Linker, LinkerOptions, ObjectCode
-    from numba.cuda.compiler import _compile_pyfunc_with_fixup
 
     suffix = "a" if architecture == HOPPER else ""
-    capability = divmod(architecture, 10)
-    target = (*capability, suffix) if suffix else capability
-    # Typing a device function asks for the current device, whatever the target is.
-    card = SimpleNamespace(compute_capability=capability)
-    with (
-        global_compiler_lock,
-        mock.patch("numba.cuda.dispatcher.get_current_device", return_value=card),
-    ):
-        library, _ = _compile_pyfunc_with_fixup(
-            *_entry_point(kernel),
-            device=False,
-            abi="numba",
-            cc=target,
-            launch_bounds=(kernel.block, kernel.blocks_per_processor),
-            lto=True,  # without it the assembler serialises every wgmma
-        )
+    target = (*divmod(architecture, 10), *suffix)
+    with global_compiler_lock:
+        library = _library(kernel, target)
         code = library.get_ltoir(cc=target)
     options = LinkerOptions(
         arch=f"sm_{architecture}{suffix}", link_time_optimization=True, verbose=True

@@ -1,15 +1,19 @@
 """Every kernel builds for the cards that we support, with no card and no driver."""
 
+import copy
 import re
 
 import pytest
 
 from gpu import compiler
-from gpu.kernels import all_kernels
+from gpu.intrinsics import atomic_add
+from gpu.kernels import all_kernels, cooperative
+from gpu.linalg import hopper
 from gpu.linalg.gemm_wgmma import GEMM_WGMMA
 from gpu.linalg.panel import LIFT
 from gpu.linalg.tiers import TIERS
 from gpu.linalg.transpose import TRANSPOSE
+from steenrod.compiled.jit import portable
 from steenrod.errors import SteenrodError
 
 SMALLEST_SHARED_MEMORY = {70: 96 << 10, 80: 163 << 10, 89: 99 << 10, 90: 227 << 10}
@@ -41,10 +45,25 @@ def test_kernel_builds(toolkit, kernel):
             assert faults(built.log) == []
 
 
-def test_the_gate_notices_a_gemm_that_is_short_of_registers(toolkit, monkeypatch):
-    monkeypatch.setattr(TIERS["plain"], "blocks_per_processor", 6)
-    assert "spill stores" in faults(compiler.build(TIERS["plain"], 80).log)
-    assert faults(compiler.binary(GEMM_WGMMA, 90).log + "(C7510) serialized") == ["C7510"]
+def test_the_gate_notices_a_gemm_that_is_short_of_registers(toolkit):
+    crowded = copy.copy(TIERS["plain"])
+    crowded.blocks_per_processor = 6
+    assert "spill stores" in faults(compiler.build(crowded, 80).log)
+
+
+def test_the_gate_notices_a_wgmma_that_the_assembler_had_to_fence(toolkit):
+    counter = hopper.accumulator(8)
+    zero, add = counter.zero, counter.add
+
+    @portable
+    def unfenced(total, turns):
+        counts = zero()
+        for turn in range(turns):
+            counts = add(counts, 0, 1024)
+            atomic_add(total, turn, counts[0])
+
+    log = compiler.build(cooperative(unfenced, hopper.WARPGROUP), 90).log
+    assert any(fault.startswith("C75") for fault in faults(log))
 
 
 def test_the_cache_is_filled_in_parallel_and_survives_damage(toolkit, tmp_path, monkeypatch):
