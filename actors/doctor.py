@@ -17,6 +17,7 @@ from gpu.trials.ceiling import CeilingTrial
 from gpu.trials.linalg import elimination_agrees, gemm_agrees, small_products_agree
 from gpu.trials.matrices import ReductionTrial
 from gpu.trials.milnor import varied_trials
+from gpu.trials.secondary import formulas_agree
 from steenrod.errors import SteenrodError
 from steenrod.linalg import systems
 from steenrod.linalg.matrix import BitMatrix
@@ -72,8 +73,13 @@ def _milnor(device: Device) -> bool:
     return all(np.array_equal(trial.run(card), trial.run(CpuMultiplier())) for trial in trials)
 
 
+def _d2(device: Device) -> bool:
+    """the formulas of d2"""
+    return formulas_agree(device, int(np.random.default_rng().integers(1 << 32)))
+
+
 CPU_CHECKS: list[Callable[[], bool]] = [_cpu_linear_algebra, _cpu_milnor]
-CARD_CHECKS: list[Callable[[Device], bool]] = [_small_products, _milnor]
+CARD_CHECKS: list[Callable[[Device], bool]] = [_small_products, _milnor, _d2]
 TIER_CHECKS: list[Callable[[Device], bool]] = [_gemm, _elimination]  # run with each tier forced
 
 

@@ -89,8 +89,10 @@ def kernels_for(backend: "Backend") -> "Kernels":
         from steenrod.secondary.cpu import CpuKernels
 
         return CpuKernels(backend.crew.size, backend.parallel_for)
+    from gpu.backend import CudaBackend
     from gpu.secondary.kernels import CudaKernels
 
+    assert isinstance(backend, CudaBackend)
     return CudaKernels(backend.device)
 
 

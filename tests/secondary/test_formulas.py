@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from actors.devices import open_backend
-from gpu.secondary.kernels import CudaKernels
+from actors.secondary import kernels_for
+from gpu.backend import CudaBackend
 from steenrod.cpu.backend import CpuBackend
 from steenrod.errors import InputError, OutOfMemoryError
 from steenrod.secondary import cpu
@@ -58,15 +58,15 @@ def random_maps(seed):
 
 @pytest.fixture(params=["cpu", "three threads", "emulated card", "card"])
 def hardware(request, monkeypatch):
-    backend = CpuBackend(3)
-    if request.param == "card":
-        kernels = CudaKernels(request.getfixturevalue("cuda_device"))
-        backend = open_backend("cuda")
-    elif request.param == "emulated card":
-        kernels = CudaKernels(EmulatedDevice())  # it reaches host memory
+    if "card" in request.param:
+        is_real = request.param == "card"
+        backend = CudaBackend(
+            request.getfixturevalue("cuda_device") if is_real else EmulatedDevice()
+        )
     else:
-        monkeypatch.setattr(cpu, "WORDS_PER_PART", 500)
-        kernels = cpu.CpuKernels(1 if request.param == "cpu" else 3, backend.parallel_for)
+        backend = CpuBackend(1 if request.param == "cpu" else 3)
+    monkeypatch.setattr(cpu, "WORDS_PER_PART", 500)
+    kernels = kernels_for(backend)
     kernels.least_threads = 700
     kernels.batch_words = 5000  # some batches hold many jobs, and some jobs exceed a batch
     yield backend, kernels
