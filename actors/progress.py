@@ -55,7 +55,8 @@ class Progress:
     def _status(self) -> str:
         elapsed = time.monotonic() - self._started
         parts = [f"{int(100 * self._fraction)}%", format_seconds(elapsed)]
-        if (left := self._seconds_left(elapsed - self._compiling.seconds)) is not None:
+        left = self._seconds_left(elapsed - self._compiling.seconds)
+        if left is not None and not self._compiling.active:
             parts.append(f"about {format_seconds(left)} left")
         parts.append("compiling" if self._compiling.active else self._detail)
         return ", ".join(filter(None, parts))

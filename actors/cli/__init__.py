@@ -5,6 +5,7 @@ Typer `app` if it has subcommands. It imports NumPy, Numba and the rest inside t
 that `actors --help` is quick, and reports failure by raising a SteenrodError.
 """
 
+import gc
 import os
 import sys
 from collections.abc import Iterable, Sequence
@@ -50,7 +51,9 @@ FAILED, BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
 
 def main() -> None:
-    sys.exit(run(sys.argv[1:]))
+    code = run(sys.argv[1:])
+    gc.freeze()  # collecting all of Numba's objects on the way out is slow, and of no use
+    sys.exit(code)
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -1,6 +1,8 @@
 """The E3 page: the homology of d2, with the products that it inherits."""
 
 from dataclasses import replace
+from functools import reduce
+from operator import xor
 
 from steenrod.charts.page import STEPS, Cell, Page, Rows, target_of
 from steenrod.errors import SteenrodError
@@ -51,6 +53,11 @@ def next_page(page: Page) -> Page:
         outgoing = page.rows("d2", (n, s))
         incoming = page.rows("d2", (n - across, s - up)) if rank else []
         if outgoing is not None and incoming is not None:
+            if any(_image(outgoing, boundary) for boundary in incoming):
+                raise SteenrodError(
+                    f"d2 d2 is not zero through (n, s) = ({n}, {s}), so there is no E3 page. "
+                    "No spectrum has this cohomology, or the save is wrong."
+                )
             homology[n, s] = _Homology(outgoing, incoming)
     return replace(
         page,
@@ -70,16 +77,17 @@ def _induced(page: Page, kind: str, homology: dict[Cell, _Homology]) -> dict[Cel
         if cell in homology and (target := homology.get(target_of(kind, cell))):
             induced[cell] = []
             for cycle in homology[cell].representatives:
-                product = 0
-                for i in set_bits(cycle):
-                    product ^= rows[i]
-                if (image := target.class_of(product)) is None:
+                if (image := target.class_of(_image(rows, cycle))) is None:
                     raise SteenrodError(
                         f"the stored d2 does not commute with {kind} at (n, s) = {cell}. "
                         "Run `actors verify --deep` on the save."
                     )
                 induced[cell].append(image)
     return induced
+
+
+def _image(rows: Rows, vector: int) -> int:
+    return reduce(xor, (rows[i] for i in set_bits(vector)), 0)
 
 
 def _sum_name(names: list[str | None], vector: int) -> str | None:

@@ -16,7 +16,7 @@ from steenrod.charts.chart import Chart
 from steenrod.charts.homology import next_page
 from steenrod.charts.page import Page
 from steenrod.charts.tex import as_math
-from steenrod.errors import InputError
+from steenrod.errors import InputError, SteenrodError
 from tests.charts.pages import HOSTILE, huge_page, small_page
 from tests.saves import naive_save, oracle
 
@@ -167,6 +167,13 @@ def test_e3_keeps_names_and_products_and_leaves_out_what_is_unknown():
     assert e3.rank((3, 0)) is e3.rank((2, 2)) is e3.rank((1, 1)) is None
     page.maps["d2"][1, 1] = [0]
     assert next_page(page).maps["h0"] == {(1, 1): [1]}  # the product is y, and y = x on E3
+
+
+def test_there_is_no_e3_if_d2_is_not_a_differential():
+    ranks = {(2, 0): 1, (1, 2): 1, (0, 4): 1}
+    page = Page("", range(3), range(5), 0, ranks, {"d2": {(2, 0): [1], (1, 2): [1]}})
+    with pytest.raises(SteenrodError, match=r"d2 d2 is not zero through \(n, s\) = \(1, 2\)"):
+        next_page(page)
 
 
 def span(rows):
