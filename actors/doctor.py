@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from actors.resolving import resolve
 from gpu.kernels import all_kernels
 from gpu.linalg.tiers import TIERS, available_tiers, forced
 from gpu.milnor.multiplier import CudaMultiplier
@@ -78,8 +79,14 @@ def _d2(device: Device) -> bool:
     return formulas_agree(device, int(np.random.default_rng().integers(1 << 32)))
 
 
+def _resolver(device: Device) -> bool:
+    """the sphere to stem 70"""
+    on_card, on_cpu = (resolve("S_2", 70, device=name, progress=False) for name in ("cuda", "cpu"))
+    return on_card.digest() == on_cpu.digest()
+
+
 CPU_CHECKS: list[Callable[[], bool]] = [_cpu_linear_algebra, _cpu_milnor]
-CARD_CHECKS: list[Callable[[Device], bool]] = [_small_products, _milnor, _d2]
+CARD_CHECKS: list[Callable[[Device], bool]] = [_small_products, _milnor, _d2, _resolver]
 TIER_CHECKS: list[Callable[[Device], bool]] = [_gemm, _elimination]  # run with each tier forced
 
 

@@ -7,9 +7,9 @@ Each function takes two-dimensional arrays of zeros and ones, and returns arrays
 import numpy as np
 from numpy.typing import ArrayLike
 
-from actors.devices import check_request
+from actors.devices import check_request, open_card
 from steenrod.arrays import Bits
-from steenrod.errors import InputError, SteenrodError
+from steenrod.errors import InputError
 from steenrod.linalg import systems
 from steenrod.linalg.matrix import BitMatrix
 
@@ -77,13 +77,8 @@ def _eliminator(device: str, matrix: BitMatrix) -> systems.Arithmetic:
 
 def _arithmetic(device: str, work: int) -> systems.Arithmetic:
     check_request(device, None, None)
-    if device == "cuda" or (device == "auto" and work >= WORTH_A_CARD):
+    if (device == "cuda" or work >= WORTH_A_CARD) and (card := open_card(device)) is not None:
         from gpu.linalg.arithmetic import CudaArithmetic
-        from gpu.runtime import open_device
 
-        try:
-            return CudaArithmetic(open_device())
-        except SteenrodError:
-            if device == "cuda":
-                raise
+        return CudaArithmetic(card)
     return systems.CpuArithmetic()
