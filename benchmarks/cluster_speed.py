@@ -36,9 +36,12 @@ def on_cluster(save: Path, stem: int, workers: int, options: list[str]) -> float
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stem", type=int, default=140)
+    parser.add_argument("--keep", type=Path, help="an empty folder in which to leave the saves")
     arguments, options = parser.parse_known_args()
     with TemporaryDirectory() as folder:
-        saves = [Path(folder) / name for name in ("alone", "one", "two")]
+        saves = [(arguments.keep or Path(folder)) / name for name in ("alone", "one", "two")]
+        on_cluster(Path(folder) / "compiling", min(arguments.stem, 70), 1, options)
+        print("that was to fill the compile cache")
         began = time.perf_counter()
         actors("resolve", "S_2", "--stem", arguments.stem, "--save", saves[0], *ONE_THREAD)
         alone = time.perf_counter() - began

@@ -37,7 +37,7 @@ class Board:
         opening = self.dag.openings[s]
         start, stop = opening.start, opening.available if stop is None else stop
         assert start < stop <= opening.available, "the window's prerequisites are finished"
-        setbacks = self.setbacks.setdefault((s, start), Setbacks())
+        setbacks = self.setbacks[s, start] = self.setbacks.get((s, start)) or Setbacks()
         if setbacks.split is not None:
             split = setbacks.split
         kind = Kind.LEAD if split and self.settings.may_split else Kind.FUSED

@@ -25,12 +25,11 @@ class Row:
         self.done = bytearray(rank != UNKNOWN for rank in ranks)
         self.claimed = bytearray(self.done)  # finished, or part of an open sweep
         self.longest: dict[int, int] = {}  # by the start of a span, after memory ran out
+        self.find_frontier()
 
-    @property
-    def frontier(self) -> int:
-        """The first degree that is not finished."""
+    def find_frontier(self) -> None:
         index = self.done.find(0)
-        return self.stop if index < 0 else self.first + index
+        self.frontier = self.stop if index < 0 else self.first + index  # the first unfinished
 
     def cost(self, start: int, stop: int) -> float:
         spans = self.span_at[start - self.first : stop - self.first]
@@ -73,8 +72,11 @@ class Dag:
         row.ranks[degrees] = ranks
         row.done[degrees] = b"\1" * len(ranks)
         self.remaining -= len(ranks)
-        for above in range(s, min(s + 3, len(self.rows))):
-            self._refresh(above)
+        if start == row.frontier:
+            row.find_frontier()
+            for above in range(s, min(s + 3, len(self.rows))):
+                if above not in self.whole:
+                    self._refresh(above)
 
     def discard(self, s: int, t: int, slope: int) -> None:
         """Undo row s + i from degree t + slope * i on. No open sweep may reach that far."""
@@ -83,6 +85,7 @@ class Dag:
                 self.remaining += row.done[index]
                 row.ranks[index] = UNKNOWN
                 row.done[index] = row.claimed[index] = 0
+            row.find_frontier()
             self._refresh(s + i)
 
     def progress(self) -> tuple[float, float]:
@@ -112,20 +115,23 @@ class Dag:
             self.whole[s] = opening
 
     def _opening(self, s: int) -> Opening | None:
-        row = self.rows[s]
+        rows = self.rows
+        row = rows[s]
         index = row.claimed.find(0)
         if index < 0:
             return None
         start, span = row.first + index, row.span_at[index]
+        available = row.frontier + span.reach
+        if s > 0:
+            available = min(available, rows[s - 1].frontier + 1)
+        if s > 1:  # this matters only where damage has left a hole
+            available = min(available, rows[s - 2].frontier + 2)
+        if available <= start:
+            return None
+        if row.frontier < start and span.reach > start + 1 - rows[0].first:
+            return None  # an unlimited window builds on all of its row
         taken = row.claimed.find(1, index, span.stop - row.first)
         stop = span.stop if taken < 0 else row.first + taken
         if span.start in row.longest:
             stop = min(stop, start + row.longest[span.start])
-        frontier = row.frontier
-        if frontier < start and span.reach > start + 1 - self.rows[0].first:
-            return None  # an unlimited window builds on all of its row
-        available = min(stop, frontier + span.reach)
-        for depth in (1, 2):  # the second matters only where damage has left a hole
-            if depth <= s:
-                available = min(available, self.rows[s - depth].frontier + depth)
-        return Opening(s, start, available, stop, span) if available > start else None
+        return Opening(s, start, min(available, stop), stop, span)
