@@ -70,7 +70,7 @@ def campaign(count):
         routes = Routes(Path(directory))
         for seed in range(count):
             module = random_module(seed)
-            place = routes.disagreement(module, naive_stems=20, stems=60)
+            place = routes.disagreement(module, naive_stems=24, stems=50)
             failures += place is not None
             print(module, f"DIFFERS at {place}" if place else "agrees", flush=True)
     print(f"{failures} of {count} modules disagree")
