@@ -32,14 +32,19 @@ def first_valid(*names: str) -> Rule:
     return choose
 
 
-_BY_COST = first_valid("F'(2)", "A(3)", "A(2)", "A(1)", "F(2)", "F'(3)", "A(0)")
+_NEAR_LINE = first_valid("F(2)", "A(3)", "A(2)", "A(1)", "F'(3)", "A(0)")
+_ELSEWHERE = first_valid("F'(2)", "A(3)", "A(2)", "A(1)", "F(2)", "F'(3)", "A(0)")
+_NEAR_VANISHING_LINE = 128  # in stems: so far the matrices of F(2) are small, and it has few levels
 _SMALL_ALGEBRA_GENERATORS = 6  # A(2), of dimension 64: filtering costs more than it saves
 
 
 def _horner_1(module: Module, s: int, t: int) -> Subalgebra:
+    """docs/algorithm.md gives the costs behind these choices."""
     if len(module.profile.generators) <= _SMALL_ALGEBRA_GENERATORS:
         return subalgebra_named("trivial", module.profile)
-    return _BY_COST(module, s, t)
+    if t - module.bottom - 3 * s <= _NEAR_VANISHING_LINE:
+        return _NEAR_LINE(module, s, t)
+    return _ELSEWHERE(module, s, t)
 
 
 RULES: dict[str, Rule] = {"horner-1": _horner_1}
