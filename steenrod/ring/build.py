@@ -18,9 +18,9 @@ from steenrod.ring.store import Product, ProductStore, store_names
 from steenrod.ring.table import Monomial, Table, plus
 
 BATCH_WORDS = 1 << 25  # roughly, in one level of the chain maps that are lifted together
+FULL_ROW = 10  # about where the rows of the sphere's resolution stop growing
 
 OnProgress = Callable[[float, float, str], None]
-_Waiting = defaultdict[tuple[Monomial, Cocycle], list[int]]  # the factors of each basis monomial
 
 
 class _Request(NamedTuple):
@@ -37,56 +37,66 @@ class Builder:
         self._factors = table.ring.generators
         self._source = Rows(table.save, table.region)
         self._store = ProductStore(table.save, table.ring.save)
-        self._waiting: defaultdict[int, _Waiting] = defaultdict(lambda: defaultdict(list))
+        self._waiting: defaultdict[int, list[_Request]] = defaultdict(list)
         self._due: dict[int, int] = {}
         self._sizes = table.save.profile.dimensions.cumsum()
-        self._total = sum(table.rank(b) * self._weight(b) for b in table.region)
-        self._done = 0.0
-        self._last_tier: dict[Monomial, int] = {}
+        self._guesses = {bidegree: self._guess_work(bidegree) for bidegree in table.region}
+        self._done, self._total = 0.0, sum(self._guesses.values())
 
     def run(self) -> None:
         table = self._table
         for bidegree in table.region:
             if due := [tier for tier, t in self._due.items() if t <= bidegree.t]:
                 self._flush(max(due), f"t = {bidegree.t} of {table.region.max_t}")
+            self._total -= self._guesses.pop(bidegree)
             for monomial in table.settle(bidegree):
                 self._request(monomial, Cocycle(bidegree, table.values[monomial]))
         store_names(table)
 
-    def _weight(self, bidegree: Bidegree) -> float:
-        """A class's share of the progress: its chain map may go as far as there is room."""
-        region = self._table.region
-        room = min(region.box.stem - bidegree.n, region.max_t - bidegree.t)
-        if self._table.ring is self._table:
+    def _work(self, k: int, stem: int) -> float:
+        """For the progress display: a rough cost of one level of one chain map."""
+        return float(self._sizes[stem]) * min(k, FULL_ROW)
+
+    def _corner_work(self, stems: list[int]) -> float:
+        return sum(self._work(k, stem) for k, stem in enumerate(stems))
+
+    def _guess_work(self, bidegree: Bidegree) -> float:
+        """Until its basis is known, a share of the classes go as far as there is room."""
+        table = self._table
+        room = min(table.region.box.stem - bidegree.n, table.region.max_t - bidegree.t)
+        if table.ring is table:
             room = min(room, bidegree.n)
-        return float(self._sizes[room])
+        return table.rank(bidegree) * self._work(FULL_ROW, room)
 
     def _request(self, monomial: Monomial, value: Cocycle) -> None:
+        by_tier = defaultdict(list)
         for j in self._table.factors_to_lift(monomial, value.bidegree):
             factor = self._factors[j]
-            target = plus(value.bidegree, factor.bidegree)
-            if (known := self._store.get(value, factor)) is not None:
-                self._table.record((j, *monomial), Cocycle(target, known))
+            if (known := self._store.get(value, factor)) is None:
+                by_tier[factor.bidegree.t.bit_length()].append(j)
             else:
-                tier = self._last_tier[monomial] = factor.bidegree.t.bit_length()
-                self._waiting[tier][monomial, value].append(j)
-                self._due[tier] = min(self._due.get(tier, target.t), target.t)
-        if monomial not in self._last_tier:
-            self._total -= self._weight(value.bidegree)
+                self._table.record(
+                    (j, *monomial), Cocycle(plus(value.bidegree, factor.bidegree), known)
+                )
+        for tier, factors in by_tier.items():
+            due = value.bidegree.t + self._factors[factors[0]].bidegree.t
+            self._due[tier] = min(self._due.get(tier, due), due)
+            self._waiting[tier].append(_Request(monomial, value, factors, self._corner(factors)))
+            self._total += self._corner_work(self._waiting[tier][-1].stems)
 
     def _flush(self, last_tier: int, detail: str) -> None:
-        wanted: _Waiting = defaultdict(list)
+        merged: dict[Monomial, _Request] = {}
         for tier in [tier for tier in self._due if tier <= last_tier]:
             del self._due[tier]
-            for key, factors in self._waiting.pop(tier).items():
-                wanted[key] += factors
-        requests = [
-            _Request(*key, factors, self._corner(factors)) for key, factors in wanted.items()
-        ]
-        for batch in self._batches(requests):
-            last = (r for r in batch if self._last_tier[r.monomial] <= last_tier)
-            weight = sum(self._weight(request.value.bidegree) for request in last)
-            self._store.add(list(self._lift(batch, weight, detail)))
+            for request in self._waiting.pop(tier):
+                self._total -= self._corner_work(request.stems)
+                if earlier := merged.get(request.monomial):
+                    factors = earlier.factors + request.factors
+                    request = request._replace(factors=factors, stems=self._corner(factors))
+                merged[request.monomial] = request
+        self._total += sum(self._corner_work(request.stems) for request in merged.values())
+        for batch in self._batches(list(merged.values())):
+            self._store.add(list(self._lift(batch, detail)))
 
     def _corner(self, factors: list[int]) -> list[int]:
         bidegrees = [self._factors[j].bidegree for j in factors]
@@ -105,21 +115,22 @@ class Builder:
         if batch:
             yield batch
 
-    def _lift(self, batch: list[_Request], weight: float, detail: str) -> Iterator[Product]:
+    def _lift(self, batch: list[_Request], detail: str) -> Iterator[Product]:
         lifter = self._lifter()
         seeds = [lifter.seed(self._source, request.value, request.stems) for request in batch]
-        levels = sum(len(request.stems) for request in batch)
+        by_row = defaultdict(list)
+        for number, request in enumerate(batch):
+            for j in request.factors:
+                by_row[self._factors[j].bidegree.s].append((number, j))
         for k, maps in enumerate(lifter.levels(self._source, seeds)):
-            for number, f in maps.items():
-                request = batch[number]
-                for j in request.factors:
-                    factor = self._factors[j]
-                    if factor.bidegree.s == k:
-                        vector = as_vectors(unit_coefficients(f, factor.bidegree.t))[
-                            factor.generator
-                        ]
-                        product = Cocycle(plus(request.value.bidegree, factor.bidegree), vector)
-                        self._table.record((j, *request.monomial), product)
-                        yield request.value, factor, vector
-            self._done += weight * len(maps) / levels
+            for number, j in by_row[k]:
+                request, factor = batch[number], self._factors[j]
+                products = as_vectors(unit_coefficients(maps[number], factor.bidegree.t))
+                target, vector = (
+                    plus(request.value.bidegree, factor.bidegree),
+                    products[factor.generator],
+                )
+                self._table.record((j, *request.monomial), Cocycle(target, vector))
+                yield request.value, factor, vector
+            self._done += sum(self._work(k, batch[number].stems[k]) for number in maps)
             self._on_progress(self._done, self._total, detail)

@@ -1,12 +1,13 @@
 """Chain maps between resolutions, lifted a row at a time and many at once."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from steenrod.arrays import Bits, Words
+from steenrod.arrays import Bits, Words, starts
 from steenrod.errors import OutOfMemoryError
 from steenrod.grading import Bidegree
 from steenrod.milnor.free import Elements, FreeMap, FreeModule, Multiplier
@@ -88,23 +89,23 @@ class Lifter:
 
     def solve(self, k: int, boundaries: Sequence[Elements]) -> list[Elements]:
         """Elements of P_k with these boundaries. All of one degree are lanes of one sweep."""
-        module, split = self.target.module(k), [y.by_degree() for y in boundaries]
-        parts = defaultdict(list)
-        for rows_by_degree in split:
-            for t, rows in rows_by_degree.items():
-                parts[t].append(rows)
-        stacked = {t: np.concatenate(rows) for t, rows in parts.items()}
-        nonzero = {t: rows.any(axis=1) for t, rows in stacked.items()}
-        wanted = {t: stacked[t][keep] for t, keep in nonzero.items() if keep.any()}
-        lifted = self._lift_within_memory(k, wanted)
-        widths = module.row_words(np.array(list(stacked), np.int64))
-        pieces = {}
-        for (t, keep), width in zip(nonzero.items(), widths, strict=True):
-            solutions = np.zeros((len(keep), width), np.uint64)
-            if t in lifted:
-                solutions[keep] = lifted[t]
-            pieces[t] = iter(np.split(solutions, np.cumsum([len(rows) for rows in parts[t]])))
-        return [Elements.from_rows(module, {t: next(pieces[t]) for t in each}) for each in split]
+        module = self.target.module(k)
+        degrees = np.concatenate([y.degrees for y in boundaries])
+        words = np.concatenate([y.words[y.starts[0] : y.starts[-1]] for y in boundaries])
+        given = starts(np.concatenate([np.diff(y.starts) for y in boundaries]))
+        wanted, chosen = {}, {}
+        for t in np.unique(degrees).tolist():
+            numbers = np.flatnonzero(degrees == t)
+            width = given[numbers[0] + 1] - given[numbers[0]]
+            rows = sliding_window_view(words, width)[given[numbers]]
+            if (nonzero := rows.any(axis=1)).any():
+                wanted[t], chosen[t] = rows[nonzero], numbers[nonzero]
+        found = starts(module.row_words(degrees))
+        solutions = np.zeros(found[-1], np.uint64)
+        for t, rows in self._lift_within_memory(k, wanted).items():
+            sliding_window_view(solutions, rows.shape[1], writeable=True)[found[chosen[t]]] = rows
+        bounds = pairwise(starts(np.array([len(y) for y in boundaries])).tolist())
+        return [Elements(module, degrees[i:j], found[i : j + 1], solutions) for i, j in bounds]
 
     def _lift_within_memory(self, k: int, rows: dict[int, Words]) -> dict[int, Words]:
         """What does not fit is halved: by degree, and then by row."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from steenrod.grading import Bidegree, Box
 from steenrod.save.reader import Save
@@ -39,7 +40,7 @@ class Region:
         for t in range(self.bottom, self.max_t + 1):
             yield from (Bidegree(s, t) for s, row in enumerate(rows) if t in row)
 
-    @property
+    @cached_property
     def max_t(self) -> int:
         return max((stem + s for s, stem in enumerate(self.stems)), default=self.bottom - 1)
 
