@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from actors.journal import read_journal
-from actors.testing.schedules import run_schedule
+from actors.testing.schedules import run_schedule, run_with_liar
 
 
 def main() -> None:
@@ -20,7 +20,9 @@ def main() -> None:
     parser.add_argument("count", type=int)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--keep", type=Path, help="leave each seed's save and log under this")
+    parser.add_argument("--liar", action="store_true", help="a lying worker, and no other fault")
     arguments = parser.parse_args()
+    run = run_with_liar if arguments.liar else run_schedule
     injected: Counter[str] = Counter()
     decided: Counter[str] = Counter()
     failures, began = 0, time.process_time()
@@ -28,7 +30,7 @@ def main() -> None:
         with TemporaryDirectory() as scratch:
             directory = (arguments.keep or Path(scratch)) / str(seed)
             try:
-                fake = asyncio.run(run_schedule(directory, seed))
+                fake = asyncio.run(run(directory, seed))
             except Exception as error:
                 failures += 1
                 print(f"seed {seed} FAILED: {error!r}", flush=True)

@@ -182,6 +182,7 @@ class Core:
         board, worker, job = self.board, attempt.worker, attempt.job
         task, sweep = job.task, job.sweep
         worker.tasks_done += 1
+        worker.errors_in_a_row = 0
         worker.busy_seconds += event.seconds
         worker.shipped += event.shipped
         board.withdraw(job)  # from here on, any other answer to this task is ignored

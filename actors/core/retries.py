@@ -8,6 +8,7 @@ from actors.core.trust import Trust
 
 MOST_PARTS_FOR_MEMORY = 64
 FAILURES_BEFORE_DOUBTING_INPUT = 2
+ERRORS_OF_A_BROKEN_WORKER = 5
 LOSSES_THAT_STEER = range(2, 10)  # one loss says nothing about the task
 
 
@@ -19,6 +20,10 @@ def failed(trust: Trust, job: Job, worker: Worker, failure: Failed) -> None:
     if sweep is not None and failure.cause is Cause.RESIDUAL:
         bad_residual(trust, sweep, worker.name, failure.detail)
         return
+    worker.errors_in_a_row += failure.cause is Cause.ERROR and worker.name not in setbacks.avoid
+    if worker.errors_in_a_row >= ERRORS_OF_A_BROKEN_WORKER:
+        worker.errors_in_a_row = 0
+        trust.quarantine(worker.name, f"every task fails on it: {failure.detail}")
     setbacks.avoid.add(worker.name)
     setbacks.failed_kinds.add((*worker.kind, worker.memory))
     setbacks.failures += 1

@@ -30,6 +30,7 @@ class Worker:
     windows_done: int = 0
     busy_seconds: float = 0.0
     shipped: int = 0
+    errors_in_a_row: int = 0  # each on another window
 
     @property
     def kind(self) -> tuple[str, str]:

@@ -32,16 +32,34 @@ def one_machine_digest(module: Module, box: Box) -> str:
 
 async def run_schedule(directory: Path, seed: int) -> FakeCluster:
     """Asserts that the run ends on the one-machine digest, and that its log replays."""
-    module, policy = load_module("S_2"), POLICIES[seed % len(POLICIES)]
-    expected = one_machine_digest(module, BOX)
-    async with FakeCluster(directory, module, BOX, seed, Faults.drawn(seed), policy=policy) as fake:
+    async with _cluster(directory, seed, Faults.drawn(seed)) as fake:
         for i in range(fake.dice.randint(1, 4)):
             fake.add_worker(f"w{i}", description=f"card {i % 2}", slots=fake.dice.randint(1, 3))
         fake.add_rref_server("rref")
-        stop = await fake.finish()
-    assert stop.outcome is Outcome.DONE, f"seed {seed}: {stop.reason}"
+        await expect_right_ending(fake)
     errors = [error for process in fake.processes.values() for error in process.errors]
-    assert not errors, f"seed {seed}: {errors!r}"
-    assert Save(directory).digest(BOX) == expected, f"seed {seed}: the digest is wrong"
-    Replay(fake.log_file, validate=True).run()
+    assert not errors, f"an actor gave up: {errors!r}"
     return fake
+
+
+async def run_with_liar(directory: Path, seed: int) -> FakeCluster:
+    """Likewise, with no faults but a worker that silently returns wrong differentials."""
+    async with _cluster(directory, seed, Faults()) as fake:
+        fake.add_worker("liar", lie="differentials")
+        fake.add_worker("honest")
+        await expect_right_ending(fake)
+    return fake
+
+
+async def expect_right_ending(fake: FakeCluster) -> None:
+    stop = await fake.finish()
+    assert stop.outcome is Outcome.DONE, stop.reason
+    expected = one_machine_digest(fake.module, fake.box)
+    assert Save(fake.directory).digest(fake.box) == expected, "the digest is wrong"
+    core = Replay(fake.log_file, validate=True).run().core
+    assert core and core.board.stopped == stop, "the replay reaches the same end"
+
+
+def _cluster(directory: Path, seed: int, faults: Faults) -> FakeCluster:
+    policy = POLICIES[seed % len(POLICIES)]
+    return FakeCluster(directory, load_module("S_2"), BOX, seed, faults, policy=policy)

@@ -9,9 +9,8 @@ from actors.cluster.enquiry import ask_status
 from actors.core import commands, events
 from actors.core.commands import Outcome
 from actors.journal import read_journal
-from actors.replay import Replay
 from actors.testing.cluster import COORDINATOR, FakeCluster
-from actors.testing.schedules import BOX, one_machine_digest, run_schedule
+from actors.testing.schedules import BOX, expect_right_ending, run_schedule, run_with_liar
 from protocol.handshake import Secret
 from steenrod.errors import OutOfMemoryError, ResidualError
 from steenrod.grading import Box
@@ -24,12 +23,6 @@ SPHERE = load_module("S_2")
 def logged(fake, kind):
     entries = [entry for _, entry in read_journal(fake.log_file) if entry]
     return [x for entry in entries for x in (entry.event, *entry.commands) if isinstance(x, kind)]
-
-
-async def ends_right(fake):
-    assert (await fake.finish()).outcome is Outcome.DONE
-    assert Save(fake.directory).digest(fake.box) == one_machine_digest(fake.module, fake.box)
-    assert Replay(fake.log_file, validate=True).run().core.board.stopped.outcome is Outcome.DONE
 
 
 async def test_seeded_fault_schedules(tmp_path):
@@ -50,16 +43,13 @@ async def test_other_modules(tmp_path, name, box):
     async with FakeCluster(tmp_path, load_module(name), box, check_fraction=1.0) as fake:
         fake.add_worker("a", slots=2)
         fake.add_worker("b")
-        await ends_right(fake)
+        await expect_right_ending(fake)
     assert {failed.cause for failed in logged(fake, events.Failed)} <= {"cancelled"}
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(4))
 async def test_silently_wrong_differentials_are_caught_by_the_second_check(tmp_path, seed):
-    async with FakeCluster(tmp_path, SPHERE, BOX, seed) as fake:
-        fake.add_worker("liar", lie="differentials")
-        fake.add_worker("honest")
-        await ends_right(fake)
+    fake = await run_with_liar(tmp_path, seed)
     assert any("d∘d is not zero" in discard.reason for discard in logged(fake, commands.Discard))
     assert "liar" in {quarantine.worker for quarantine in logged(fake, commands.Quarantine)}
 
@@ -68,7 +58,7 @@ async def test_a_lie_that_no_sample_meets_is_found_when_later_rows_fail(tmp_path
     async with FakeCluster(tmp_path, SPHERE, BOX, check_first=0, check_fraction=0.0) as fake:
         fake.add_worker("liar", lie="differentials")
         fake.add_worker("honest")
-        await ends_right(fake)
+        await expect_right_ending(fake)
     assert any("d∘d is not zero" in discard.reason for discard in logged(fake, commands.Discard))
 
 
@@ -76,7 +66,7 @@ async def test_a_lost_generator_is_found_by_redoing_the_inputs_of_what_fails(tmp
     async with FakeCluster(tmp_path, SPHERE, Box(14, 9), policy="first-come") as fake:
         fake.add_worker("liar", lie="ranks")
         fake.add_worker("honest")
-        await ends_right(fake)
+        await expect_right_ending(fake)
     assert any("another answer" in discard.reason for discard in logged(fake, commands.Discard))
 
 
@@ -88,7 +78,7 @@ async def test_a_lost_generator_that_nothing_builds_on_upsets_the_euler_characte
             while not any(message["event"] == "discarded" for message in fake.messages):
                 await asyncio.sleep(0.01)
         fake.add_worker("honest")
-        await ends_right(fake)
+        await expect_right_ending(fake)
     assert "Euler" in logged(fake, commands.Discard)[0].reason
 
 
@@ -96,7 +86,7 @@ async def test_a_worker_that_gets_the_known_range_wrong_is_turned_away(tmp_path)
     async with FakeCluster(tmp_path, SPHERE, BOX) as fake:
         fake.add_worker("odd", description="new card", lie="everything")
         fake.add_worker("honest")
-        await ends_right(fake)
+        await expect_right_ending(fake)
     assert "known range" in str(fake.processes["odd"].errors[0])
     assert {commit.worker for commit in logged(fake, commands.Commit)} == {"honest"}
 
@@ -115,6 +105,14 @@ async def test_a_task_that_fails_everywhere_stops_the_run_with_its_cause(tmp_pat
     assert Save(tmp_path).is_finished(2, 10)
 
 
+async def test_a_worker_on_which_everything_fails_is_set_aside(tmp_path):
+    async with FakeCluster(tmp_path, SPHERE, BOX, policy="first-come") as fake:
+        fake.add_worker("broken", error=lambda run: RuntimeError("the card fell off the bus"))
+        fake.add_worker("sound")
+        await expect_right_ending(fake)
+    assert "fell off the bus" in logged(fake, commands.Quarantine)[0].reason
+
+
 async def test_what_one_card_cannot_hold_goes_to_another(tmp_path):
     def too_large(run):
         return OutOfMemoryError("small card") if run.stop - run.s > 15 else None
@@ -122,13 +120,13 @@ async def test_what_one_card_cannot_hold_goes_to_another(tmp_path):
     async with FakeCluster(tmp_path, SPHERE, BOX, policy="first-come") as fake:
         fake.add_worker("small", description="small", error=too_large)
         fake.add_worker("large", description="large")
-        await ends_right(fake)
+        await expect_right_ending(fake)
 
 
 async def test_a_worker_with_little_room_is_sent_rows_again(tmp_path):
     async with FakeCluster(tmp_path, SPHERE, BOX) as fake:
         fake.add_worker("a", slots=2, row_bytes=0)
-        await ends_right(fake)
+        await expect_right_ending(fake)
     assert {failed.cause for failed in logged(fake, events.Failed)} <= {"cancelled"}
 
 
@@ -142,7 +140,7 @@ async def test_reductions_are_shipped_and_the_worker_carries_on_without_the_serv
             while not sum(worker["shipped"] for worker in fake.coordinator.status()["workers"]):
                 await asyncio.sleep(0.1)
         fake.partition("rref", 1000)
-        await ends_right(fake)
+        await expect_right_ending(fake)
     assert any(message["event"] == "reducing here" for message in fake.messages)
 
 
@@ -151,7 +149,7 @@ async def test_a_restarted_coordinator_resumes_and_the_worker_rejoins(tmp_path):
         fake.add_worker("a")
         await asyncio.sleep(5)
         fake.crash(COORDINATOR)
-        await ends_right(fake)
+        await expect_right_ending(fake)
     first, second = logged(fake, events.Started)
     assert first.plan.ranks[0][0] == -1 and second.plan.ranks[0][0] == 1
     assert [joined.worker for joined in logged(fake, events.Joined)] == ["a", "a"]
@@ -163,7 +161,7 @@ async def test_a_wrong_secret_is_refused_and_the_run_goes_on(tmp_path):
         fake.add_worker("a")
         await asyncio.sleep(3)
         status = await ask_status(fake.network("laptop"), fake.locator.find())
-        await ends_right(fake)
+        await expect_right_ending(fake)
     assert [worker["name"] for worker in status["workers"]] == ["a"]
     assert 0 < status["finished"] < status["bidegrees"]
     assert "wrong secret" in str(fake.processes["stranger"].errors[0])
