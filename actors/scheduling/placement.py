@@ -1,7 +1,6 @@
 """Choosing a worker for each task, in order of urgency."""
 
-import heapq
-from collections.abc import Container
+from collections.abc import Collection
 
 from actors.core.state import Job, Standing
 from actors.core.tasks import Kind, Task
@@ -9,8 +8,8 @@ from actors.scheduling.seats import Seat
 from actors.scheduling.survey import Survey
 
 # A placement is scored in seconds by which it is expected to put off the end of the run.
-DELAY = 0.3  # for each second until the task is done, even with slack: other rows wait for it
-WASTE = 1.0  # for each second of work, which is more where caches must be rebuilt
+DELAY = 1.0  # for each second until the task is done, even with slack: other rows wait for it
+WASTE = 0.5  # for each second of work, which is more where caches must be rebuilt
 
 
 class Round:
@@ -20,19 +19,13 @@ class Round:
     that worker. So critical tasks stay off slow cards, and small tasks cannot starve a large one.
     """
 
-    def __init__(self, survey: Survey, longest_chain: float, leaders: Container[Seat]) -> None:
+    def __init__(self, survey: Survey, longest_chain: float, leaders: Collection[Seat]) -> None:
         self._survey, self._board, self._leaders = survey, survey.board, leaders
         self._outlook, self._now = survey.outlook(), survey.board.now
         ideal = max(self._outlook.remaining / survey.speed, longest_chain)
         self.deadline = self._now + survey.fastest * ideal
         self._promised: dict[Seat, float] = {}  # when each is free of the tasks that wait for it
-        self._queues: dict[tuple[str, int | None], list[tuple[float, int, Seat]]] = {}
-        for number, seat in enumerate(survey.seats.values()):
-            if seat.worker.standing is Standing.ACTIVE and seat not in leaders:
-                queue = self._queues.setdefault((seat.worker.device, seat.worker.memory), [])
-                queue.append((seat.free_at(self._now), number, seat))
-        for queue in self._queues.values():
-            heapq.heapify(queue)
+        self._taken = set(leaders)  # or promised
 
     def is_open(self, seat: Seat) -> bool:
         return seat.worker.name in self._board.free and seat not in self._promised
@@ -47,6 +40,7 @@ class Round:
         if self.is_open(seat) and seat.has_room(quote):
             return seat
         self._promised[seat] = self._free_at(seat) + quote.seconds
+        self._taken.add(seat)
         return None
 
     def _free_at(self, seat: Seat) -> float:
@@ -54,22 +48,28 @@ class Round:
 
     def _options(self, task: Task, job: Job | None) -> list[Seat]:
         """Those that hold the rows, and of each kind of worker the one that is free soonest."""
-        board, holders = self._board, self._survey.holders
-        seats = [*holders[task.s], *holders[task.s - 1], *holders[task.s + 1][-1:]]
-        for queue in self._queues.values():
-            while queue[0][0] < (free_at := self._free_at(queue[0][2])):
-                heapq.heapreplace(queue, (free_at, *queue[0][1:]))
-            seats.append(queue[0][2])
-        if job:
-            free = (self._survey.seats[name] for name in board.free)
-            avoid = job.setbacks.avoid
-            seats += [s for s in free if avoid or s in self._leaders or task.s - 1 in s.held.rows]
+        board, roster, s = self._board, self._survey.roster, task.s
+        seats = [*roster.holders[s], *roster.holders[s - 1], *roster.holders[s + 1][-1:]]
+        for pool, members in roster.pools.items():
+            soonest = next(roster.idle_in(pool, self._taken), None)
+            if soonest is None:
+                active = (seat for seat in members if self._takes_windows(seat))
+                soonest = min(active, key=self._free_at, default=None)
+            if soonest:
+                seats.append(soonest)
+        if job is None:
+            return list(filter(self._takes_windows, dict.fromkeys(seats)))
+        seats += roster.helpers[s]
+        if job.setbacks.avoid or not board.attempts:
+            seats += roster.free_for(job)
         return [
             seat
             for seat in dict.fromkeys(seats)
-            if seat.worker.standing is Standing.ACTIVE
-            and (board.may_run(job, seat.worker) if job else seat not in self._leaders)
+            if seat.worker.standing is Standing.ACTIVE and board.may_run(job, seat.worker)
         ]
+
+    def _takes_windows(self, seat: Seat) -> bool:
+        return seat.worker.standing is Standing.ACTIVE and seat not in self._leaders
 
     def _score(self, task: Task, seat: Seat) -> tuple[float, float]:
         """First how far the task overfills the worker's memory, then its cost to the run."""

@@ -11,7 +11,7 @@ from actors.core.tasks import Kind, Task
 from actors.scheduling.outlook import Outlook
 from actors.scheduling.placement import Round
 from actors.scheduling.seats import Seat
-from actors.scheduling.splitting import best_parts, pays_to_split
+from actors.scheduling.splitting import MOST_PARTS, best_parts, pays_to_split
 from actors.scheduling.survey import Survey
 
 LOOKAHEAD = 24  # so many windows may wait for a busy worker before the rest are left unseen
@@ -24,6 +24,7 @@ class LongestChain(Policy):
     def __init__(self, board: Board) -> None:
         super().__init__(board)
         self.survey = Survey(board)
+        self.roster = self.survey.roster
         self._leaders: dict[Sweep, Seat] = {}  # kept free, since the solves come back to them
         self._next_patrol = 0.0
 
@@ -31,11 +32,11 @@ class LongestChain(Policy):
         self.survey.join(worker)
 
     def left(self, worker: Worker) -> None:
-        self.survey.leave(worker)
+        self.roster.remove(worker.name)
 
     def answered(self, attempt: Attempt, answer: Done | Failed) -> None:
         seconds = answer.seconds if isinstance(answer, Done) else 0.0
-        self.survey.seats[attempt.worker.name].settle(attempt.id, seconds)
+        self.roster.settle(attempt.worker.name, attempt.id, seconds)
 
     def committed(self, sweep: Sweep) -> None:
         self.survey.note_commit(sweep)
@@ -128,39 +129,35 @@ class LongestChain(Policy):
         return True
 
     def _idle_with(self, leader: Seat) -> list[Seat]:
-        seats = (self.survey.seats[name] for name in self.board.free)
-        taken = {leader, *self._leaders.values()}
-        return [leader, *(seat for seat in seats if not seat.bookings and seat not in taken)]
+        return [leader, *self.roster.some_idle(MOST_PARTS, {leader, *self._leaders.values()})]
 
     def _start(self, job: Job, seat: Seat) -> None:
-        attempt = self.board.start(job, seat.worker)
-        seat.book(attempt.id, job.task, self.board.now)
-        if job.task.kind in (Kind.FUSED, Kind.LEAD):
-            self.survey.note_holder(job.task.s, seat)
+        self.roster.start(job, seat)
         if job.sweep and job.task.kind is Kind.LEAD:
             self._leaders[job.sweep] = seat
 
-    def _free_for(self, job: Job) -> list[Seat]:
-        board = self.board
-        return [self.survey.seats[w.name] for w in board.free.values() if board.may_run(job, w)]
-
     def _start_anywhere(self, job: Job) -> None:
         """A check is short, so it waits for no worker, but prefers one that has its rows."""
-        if seats := self._free_for(job):
+        if seats := self.roster.free_for(job):
             s = job.task.s
             self._start(job, max(seats, key=lambda seat: seat.held.received.get(s - 1, 0)))
+
+    def _is_idle_for(self, job: Job, seat: Seat) -> bool:
+        board, worker = self.board, seat.worker
+        return not seat.bookings and worker.name in board.free and board.may_run(job, worker)
 
     def _rerun_stragglers(self) -> None:
         board = self.board
         self._next_patrol = board.now + STRAGGLER_SECONDS / 5
         for attempt in list(board.attempts.values()):
             job = attempt.job
-            booking = self.survey.seats[attempt.worker.name].bookings.get(attempt.id)
+            booking = self.roster.seats[attempt.worker.name].bookings.get(attempt.id)
             if booking is None or not attempt.live or len(job.attempts) > 1 or job.sweep is None:
                 continue
             late = board.now - booking.due
             if late > STRAGGLER_FACTOR * booking.quote.seconds + STRAGGLER_SECONDS:
-                idle = [seat for seat in self._free_for(job) if not seat.bookings]
+                seats = [*self.roster.holders[job.task.s], *self.roster.some_idle(1, ())]
+                idle = [s for s in seats if self._is_idle_for(job, s)]
                 seat = min(idle, key=lambda seat: seat.quote(job.task).seconds, default=None)
                 if seat and seat.quote(job.task).seconds < late:
                     self._start(job, seat)

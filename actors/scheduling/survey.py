@@ -8,12 +8,12 @@ from actors.core.board import Board
 from actors.core.state import Sweep, Worker
 from actors.core.tasks import Task
 from actors.planning.model import THREAD_SCALING, DeviceKind, kind_of, models_from_json, threads_of
-from actors.planning.prices import Holdings, Prices
+from actors.planning.prices import Prices
 from actors.planning.work import Work
 from actors.scheduling.outlook import Outlook
+from actors.scheduling.roster import Roster
 from actors.scheduling.seats import Pace, Seat
 
-HOLDERS = 3  # of a row, that are remembered
 ATTEMPTS_PER_LOOK = 32
 FLEET_CHANGE = 1.4  # a factor in its speed that calls for other windows
 REPRICE_SECONDS = 30  # pricing takes about a second at stem 400
@@ -23,8 +23,7 @@ SETTLING_SHARE = 0.05  # of the work that is left: how much must be seen before 
 class Survey:
     def __init__(self, board: Board) -> None:
         self.board = board
-        self.seats: dict[str, Seat] = {}
-        self.holders: dict[int, list[Seat]] = defaultdict(list)  # by row; latest last
+        self.roster = Roster(board)
         self.fastest = 1.0  # seconds that the best worker takes for one second of the outlook
         self.speed = 1.0  # of the whole fleet, in such workers
         self._models = models_from_json(board.settings.cost_models)
@@ -41,30 +40,19 @@ class Survey:
         prior = (
             threads_of(self._models[kind].device) / threads_of(worker.device)
         ) ** THREAD_SCALING
-        if not self.seats:
+        if not self.roster.seats:
             self._last_commit = self.board.now
-        self.seats[worker.name] = Seat(
-            worker, self._priced(kind), prior, self._peers[worker.device]
-        )
-        self._next_look = min(self._next_look, self.board.attempts_made + len(self.seats) // 16)
-
-    def leave(self, worker: Worker) -> None:
-        seat = self.seats.pop(worker.name)
-        for s in seat.held.received:
-            if seat in self.holders[s]:
-                self.holders[s].remove(seat)
+        self.roster.add(Seat(worker, self._priced(kind), prior, self._peers[worker.device]))
+        soon = self.board.attempts_made + len(self.roster.seats) // 16
+        self._next_look = min(self._next_look, soon)
 
     def forget(self) -> None:
         """Finished work was undone, and all caches emptied."""
         self._outlook = None
-        self.holders.clear()
-        for seat in self.seats.values():
-            seat.held = Holdings(seat.held.budget)
+        for seat in self.roster.seats.values():
+            seat.held.rows.clear()
+            seat.held.received = dict.fromkeys(seat.held.received, 0)
             seat.update()
-
-    def note_holder(self, s: int, seat: Seat) -> None:
-        self.holders[s] = [*(other for other in self.holders[s] if other is not seat), seat]
-        del self.holders[s][:-HOLDERS]
 
     def note_commit(self, sweep: Sweep) -> None:
         if self._outlook:
@@ -92,7 +80,7 @@ class Survey:
 
     def forecast(self) -> float | None:
         """The lower bound on what is left, times how far the run has kept from that bound."""
-        if not (self.seats and self._outlook and self._ideal):
+        if not (self.roster.seats and self._outlook and self._ideal):
             return None
         left = self._outlook.remaining * self.fastest / self.speed
         benefit = SETTLING_SHARE * left
@@ -115,7 +103,7 @@ class Survey:
         return [row.ranks for row in self.board.dag.rows]
 
     def _look(self) -> None:
-        board, old, seats = self.board, self._outlook, list(self.seats.values())
+        board, old, seats = self.board, self._outlook, list(self.roster.seats.values())
         self._next_look = board.attempts_made + max(ATTEMPTS_PER_LOOK, len(seats))
         # New ranks are worth pricing when the run is twice as old as it was the last time.
         stale = old is not None and board.now > 2 * self._priced_at + REPRICE_SECONDS

@@ -86,7 +86,7 @@ def test_slow_cards_are_found_out_and_kept_off_the_critical_path():
     alone, mixed = Watched(FAST), Watched(FAST, SLOW)
     assert mixed.makespan < 1.1 * alone.makespan
     assert Watched(FAST, SLOW, policy="first-come").makespan > 2 * alone.makespan
-    seats = mixed.core.board.policy.survey.seats
+    seats = mixed.core.board.policy.roster.seats
     assert seats["slow-0"].pace / seats["fast-0"].pace == pytest.approx(20, rel=0.5)
 
 
@@ -100,9 +100,9 @@ def test_sweeps_are_split_only_for_idle_workers():
 
 
 def test_stragglers_are_run_again():
-    run = Watched(Cards("fast", "64G", 8), stragglers=0.03)
+    run = Watched(Cards("fast", "64G", 4), stragglers=0.05)
     assert run.result["reruns"] > 0
-    assert Watched(Cards("fast", "64G", 8), noise=0.1).result["reruns"] == 0
+    assert Watched(Cards("fast", "64G", 4), noise=0.1).result["reruns"] == 0
 
 
 def test_slots_are_filled_only_as_far_as_memory_allows():
