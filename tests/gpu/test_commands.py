@@ -1,4 +1,5 @@
 import ctypes.util
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -98,3 +99,13 @@ def test_matrices_are_recorded_from_a_real_run(card, cli):
     assert result.code == 0, result.err
     count, rows, columns, density = result.out.splitlines()[1].split(",")[:4]
     assert int(count) == 8 and int(rows) > 0 and int(columns) > 0 and float(density) > 0
+
+
+def test_tiers_are_compared_by_digest(card, cli, monkeypatch):
+    def resolve(*arguments, **options):
+        return SimpleNamespace(digest=lambda: digests[card.forced_tier])
+
+    monkeypatch.setattr(card, "architecture", 80)
+    monkeypatch.setattr("actors.resolving.resolve", resolve)
+    for digests, code in ({"mma": "a", "plain": "a"}, 0), ({"mma": "a", "plain": "b"}, 1):  # noqa: B007
+        assert cli("bench", "tiers").code == code
