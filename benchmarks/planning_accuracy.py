@@ -1,0 +1,102 @@
+"""How near `actors plan` and `actors simulate` come to real runs. Use an idle machine.
+
+python benchmarks/planning_accuracy.py DIR plan --pilot 140 --stem 200
+python benchmarks/planning_accuracy.py DIR workers --stem 140
+
+The saves are left in DIR, and one that is already there is measured by its census.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from actors.core.commands import Assign
+from actors.core.tasks import Kind
+from actors.journal import LOG_FILE, read_journal
+from actors.planning.census import census_of
+from actors.sizes import format_bytes
+from steenrod.save.reader import Save
+
+WARM_UP_STEM = 60  # reaches every kernel, so that no later run compiles
+FLEET = 'device = "cpu"\n[[workers]]\nname = "core"\ncount = {}\nmemory = "8G"\n'
+
+
+def command(*arguments: object) -> list[str]:
+    return [sys.executable, "-m", "actors", *map(str, arguments)]
+
+
+def actors(*arguments: object) -> str:
+    done = subprocess.run(command(*arguments), capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    return done.stdout
+
+
+def resolved(folder: Path, stem: int, threads: int) -> Path:
+    save, began = folder / f"stem{stem}-threads{threads}", time.monotonic()
+    actors("resolve", "S_2", "--stem", stem, "--save", save, "--device=cpu", "--threads", threads)
+    print(f"resolve to stem {stem}: {time.monotonic() - began:.1f} s in all", flush=True)
+    return save
+
+
+def compare(what: str, predicted: float, real: float) -> None:
+    print(f"{what}: predicted {predicted:.1f} s, real {real:.1f} s ({predicted / real - 1:+.0%})")
+
+
+def check_plan(folder: Path, pilot: int, stem: int, threads: int) -> None:
+    census = resolved(folder, pilot, threads)
+    plan = json.loads(actors("plan", "S_2", "--stem", stem, "--census", census, "--json"))
+    real = census_of(Save(resolved(folder, stem, threads)))
+    compare("time in tasks", plan["seconds"], sum(entry.seconds or 0 for entry in real))
+    peak, disk = max(entry.memory or 0 for entry in real), sum(entry.bytes or 0 for entry in real)
+    print(f"memory: at most {format_bytes(plan['peak_memory'])}, real {format_bytes(peak)}")
+    print(f"disk: {format_bytes(plan['disk'])}, real differentials {format_bytes(disk)}")
+
+
+def check_simulation(folder: Path, stem: int, workers: int) -> None:
+    census, fleet = resolved(folder, stem, 1), folder / "fleet.toml"
+    fleet.write_text(FLEET.format(workers))
+    run = json.loads(
+        actors("simulate", "--stem", stem, "--fleet", fleet, "--census", census, "--json")
+    )
+    save = folder / f"stem{stem}-workers{workers}"
+    if not save.exists():
+        worker = command("worker", f"@{save / 'address'}", "--device=cpu", "--threads=1")
+        processes = [subprocess.Popen(worker, stderr=subprocess.DEVNULL) for _ in range(workers)]
+        try:
+            actors("coordinator", "S_2", "--stem", stem, "--save", save, "--listen=127.0.0.1:0")
+        finally:
+            for process in processes:
+                process.kill()
+                process.wait()
+    entries = [entry for _, entry in read_journal(save / LOG_FILE) if entry]
+    first = next(entry for entry in entries if any(map(is_work, entry.commands)))
+    compare("first window to last", run["makespan"], entries[-1].event.now - first.event.now)
+    compare("time in tasks", run["work_done"], sum(e.seconds or 0 for e in census_of(Save(save))))
+
+
+def is_work(decision: object) -> bool:
+    return isinstance(decision, Assign) and decision.task.kind is not Kind.CALIBRATE
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("what", choices=("plan", "workers"))
+    parser.add_argument("--stem", type=int, required=True)
+    parser.add_argument("--pilot", type=int, default=140)
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--workers", type=int, default=2)
+    given = parser.parse_args()
+    resolved(given.folder, WARM_UP_STEM, given.threads)
+    if given.what == "plan":
+        check_plan(given.folder, given.pilot, given.stem, given.threads)
+    else:
+        check_simulation(given.folder, given.stem, given.workers)
+
+
+if __name__ == "__main__":
+    main()
