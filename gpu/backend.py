@@ -12,7 +12,7 @@ from gpu.kernels import Kernel
 from gpu.linalg.elimination import pivot_transforms
 from gpu.linalg.product import multiply_jobs
 from gpu.resolver import rows
-from gpu.resolver.act import ACT, ACT_ITEMS_PER_THREAD, act_items
+from gpu.resolver.act import ACT, act_items
 from gpu.resolver.items import WARP
 from gpu.resolver.seed import SEED_UNITS, SUM_PRODUCTS, Sums, sum_items
 from gpu.resolver.transpose import TRANSPOSE, transpose_items
@@ -26,6 +26,7 @@ from steenrod.resolution.jobs import Act, Gather, Matrix, Permute, Seed, SelectR
 CONTEXT_BYTES = 600 * MB  # the driver's own share of a budget
 POOL_SHARE = 0.85  # the rest is for fragmentation, job tables and the elimination's scratch
 SUMS_BYTES = 1024 * MB
+MANY_ITEMS = 1 << 26
 TASKS = 2  # one task's host work fills the waits of the other
 
 
@@ -71,7 +72,10 @@ class CudaBackend(Backend):
         return not self.download(flag.address, 1)[0]
 
     def act(self, jobs: Ints, stages: Ints) -> None:
-        self._run(ACT, jobs, act_items(Act(*jobs.T)), each=ACT_ITEMS_PER_THREAD, stages=stages)
+        items = act_items(Act(*jobs.T))
+        # More items to a thread save searches for its job, but make a small launch last longer.
+        each = 4 if items.sum() > MANY_ITEMS else 1
+        self._run(ACT, jobs, items, each, each=each, stages=stages)
 
     def transpose(self, jobs: Ints) -> None:
         self._run(TRANSPOSE, jobs, transpose_items(Transpose(*jobs.T)))

@@ -7,8 +7,6 @@ from steenrod.compiled.jit import portable
 from steenrod.compiled.memory import load_i32, load_i64, shift_down, store_i64
 from steenrod.resolution.jobs import Act, bits_below, read_act, words_for
 
-ACT_ITEMS_PER_THREAD = 4
-
 
 @portable
 def _row_items(job: Act) -> int:
@@ -22,8 +20,29 @@ def act_items(job: Act) -> int:
 
 @portable
 def _shifted(row: int, word: int, shift: int) -> int:
-    low = shift_down(load_i64(row, word), shift)
-    return low | load_i64(row, word + 1) << (64 - shift) if shift else low
+    return shift_down(load_i64(row, word), shift) | load_i64(row, word + 1) << 1 << (63 - shift)
+
+
+@portable
+def _narrow_term(job: Act, sources: int, shift: int, entry: int, stop: int) -> int:
+    source = sources + 8 * job.source_stride * load_i32(job.table, min(entry, stop - 1))
+    return _shifted(source, 0, shift) & -(entry < stop)
+
+
+@portable
+def _narrow_sum(job: Act, sources: int, shift: int, start: int, stop: int) -> int:
+    """Four terms at a time, since a launch of narrow rows lasts as long as its longest row."""
+    if stop == start + 1:
+        return _narrow_term(job, sources, shift, start, stop)
+    total = 0
+    for entry in range(start, stop, 4):
+        total ^= _narrow_term(job, sources, shift, entry, stop) ^ _narrow_term(
+            job, sources, shift, entry + 1, stop
+        )
+        total ^= _narrow_term(job, sources, shift, entry + 2, stop) ^ _narrow_term(
+            job, sources, shift, entry + 3, stop
+        )
+    return total
 
 
 @portable
@@ -34,12 +53,12 @@ def _add(row: int, word: int, old: int, value: int, first_bit: int, stop_bit: in
 
 
 @portable
-def _act(thread: int, jobs: int, first_warps: int, low: int, high: int) -> None:
-    number, first = locate(thread, first_warps, low, high, ACT_ITEMS_PER_THREAD)
+def _act(thread: int, jobs: int, first_warps: int, low: int, high: int, each: int) -> None:
+    number, first = locate(thread, first_warps, low, high, each)
     job = read_act(jobs, number)
     lead, spread = job.target_bit & 63, _row_items(job)
     shift, last = (job.source_bit - lead) & 63, words_for(lead + job.width) - 1
-    for item in range(first, min(first + WARP * ACT_ITEMS_PER_THREAD, act_items(job)), WARP):
+    for item in range(first, min(first + WARP * each, act_items(job)), WARP):
         row, a = divide(item, spread)
         copy, row = divide(row, job.rows)
         b, c, d = a + spread, a + 2 * spread, a + 3 * spread
@@ -52,10 +71,12 @@ def _act(thread: int, jobs: int, first_warps: int, low: int, high: int) -> None:
         old_a, old_b = load_i64(target, a), load_i64(target, min(b, last))
         old_c, old_d = load_i64(target, min(c, last)), load_i64(target, min(d, last))
         sum_a = sum_b = sum_c = sum_d = 0
-        for entry in range(start, stop):
-            source = sources + 8 * job.source_stride * load_i32(job.table, entry)
-            sum_a ^= _shifted(source, a, shift)
-            if last:
+        if last == 0:
+            sum_a = _narrow_sum(job, sources, shift, start, stop)
+        else:
+            for entry in range(start, stop):
+                source = sources + 8 * job.source_stride * load_i32(job.table, entry)
+                sum_a ^= _shifted(source, a, shift)
                 sum_b ^= _shifted(source, min(b, last), shift)
                 sum_c ^= _shifted(source, min(c, last), shift)
                 sum_d ^= _shifted(source, min(d, last), shift)

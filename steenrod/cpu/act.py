@@ -7,9 +7,10 @@ import numpy as np
 from steenrod.algebra.actions import table_row
 from steenrod.arrays import Ints
 from steenrod.compiled.jit import kernel, portable
-from steenrod.compiled.memory import load_i32, store_i64
+from steenrod.compiled.memory import load_i32, load_i64, store_i64
 from steenrod.compiled.records import address_of, keep_alive
 from steenrod.compiled.vectors import VECTOR_WORDS, vector_operations
+from steenrod.cpu.intrinsics import load_unaligned, opaque, rotate_down
 from steenrod.cpu.sharing import next_job, wait_for
 from steenrod.resolution.jobs import Act, bits_below, read_act
 
@@ -35,12 +36,12 @@ def _with_vectors_of(words: int) -> Callable[[Act, int], None]:
 
         def product(source, start, stop):  # type: ignore[no-untyped-def]
             low, high = splat(0), splat(0)
-            while True:  # a row is never empty, and this form keeps LLVM from unrolling
+            while True:  # a row is never empty
                 address = source + 8 * job.source_stride * load_i32(job.table, start)
                 low ^= load(address)
                 if shift:
                     high ^= load(address + 8)
-                start += 1
+                start = opaque(start + 1)
                 if start == stop:
                     return low >> shift | high << (-shift & 63)
 
@@ -64,10 +65,48 @@ _by_one, _by_two, _by_four, _by_eight = map(_with_vectors_of, (1, 2, 4, 8))
 
 
 @kernel
+def _act_on_few_lanes(
+    table: int,
+    rows: int,
+    target: int,
+    target_bytes: int,
+    source: int,
+    source_bytes: int,
+    mask: int,
+    shift: int,
+) -> None:
+    """The commonest case, kept small enough for the registers: one load holds a source's lanes."""
+    entry = load_i32(table, 1)
+    for row in range(rows):
+        total, stop = 0, load_i32(table, 2 * row + 3)
+        while entry != stop:
+            total ^= load_unaligned(source + source_bytes * load_i32(table, entry))
+            entry = opaque(entry + 1)
+        address = target + target_bytes * load_i32(table, 2 * row)
+        store_i64(address, 0, load_i64(address, 0) ^ rotate_down(total, shift) & mask)
+
+
+@kernel
 def act(job: Act, masks: int) -> None:
     """Run one job. `masks` is the address of MASK_WORDS words of scratch."""
     first, last = job.target_bit >> 6, (job.target_bit + job.width - 1) >> 6
-    if first == last:
+    if first == last and (job.source_bit & 7) + job.width <= 64:
+        mask = bits_below(job.width) << (job.target_bit & 63)
+        for copy in range(job.copies):
+            target = job.target + 8 * (copy * job.target_step + first)
+            source = job.source + 8 * copy * job.source_step + (job.source_bit >> 3)
+            shift = (job.source_bit & 7) - job.target_bit
+            _act_on_few_lanes(
+                job.table,
+                job.rows,
+                target,
+                8 * job.target_stride,
+                source,
+                8 * job.source_stride,
+                mask,
+                shift,
+            )
+    elif first == last:
         _by_one(job, masks)
     elif first >> 1 == last >> 1:
         _by_two(job, masks)

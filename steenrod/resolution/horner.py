@@ -178,7 +178,7 @@ def contract(
     if not span:
         return
     backend = tables.backend
-    first_slot = slots.first.clip(span.start, span.stop)
+    first_slot = np.minimum(np.maximum(slots.first, span.start), span.stop)
     state = _lay_out(stages, horner.level, first_slot, tables.dimensions)
     budget = max(min(backend.contract_bytes, tables.working_bytes // 4) // 8, 1)
     # With few slots a block is one word wide whatever they are, and cutting gains nothing.
@@ -193,12 +193,14 @@ def contract(
     if state.words == 0:
         return
     _layout, (lane_counts, first) = backend.upload_together(state.lanes, first_slot)
-    piece = backend.upload(
-        np.array(
-            horner._replace(lane_counts=lane_counts, first_slot=first, slots=slots.records_address),
-            np.int64,
-        )
+    lowest = int(slots.first.searchsorted(span.start, "right")) - 1
+    horner = horner._replace(
+        lane_counts=lane_counts,
+        first_slot=first,
+        slots=slots.records_address,
+        target_stop=horner.degree_count - lowest,
     )
+    piece = backend.upload(np.array(horner, np.int64))
     directory = tables.actions.through(horner.degree_count - 1)
     with backend.scratch(state.words) as address:
         seeds, sums = _plan_ends(

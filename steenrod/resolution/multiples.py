@@ -109,8 +109,6 @@ def _plan_rows(
 def _tabulate(frame: Frame, table: Table, generators: Ints, counts: Ints, stop: int) -> Table:
     backend, tables = frame.backend, frame.tables
     missing = range(len(table.records), stop)
-    if not missing:
-        return table
     own = differentials(frame)
     seeds, rows = own.seeds(frame.last), Rows(tables.dimensions, tables.actions.through(frame.last))
     # A row of lanes takes a whole word, however few the lanes.
@@ -154,8 +152,14 @@ def multiples(frame: Frame, subalgebra: Subalgebra, through: int) -> Table:
         if table.depth == 0:
             return differentials(frame)
         generators, counts = cosets.generators[: table.depth], counts[table.depth]
-        table = _tabulate(frame, table, generators, counts, min(through, frame.known) + 1)
-        backend.cache.put(frame.row, key, table)
-        if through > frame.known:  # these lack their own generators, so they are not kept
-            table = _tabulate(frame, table.through(frame.known), generators, counts, through + 1)
-    return table
+        if len(table.records) <= through:
+            table = _tabulate(frame, table, generators, counts, through + 1)
+            backend.cache.put(frame.row, key, table.through(frame.known))
+    if through <= frame.known:
+        return table
+    # The frame leaves out the generators of its last degree, whose own rows come first.
+    last = Multiples(*table.records[through].tolist())
+    own = last.rows - counts[through]
+    records = table.records[: through + 1].copy()
+    records[through] = Multiples(last.address + 8 * own * last.stride, last.stride, last.rows - own)
+    return Table(table.depth, records, table.buffers)
