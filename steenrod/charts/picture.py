@@ -18,7 +18,7 @@ _LEAST_WIDTH = 5.0
 _STYLE = {
     "svg.hashsalt": "chart",  # with no dates either, equal charts are equal files
     "pdf.fonttype": 42,
-    "mathtext.fontset": "cm",
+    "mathtext.fontset": "stix",
     "text.usetex": False,
     "savefig.bbox": "standard",
 }

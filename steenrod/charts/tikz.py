@@ -1,5 +1,6 @@
 """TikZ: one file that compiles by itself, and can also be \\input into a paper."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from steenrod.charts import layout
@@ -7,7 +8,7 @@ from steenrod.charts.page import D2_COLOUR, FAINT_INK, GRID, INK, SHADE, Page
 from steenrod.charts.tex import as_math, as_text
 from steenrod.errors import InputError
 
-MAX_MARKS = 30_000  # dots and lines: pdflatex has a fixed memory
+MAX_MARKS = 15_000  # dots and lines: pdflatex has a fixed memory
 _COLOURS = {"ink": INK, "faint": FAINT_INK, "d2": D2_COLOUR, "grid": GRID, "shade": SHADE}
 
 _OPENING = r"""% Compile this file with pdflatex, or \input it in a document that loads tikz.
@@ -95,7 +96,15 @@ class _Drawing:
                 source, target = (self._at(*layout.position(page, dot)) for dot in line)
                 yield rf"\draw {source} -- {target};"
             yield r"\end{scope}"
+        # A round-capped line of no length takes far less of TeX's memory than a circle.
+        alike: dict[str, list[str]] = defaultdict(list)
         for dot in page.dots():
             colour = "chartfaint" if page.lacks_d2(dot.cell) else "chartink"
-            centre = self._at(*layout.position(page, dot))
-            yield rf"\fill[{colour}] {centre} circle ({layout.radius(page, dot):.3f});"
+            width = 2 * layout.radius(page, dot) * self._unit
+            alike[f"{colour}, line width={width:.4f}cm"].append(
+                self._at(*layout.position(page, dot))
+            )
+        for style, centres in alike.items():
+            yield rf"\begin{{scope}}[line cap=round, {style}] % classes"
+            yield from (rf"\draw {centre} -- {centre};" for centre in centres)
+            yield r"\end{scope}"

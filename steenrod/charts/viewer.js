@@ -55,7 +55,7 @@ function setBits(hex) {
 const nameOf = (n, s, i) => data.names[indexOf(n, s)]?.[i] ?? `(${n}, ${s}, ${i})`;
 const lacksD2 = (index) => data.maps.d2?.[index] === UNKNOWN;
 const rankClass = (rank) => Math.min(Math.ceil(Math.log2(rank)), RANK_COLOURS.length - 1);
-const subalgebraColour = (i) => `hsl(${(i * 137.5 + 20) % 360} 70% 82%)`;
+const subalgebraColour = (i, rank = 1) => `hsl(${(i * 137.5 + 20) % 360} 70% ${rank ? 76 : 91}%)`;
 
 /** A picture with one pixel for each bidegree, which is stretched over the chart. */
 function layer(colourOf) {
@@ -77,7 +77,7 @@ const paper = (i) => (ranks[i] === UNKNOWN ? colours.shade : "#fff");
 const layers = {
   paper: layer(paper),
   ranks: layer((i) => (ranks[i] > 0 ? RANK_COLOURS[rankClass(ranks[i])] : paper(i))),
-  subalgebras: layer((i) => (data.subalgebras[i] < 0 ? paper(i) : subalgebraColour(data.subalgebras[i]))),
+  subalgebras: layer((i) => (data.subalgebras[i] < 0 ? paper(i) : subalgebraColour(data.subalgebras[i], ranks[i]))),
 };
 
 // Drawing
@@ -245,7 +245,7 @@ function drawNames(cells) {
   const room = Math.floor((view.scale * 0.7) / 12);
   for (const { n, s, index, rank } of cells) {
     (data.names[index] ?? []).slice(0, room).forEach((name, i) => {
-      if (!name || 5.5 * name.length > view.scale) return;
+      if (!name || (name.includes(" ") ? 12 : 6) * name.length > view.scale) return;
       context.fillText(name, toX(n + offset(i, rank)), toY(s) + radius(rank) + 8 + 12 * i);
     });
   }
@@ -309,11 +309,11 @@ function describe(n, s) {
   if (data.subalgebras[index] >= 0) lines.push(`subalgebra ${data.subalgebraNames[data.subalgebras[index]]}`);
   if (hovered) {
     const i = hovered.only;
-    lines.push("", `x = ${nameOf(n, s, i)}`);
+    lines.push("", `class: ${nameOf(n, s, i)}`);
     for (const [kind, [across, up]] of Object.entries(data.steps)) {
       const sum = (targetsAt(index)[kind]?.[i] ?? []).map((j) => nameOf(n + across, s + up, j));
       const known = data.maps[kind][index] !== UNKNOWN;
-      lines.push(known ? `${kind} x = ${sum.join(" + ") || "0"}` : `${kind} x is not known`);
+      lines.push(`${kind === "d2" ? kind : `times ${kind}`}: ${known ? sum.join(" + ") || "0" : "not known"}`);
     }
   }
   return lines.join("\n");

@@ -70,8 +70,8 @@ def test_dots_arrows_shading_and_overlay_are_painted(show):
 
 def test_hovering_tells_zero_from_not_computed(show):
     tab = show(small_page())
-    assert {"rank 2", "x = b", "h0 x = 0", "d2 x = x + y"} <= set(hover(tab, 2.14, 0).split("\n"))
-    assert "d2 x is not known" in hover(tab, 3, 0)
+    assert {"class: b", "times h0: 0", "d2: x + y"} <= set(hover(tab, 2.14, 0).split("\n"))
+    assert "d2: not known" in hover(tab, 3, 0)
     assert "rank 0" in hover(tab, 0, 1)
     assert hover(tab, 3, 2) == "n = 3, s = 2, t = 5\nnot computed"
 

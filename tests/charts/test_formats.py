@@ -131,7 +131,7 @@ def test_tikz_compiles_alone_and_inside_a_paper(tmp_path, main):
 
 def test_tikz_refuses_what_tex_cannot_hold():
     with pytest.raises(InputError, match="Choose a smaller range"):
-        tikz.render(huge_page(tikz.MAX_MARKS))
+        tikz.render(huge_page(tikz.MAX_MARKS + 1))
 
 
 @pytest.mark.parametrize(
