@@ -49,9 +49,9 @@ class Board:
         """False if the worker is running this job, or should leave it to another."""
         if job.attempts and any(attempt.worker is worker for attempt in job.attempts.values()):
             return False
-        avoid = job.setbacks.avoid
-        return worker.name not in avoid or all(
-            other.name in avoid
+        setbacks = job.setbacks
+        return worker.name not in setbacks.avoid or all(
+            setbacks.reluctance(other) >= setbacks.reluctance(worker)
             for other in self.workers.values()
             if other.standing in (Standing.ACTIVE, Standing.CALIBRATING)
         )

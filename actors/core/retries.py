@@ -1,8 +1,9 @@
 """What to do when an attempt fails: try it smaller, try it elsewhere, or give up."""
 
+from actors.core.board import Board
 from actors.core.commands import Outcome
 from actors.core.events import Failed
-from actors.core.state import Job, Sweep, Worker
+from actors.core.state import Job, Setbacks, Sweep, Worker
 from actors.core.tasks import Cause, Kind
 from actors.core.trust import Trust
 
@@ -20,14 +21,14 @@ def failed(trust: Trust, job: Job, worker: Worker, failure: Failed) -> None:
     if sweep is not None and failure.cause is Cause.RESIDUAL:
         bad_residual(trust, sweep, worker.name, failure.detail)
         return
-    worker.errors_in_a_row += failure.cause is Cause.ERROR and worker.name not in setbacks.avoid
+    if failure.cause is Cause.ERROR and worker.name not in setbacks.failed_on:
+        worker.errors_in_a_row += 1
     if worker.errors_in_a_row >= ERRORS_OF_A_BROKEN_WORKER:
         worker.errors_in_a_row = 0
         trust.quarantine(worker.name, f"every task fails on it: {failure.detail}")
-    setbacks.avoid.add(worker.name)
-    setbacks.failed_kinds.add((*worker.kind, worker.memory))
+    setbacks.note_failure(worker)
     setbacks.failures += 1
-    if _is_hopeless(trust, job.setbacks.failures, setbacks.failed_kinds):
+    if _is_hopeless(board, setbacks):
         reason = f"{job.task.id} failed everywhere, last on {worker.name}: {failure.detail}"
         board.stop(Outcome.FAILED, reason)
     elif sweep is not None and setbacks.failures == FAILURES_BEFORE_DOUBTING_INPUT:
@@ -42,14 +43,12 @@ def bad_residual(trust: Trust, sweep: Sweep, last: str | None, detail: str) -> N
     setbacks.split = False
     for name in authors:
         trust.suspect(name)
-    if len(authors) == 1 and authors[0] not in setbacks.avoid:
-        setbacks.blamed.append(authors[0])
-        trust.quarantine(authors[0], f"a nonzero residual at s={sweep.s}, t={sweep.start}")
-    if len(authors) == 1:
-        setbacks.avoid.add(authors[0])
-        if worker := board.workers.get(authors[0]):
-            setbacks.failed_kinds.add((*worker.kind, worker.memory))
-    if _is_hopeless(trust, setbacks.failures, setbacks.failed_kinds):
+    if len(authors) == 1 and (worker := board.workers.get(authors[0])):
+        if worker.name not in setbacks.failed_on:
+            setbacks.blamed.append(worker.name)
+            trust.quarantine(worker.name, f"a nonzero residual at s={sweep.s}, t={sweep.start}")
+        setbacks.note_failure(worker)
+    if _is_hopeless(board, setbacks):
         where = f"s={sweep.s}, t={sweep.start} to {sweep.stop - 1}"
         board.stop(Outcome.FAILED, f"the sweep at {where} failed everywhere: {detail}")
     elif setbacks.failures == FAILURES_BEFORE_DOUBTING_INPUT:
@@ -70,10 +69,13 @@ def lost(trust: Trust, job: Job, worker: Worker) -> None:
         board.stop(Outcome.FAILED, reason)
 
 
-def _is_hopeless(trust: Trust, failures: int, kinds: set[tuple[str, str, int | None]]) -> bool:
-    board = trust.board
-    return failures >= board.settings.max_failures and all(
-        (*worker.kind, worker.memory) in kinds for worker in board.workers.values()
+def _is_hopeless(board: Board, setbacks: Setbacks) -> bool:
+    """Each worker must have failed, though in a large fleet a few may speak for their kind."""
+    most, failed_on = board.settings.max_failures, setbacks.failed_on
+    kinds = list(failed_on.values()) if len(failed_on) >= most else []
+    return setbacks.failures >= most and all(
+        worker.name in failed_on or (worker.kind, worker.memory) in kinds
+        for worker in board.workers.values()
     )
 
 

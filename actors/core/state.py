@@ -42,11 +42,19 @@ class Setbacks:
     """What has gone wrong with a window or a check. It outlives the sweeps that it befell."""
 
     avoid: set[str] = field(default_factory=set)  # workers to use only if there are no others
-    failed_kinds: set[tuple[str, str, int | None]] = field(default_factory=set)
+    failed_on: dict[str, object] = field(default_factory=dict)  # some of those, and their kinds
     failures: int = 0
     blamed: list[str] = field(default_factory=list)  # quarantined for its residual
     split: bool | None = None  # overrides the policy
     least_parts: int = 1
+
+    def note_failure(self, worker: Worker) -> None:
+        self.avoid.add(worker.name)
+        self.failed_on[worker.name] = worker.kind, worker.memory
+
+    def reluctance(self, worker: Worker) -> int:
+        """Even the author of a window is a better checker than one who has failed to check it."""
+        return (worker.name in self.avoid) + (worker.name in self.failed_on)
 
 
 @dataclass(slots=True, eq=False)

@@ -133,8 +133,10 @@ class FakeCluster:
 
     async def finish(self, within: float = 3600.0) -> Stop:
         """How the run ended. Raises if it takes longer than this, in virtual seconds."""
-        async with asyncio.timeout(within):
-            return await asyncio.shield(self._stop)
+        if not (await asyncio.wait([self._stop], timeout=within))[0]:
+            gave_up = {name: p.errors for name, p in self.processes.items() if p.errors}
+            raise TimeoutError(f"the run has not ended after {within:g} s; gave up: {gave_up}")
+        return self._stop.result()
 
     def _log(self, name: str) -> FilteringBoundLogger:
         def keep(logger: object, level: str, entry: Any) -> Any:
