@@ -15,8 +15,8 @@ from steenrod.milnor.multiplier import CpuMultiplier
 from steenrod.modules.module import Module
 from steenrod.resolution.finished import Finished
 
-# The default effort, a few seconds of one core each.
-FULL_PAIRS = 1.5e7  # pairs of monomials; over the whole algebra this reaches stem 100
+# The default effort: about 5 and 15 seconds of one core.
+FULL_PAIRS = 1.5e7  # pairs of monomials; over the whole algebra this reaches stem 96
 SAMPLE_COST = 2e9  # see `RowCheck.coordinate_cost`
 
 BATCH_WORDS = 1 << 24
@@ -56,7 +56,7 @@ class DeepReport:
                 f"a fault that spoils {SPOILED_SHARE:.0%} of the coordinates is missed with chance "
                 f"{self.miss_chance(SPOILED_SHARE):.2g} if it is in one of those bidegrees, and "
                 f"{self.miss_chance(SPOILED_SHARE, many):.2g} if it is in {many}",
-                "one wrong bit can spoil far fewer coordinates: only a full check rules it out",
+                "one wrong bit mostly spoils under 1%, so only a full check rules it out",
             ]
         if self.skipped:
             lines.append(

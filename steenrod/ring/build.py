@@ -12,13 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steenrod.grading import Bidegree
 from steenrod.ring.chain_maps import Cocycle, Lifter, Rows, as_vectors, unit_coefficients
 from steenrod.ring.store import Product, ProductStore, store_names
 from steenrod.ring.table import Monomial, Table, plus
+from steenrod.ring.work import WorkModel
 
 BATCH_WORDS = 1 << 25  # roughly, in one level of the chain maps that are lifted together
-FULL_ROW = 10  # about where the rows of the sphere's resolution stop growing
 
 OnProgress = Callable[[float, float, str], None]
 
@@ -28,6 +27,7 @@ class _Request(NamedTuple):
     value: Cocycle
     factors: list[int]
     stems: list[int]  # of the corner, by row
+    work: list[float]  # likewise
 
 
 class Builder:
@@ -40,7 +40,8 @@ class Builder:
         self._waiting: defaultdict[int, list[_Request]] = defaultdict(list)
         self._due: dict[int, int] = {}
         self._sizes = table.save.profile.dimensions.cumsum()
-        self._guesses = {bidegree: self._guess_work(bidegree) for bidegree in table.region}
+        self._work = WorkModel(table)
+        self._guesses = {bidegree: self._work.guess(bidegree) for bidegree in table.region}
         self._done, self._total = 0.0, sum(self._guesses.values())
 
     def run(self) -> None:
@@ -52,21 +53,6 @@ class Builder:
             for monomial in table.settle(bidegree):
                 self._request(monomial, Cocycle(bidegree, table.values[monomial]))
         store_names(table)
-
-    def _work(self, k: int, stem: int) -> float:
-        """For the progress display: a rough cost of one level of one chain map."""
-        return float(self._sizes[stem]) * min(k, FULL_ROW)
-
-    def _corner_work(self, stems: list[int]) -> float:
-        return sum(self._work(k, stem) for k, stem in enumerate(stems))
-
-    def _guess_work(self, bidegree: Bidegree) -> float:
-        """Until its basis is known, a share of the classes go as far as there is room."""
-        table = self._table
-        room = min(table.region.box.stem - bidegree.n, table.region.max_t - bidegree.t)
-        if table.ring is table:
-            room = min(room, bidegree.n)
-        return table.rank(bidegree) * self._work(FULL_ROW, room)
 
     def _request(self, monomial: Monomial, value: Cocycle) -> None:
         by_tier = defaultdict(list)
@@ -81,28 +67,29 @@ class Builder:
         for tier, factors in by_tier.items():
             due = value.bidegree.t + self._factors[factors[0]].bidegree.t
             self._due[tier] = min(self._due.get(tier, due), due)
-            self._waiting[tier].append(_Request(monomial, value, factors, self._corner(factors)))
-            self._total += self._corner_work(self._waiting[tier][-1].stems)
+            self._waiting[tier].append(self._planned(monomial, value, factors))
 
     def _flush(self, last_tier: int, detail: str) -> None:
         merged: dict[Monomial, _Request] = {}
         for tier in [tier for tier in self._due if tier <= last_tier]:
             del self._due[tier]
             for request in self._waiting.pop(tier):
-                self._total -= self._corner_work(request.stems)
                 if earlier := merged.get(request.monomial):
                     factors = earlier.factors + request.factors
-                    request = request._replace(factors=factors, stems=self._corner(factors))
+                    self._total -= sum(earlier.work) + sum(request.work)
+                    request = self._planned(request.monomial, request.value, factors)
                 merged[request.monomial] = request
-        self._total += sum(self._corner_work(request.stems) for request in merged.values())
         for batch in self._batches(list(merged.values())):
             self._store.add(list(self._lift(batch, detail)))
 
-    def _corner(self, factors: list[int]) -> list[int]:
+    def _planned(self, monomial: Monomial, value: Cocycle, factors: list[int]) -> _Request:
         bidegrees = [self._factors[j].bidegree for j in factors]
-        stems = np.zeros(max(b.s for b in bidegrees) + 1, np.int64)
-        np.maximum.at(stems, [b.s for b in bidegrees], [b.n for b in bidegrees])
-        return np.maximum.accumulate(stems[::-1])[::-1].tolist()
+        reach = np.zeros(max(b.s for b in bidegrees) + 1, np.int64)
+        np.maximum.at(reach, [b.s for b in bidegrees], [b.n for b in bidegrees])
+        stems = np.maximum.accumulate(reach[::-1])[::-1].tolist()
+        work = self._work.levels(value.bidegree, stems).tolist()
+        self._total += sum(work)
+        return _Request(monomial, value, factors, stems, work)
 
     def _batches(self, requests: list[_Request]) -> Iterator[list[_Request]]:
         batch, words = [], 0
@@ -132,5 +119,5 @@ class Builder:
                 )
                 self._table.record((j, *request.monomial), Cocycle(target, vector))
                 yield request.value, factor, vector
-            self._done += sum(self._work(k, batch[number].stems[k]) for number in maps)
+            self._done += sum(batch[number].work[k] for number in maps)
             self._on_progress(self._done, self._total, detail)

@@ -1,6 +1,6 @@
 """The map on Ext that a map of modules induces."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from steenrod.modules.module import Module
 from steenrod.modules.operators import Operator, apply, compose
 from steenrod.ring.chain_maps import Lifter, Rows, Seed, unit_coefficients
 
-CellImages = Mapping[str, str | Sequence[str]]
+CellImages = Mapping[str, str | list[str]]
 
 
 class ModuleMap(NamedTuple):
@@ -27,10 +27,12 @@ class ModuleMap(NamedTuple):
         """Each named cell goes to a cell or a sum of cells, and any other to zero."""
         if source.profile != target.profile:
             raise InputError(f"{source.name} and {target.name} are over different algebras")
+        if not isinstance(images, Mapping):
+            raise InputError(f"give the map as a dict from cells to cells, not {images!r}")
         cells, shifts = {}, set()
         for name, image in images.items():
             cell, vector = _cell(source, name), 0
-            for term in [image] if isinstance(image, str) else image:
+            for term in image if isinstance(image, list | tuple) else [image]:
                 vector ^= 1 << _cell(target, term)
                 shifts.add(source.degrees[cell] - target.degrees[_cell(target, term)])
             if vector:
@@ -46,7 +48,7 @@ class ModuleMap(NamedTuple):
         return cls(cells, shifts.pop() if shifts else 0)
 
 
-def _cell(module: Module, name: str) -> int:
+def _cell(module: Module, name: object) -> int:
     if name not in module.cell_names:
         some = ", ".join(module.cell_names[:8]) + ", ..." * (len(module.cell_names) > 8)
         raise InputError(f"{module.name} has no cell {name!r}. Its cells are {some}")

@@ -207,6 +207,8 @@ def test_induced_maps_make_the_long_exact_sequence():
     for images, message in [
         ({top: cell}, "does not commute with Sq.1."),
         ({top: cell, bottom: cell}, "different amounts"),
+        ({bottom: 3}, "no cell 3"),
+        ([bottom], "as a dict"),
         ({"nowhere": cell}, "no cell 'nowhere'"),
     ]:
         with pytest.raises(InputError, match=message):
