@@ -39,7 +39,8 @@ def main() -> None:
                     f"  {size} workers, {policy}: {run['makespan']:,.0f} s, "
                     f"{run['makespan'] / run['lower_bound']:.2f} x the bound "
                     f"(W/P {run['work'] / run['speed']:,.0f} s, D {run['chain']:,.0f} s), "
-                    f"efficiency {run['efficiency']:.0%}, {run['work_done'] / run['work']:.2f} W done, "
+                    f"efficiency {run['efficiency']:.0%}, "
+                    f"{run['work_done'] / run['work']:.2f} W done, "
                     f"busy {busy}, {run['tasks']:,} tasks, {run['oversized']} oversized, "
                     f"{time.process_time() - began:.0f} s of CPU",
                     flush=True,

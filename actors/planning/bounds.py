@@ -46,7 +46,8 @@ def longest_chain(prices: Prices, sweep_speed: float, reduce_speed: float, shari
     Its contractions are shared at the speed `sharing`, and the rest runs at the other two.
     """
     plan = prices.work.plan
-    sweeping, reducing, divisible, window = prices.by_bidegree()
+    sweeping, reducing, divisible, window, sweep = prices.by_bidegree()
+    window = window + sweep * np.minimum(prices.work.sizes.ranks[:, : sweep.shape[1]], 1)
     seconds = (sweeping - divisible + window) / sweep_speed + reducing / reduce_speed
     seconds += divisible / sharing
     seconds[np.array(plan.ranks) != UNKNOWN] = 0

@@ -46,7 +46,9 @@ def memory_of(work: Work, model: CostModel) -> Memory:
         on_host = work.tables["quotient"][s, stop - 1] / 4
         scratch = min(state[s, window].sum(), SCRATCH_BYTES[model.kind])
         passing[s] = max(passing[s], matrices + on_host + scratch + 3 * arrays[s, window].sum())
-        one_degree = cached.factor_bytes[s, stop - 1] + arrays[s, stop - 1]
+        # A matrix is expanded whole, then transposed, while the one below it is held.
+        building = cached.entries[s, stop - 1] / 8 + 2 * cached.factor_bytes[s, stop - 1]
+        one_degree = max(building, arrays[s, stop - 1])
         smallest[s] = max(smallest[s], one_degree + row_bytes[max(s - 1, 0)])
 
     slots = min(threads_of(model.device), MOST_SLOTS) if model.kind == "cpu" else 2

@@ -42,6 +42,7 @@ class ByBidegree(NamedTuple):
     reducing: Floats
     divisible: Floats  # the part of `sweeping` that several workers can share
     window: Floats  # paid besides, by a window that ends here
+    sweep: Floats  # and by one that has a generator too
 
 
 @dataclass(slots=True)
@@ -135,7 +136,7 @@ class Prices:
     def whole_box(self) -> float:
         """A rough total, by which two devices' prices can be compared."""
         costs = self.by_bidegree()
-        return float(costs.sweeping.sum() + costs.reducing.sum() + costs.window.sum() / 8)
+        return float((costs.sweeping + costs.reducing + (costs.window + costs.sweep) / 8).sum())
 
     def by_bidegree(self, budget: float = float("inf")) -> ByBidegree:
         work, seconds = self.work, self._seconds
@@ -152,9 +153,8 @@ class Prices:
             rebuild = recent(expand + UNMASKED * cached.eliminate * seconds["eliminate"], reach)
             repeats = np.maximum(work.levels[rows] / LEVELS_PER_REBUILD, 1)
             batches[rows] += used * overflows * repeats * below(rebuild)
-        swept = np.minimum(work.sizes.ranks, 1)
-        window = self._weigh(*LEAD[1]) + batches + swept * self._weigh(*CONTRACT[1], *SOLVE[1])
-        tables = sweeping, reducing, self._weigh(*CONTRACT[0]), window
+        window, sweep = self._weigh(*LEAD[1]) + batches, self._weigh(*CONTRACT[1], *SOLVE[1])
+        tables = sweeping, reducing, self._weigh(*CONTRACT[0]), window, sweep
         return ByBidegree(*(table[:, : self._stems] for table in tables))
 
     def seconds(self, task: Task, held: Holdings) -> Seconds:

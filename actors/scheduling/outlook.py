@@ -6,9 +6,11 @@ from actors.core.plan import UNKNOWN
 from actors.planning.growth import Floats
 from actors.planning.prices import Prices
 
-GRAINS = 10  # each a third of the last
-LEAST_PAYLOAD = 1.0  # no window is cut to cost less than this many times its overhead
-CHAIN_WEIGHT = 0.5  # how much of the longest chain shows in a makespan, beyond work over speed
+GRAINS = 7  # each a quarter of the last
+PAYLOADS = 1.0, 0.1  # the least work in a window that is cut, as a multiple of its overhead
+# How much of the longest chain shows in a makespan, for each further worker and at most. In a large
+# fleet it is more than all of it, since the chain also waits for busy workers and cold caches.
+CHAIN_WEIGHT, HEAVIEST_CHAIN = 0.2, 2.0
 
 
 class Outlook:
@@ -24,24 +26,31 @@ class Outlook:
         self.prices, self.speed = prices, speed
         left = np.array(ranks) == UNKNOWN
         costs = prices.by_bidegree(budget)
-        by_degree, by_window = (costs.sweeping + costs.reducing) * left, costs.window * left
+        by_degree = (costs.sweeping + costs.reducing) * left
+        by_window = (costs.window + costs.sweep) * left
         longest = np.ones_like(by_degree)
         for s, spans in enumerate(plan.spans):
             for span in spans:
                 first = span.start - plan.bottom - s
                 longest[s, first : first + span.stop - span.start] = span.stop - span.start
+        sums = np.pad(np.cumsum(by_degree, axis=1), ((0, 0), (1, 0)))
         marginal = np.maximum(by_degree, 1e-12)
-        shortest = np.clip(np.ceil(LEAST_PAYLOAD * by_window / marginal), 1, longest)
         coarsest = float((marginal * longest).max())
 
-        def cut_to(grain: float) -> tuple[float, Floats, Floats, Floats]:
+        def cut_to(grain: float, payload: float) -> tuple[float, Floats, Floats, Floats]:
+            shortest = np.clip(np.ceil(payload * by_window / marginal), 1, longest)
             widths = np.clip(np.floor(grain / marginal), shortest, longest)
             seconds = by_degree + by_window / widths
-            chains = _chains(seconds, seconds * widths)
-            finish = seconds.sum() / speed + CHAIN_WEIGHT * (1 - 1 / speed) * chains.max()
+            starts = np.maximum(np.arange(widths.shape[1]) + 1 - widths, 0).astype(int)
+            windows = sums[:, 1:] - np.take_along_axis(sums, starts, axis=1) + by_window
+            chains = _chains(seconds, windows)
+            finish = (
+                seconds.sum() / speed
+                + min(CHAIN_WEIGHT * (speed - 1), HEAVIEST_CHAIN) * chains.max()
+            )
             return finish, widths, seconds, chains
 
-        options = (cut_to(1.01 * coarsest / 3**step) for step in range(GRAINS))
+        options = (cut_to(1.01 * coarsest / 4**i, p) for i in range(GRAINS) for p in PAYLOADS)
         _, widths, seconds, chains = min(options, key=lambda option: option[0])
         self._widths: list[list[int]] = widths.astype(int).tolist()
         self.seconds: list[list[float]] = seconds.tolist()

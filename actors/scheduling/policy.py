@@ -15,7 +15,7 @@ from actors.scheduling.splitting import MOST_PARTS, best_parts, pays_to_split
 from actors.scheduling.survey import Survey
 
 LOOKAHEAD = 24  # so many windows may wait for a busy worker before the rest are left unseen
-WORTH_ITS_OVERHEAD = 2  # the head of a window runs early if it costs this many overheads
+WORTH_ITS_OVERHEAD = 1  # the head of a window runs early if it costs this many overheads
 CRITICAL = 0.8  # a chain that fills this much of the time left is shortened by splitting
 STRAGGLER_FACTOR, STRAGGLER_SECONDS = 3, 5.0  # past its due time, in estimates and in seconds
 

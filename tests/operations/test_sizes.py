@@ -102,6 +102,7 @@ def test_the_lower_bound_s_chain_follows_the_dag():
     prices = Prices(Work.of(plan_for(SPHERE, box, RULE)), builtin_model("cpu").seconds)
     costs = prices.by_bidegree()
     seconds = costs.sweeping + costs.reducing + costs.window
+    seconds += costs.sweep * np.minimum(prices.work.sizes.ranks[:, :61], 1)
 
     @cache
     def finish(s, n):
