@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from actors.core.commands import Assign
 from actors.core.tasks import Kind
@@ -91,7 +92,8 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--workers", type=int, default=2)
     given = parser.parse_args()
-    resolved(given.folder, WARM_UP_STEM, given.threads)
+    with TemporaryDirectory() as scratch:
+        resolved(Path(scratch), WARM_UP_STEM, given.threads)
     if given.what == "plan":
         check_plan(given.folder, given.pilot, given.stem, given.threads)
     else:
