@@ -1,13 +1,16 @@
 """Seeded fault schedules in the fake cluster. Each must end on the one-machine digest and replay.
 
-python benchmarks/cluster_faults.py 1000
+python benchmarks/cluster_faults.py 1000 --jobs 16
 python benchmarks/cluster_faults.py 1 --first 417 --keep /tmp/run     # look into one seed
 """
 
 import argparse
 import asyncio
+import multiprocessing
 import time
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,34 +18,35 @@ from actors.journal import read_journal
 from actors.testing.schedules import run_schedule, run_with_liar
 
 
+def tally(options: argparse.Namespace, seed: int) -> Counter[str]:
+    """The faults that struck and the decisions that were made, and "passed" if it did."""
+    run = run_with_liar if options.liar else run_schedule
+    with TemporaryDirectory() as scratch:
+        try:
+            fake = asyncio.run(run((options.keep or Path(scratch)) / str(seed), seed))
+        except Exception as error:
+            print(f"seed {seed} FAILED: {error!r}", flush=True)
+            return Counter()
+        entries = [entry for _, entry in read_journal(fake.log_file) if entry]
+    decided = Counter(type(command).__name__ for entry in entries for command in entry.commands)
+    return fake.dice.injected + decided + Counter(passed=1)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("count", type=int)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--jobs", type=int, default=1, help="processes")
     parser.add_argument("--keep", type=Path, help="leave each seed's save and log under this")
     parser.add_argument("--liar", action="store_true", help="a lying worker, and no other fault")
-    arguments = parser.parse_args()
-    run = run_with_liar if arguments.liar else run_schedule
-    injected: Counter[str] = Counter()
-    decided: Counter[str] = Counter()
-    failures, began = 0, time.process_time()
-    for seed in range(arguments.first, arguments.first + arguments.count):
-        with TemporaryDirectory() as scratch:
-            directory = (arguments.keep or Path(scratch)) / str(seed)
-            try:
-                fake = asyncio.run(run(directory, seed))
-            except Exception as error:
-                failures += 1
-                print(f"seed {seed} FAILED: {error!r}", flush=True)
-                continue
-            injected += fake.dice.injected
-            for entry in filter(None, (entry for _, entry in read_journal(fake.log_file))):
-                decided.update(type(command).__name__ for command in entry.commands)
-    seconds = time.process_time() - began
-    print(f"{arguments.count - failures} of {arguments.count} passed, in {seconds:.0f} s of CPU")
-    print("faults:   ", dict(sorted(injected.items())))
-    print("decisions:", dict(sorted(decided.items())))
-    raise SystemExit(bool(failures))
+    options, began = parser.parse_args(), time.perf_counter()
+    seeds = range(options.first, options.first + options.count)
+    with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool:
+        totals = sum(pool.map(partial(tally, options), seeds), Counter())
+    passed = totals.pop("passed", 0)
+    print(f"{passed} of {options.count} passed, in {time.perf_counter() - began:.0f} s")
+    print(dict(sorted(totals.items())))
+    raise SystemExit(passed != options.count)
 
 
 if __name__ == "__main__":

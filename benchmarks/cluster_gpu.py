@@ -49,13 +49,14 @@ def run(scratch: Path, options: argparse.Namespace) -> None:
 
     with Processes(scratch) as fleet:
         problem = "S_2", "--stem", options.stem, "--save", save
-        fleet.start("coordinator", "coordinator", *problem, "--listen", "127.0.0.1:0")
+        policy = "--policy", "first-come"  # so that the slower worker gets large windows too
+        fleet.start("coordinator", "coordinator", *problem, "--listen", "127.0.0.1:0", *policy)
         fleet.start("rref", "rref-server", address, "--device", "cuda", "--memory", CARD_BUDGET)
         wait_for(lambda: seen("ServerJoined"), "the rref server", options.timeout)
-        fleet.start("gpu", "--worker", address, *above, program=(sys.executable, __file__))
-        wait_for(lambda: seen("Joined"), "the GPU worker", options.timeout)
-        cpu = "--device", "cpu", "--threads", 2, "--name", "cpu"
+        cpu = "--device", "cpu", "--threads", 4, "--name", "cpu"
         fleet.start("cpu", "worker", address, *cpu, *above)
+        wait_for(lambda: seen("Joined"), "the CPU worker", options.timeout)
+        fleet.start("gpu", "--worker", address, *above, program=(sys.executable, __file__))
         try:
             fleet.finish(seconds=options.timeout)
         finally:
