@@ -8,7 +8,7 @@ from steenrod.charts.page import D2_COLOUR, FAINT_INK, GRID, INK, SHADE, Page
 from steenrod.charts.tex import as_math, as_text
 from steenrod.errors import InputError
 
-MAX_MARKS = 15_000  # dots and lines: pdflatex has a fixed memory
+MAX_MARKS = 30_000  # dots and lines: pdflatex has a fixed memory
 _COLOURS = {"ink": INK, "faint": FAINT_INK, "d2": D2_COLOUR, "grid": GRID, "shade": SHADE}
 
 _OPENING = r"""% Compile this file with pdflatex, or \input it in a document that loads tikz.
