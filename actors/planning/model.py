@@ -23,7 +23,7 @@ class CostModel(Struct, frozen=True):
     device: str  # as the backend describes itself
     source: str  # what it was fitted to
     seconds: dict[str, Annotated[float, Meta(ge=0, le=1e6)]]  # for one unit of each term
-    process_bytes: Annotated[int, Meta(ge=0)]  # of a process that has done no work yet
+    process_bytes: Annotated[int, Meta(ge=0)]  # of a process that has only compiled its kernels
 
     @property
     def kind(self) -> DeviceKind:
