@@ -1,5 +1,6 @@
 """The backend that runs job tables on a card. The host only plans, and runs ahead of the card."""
 
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from itertools import pairwise
@@ -11,23 +12,22 @@ from numpy.typing import NDArray
 from gpu.kernels import Kernel
 from gpu.linalg.elimination import pivot_transforms
 from gpu.linalg.product import multiply_jobs
-from gpu.resolver import rows
-from gpu.resolver.act import ACT, act_items
+from gpu.resolver import dealing, rows
+from gpu.resolver.act import ACT
 from gpu.resolver.items import WARP
-from gpu.resolver.seed import SEED_UNITS, SUM_PRODUCTS, Sums, sum_items
-from gpu.resolver.transpose import TRANSPOSE, transpose_items
+from gpu.resolver.seed import SEED_UNITS, SUM_PRODUCTS
+from gpu.resolver.transpose import TRANSPOSE
 from gpu.runtime import Device
-from steenrod.arrays import Ints, Words, starts, word_count
+from steenrod.arrays import Ints, Words, word_count
 from steenrod.cpu.backend import MB, CpuBackend
 from steenrod.errors import OutOfMemoryError
 from steenrod.resolution.backend import GUARD_BYTES, Backend, Result
-from steenrod.resolution.jobs import Act, Gather, Matrix, Permute, Seed, SelectRows, Transpose
+from steenrod.resolution.jobs import Matrix, Seed
 
 CONTEXT_BYTES = 600 * MB  # the driver's own share of a budget
 POOL_SHARE = 0.85  # the rest is for fragmentation, job tables and the elimination's scratch
 SUMS_BYTES = 1024 * MB
-MANY_ITEMS = 1 << 26
-TASKS = 2  # one task's host work fills the waits of the other
+BYTES_FOR_TWO_TASKS = 32 << 30  # then one task's host work fills the waits of the other
 
 
 class CudaBackend(Backend):
@@ -44,7 +44,8 @@ class CudaBackend(Backend):
         self.device, self.description = device, device.name
         self.fallback = self._host = CpuBackend(threads)
         self.host_memory, self.crew = self._host.memory, self._host.crew
-        self.slots = min(TASKS, self.crew.size)
+        self.slots = min(2 if self.memory > BYTES_FOR_TWO_TASKS else 1, self.crew.size)
+        self._per_thread = threading.local()
         device.prepare()
 
     def _reserve(self, nbytes: int) -> tuple[int, Any] | None:
@@ -72,46 +73,32 @@ class CudaBackend(Backend):
         return not self.download(flag.address, 1)[0]
 
     def act(self, jobs: Ints, stages: Ints) -> None:
-        items = act_items(Act(*jobs.T))
-        # More items to a thread save searches for its job, but make a small launch last longer.
-        each = 4 if items.sum() > MANY_ITEMS else 1
-        self._run(ACT, jobs, items, each, each=each, stages=stages)
+        self._run(ACT, dealing.ACTS, jobs, stages=stages)
 
     def transpose(self, jobs: Ints) -> None:
-        self._run(TRANSPOSE, jobs, transpose_items(Transpose(*jobs.T)))
+        self._run(TRANSPOSE, dealing.TRANSPOSES, jobs)
 
     def seed_products(self, horner: int, jobs: Ints) -> None:
-        seeds = Seed(*jobs.T)
-        words = (seeds.rows + 63) >> 6
-        # Each round takes the same share of every block's lanes, so that its sums fit.
-        rounds = -(-8 * int(seeds.lanes @ words) // min(SUMS_BYTES, self.memory // 16))
-        share = (seeds.lanes // max(rounds, 1) + 64) & -64
-        offsets = starts(np.minimum(share, seeds.lanes) * words)
-        sums = self.allocate(offsets[-1])
-        address, zero = sums.address + 8 * offsets[:-1], np.zeros_like(words)
-        for number in range(rounds):
-            first = number * share
-            lanes = (seeds.lanes - first).clip(0, share)
-            table = Sums(seeds.degree, words, first, lanes, address)
-            self._run(SUM_PRODUCTS, np.stack(table, axis=1), sum_items(table), horner)
-            target = seeds.target + (first >> 3), seeds.rows, seeds.target_stride, zero, zero
-            self.transpose(
-                np.stack([zero + 1, zero, *target, address, lanes, words, zero, zero], axis=1)
-            )
+        parts = -(-8 * dealing.sums_words(jobs) // min(SUMS_BYTES, self.memory // 16))
+        # The first part is the largest, and from address 0 it ends at its size.
+        with self.scratch(dealing.plan_sums(jobs, 0, max(parts, 1), 0)[2] // 8) as address:
+            for part in range(parts):
+                sums, transposes, _ = dealing.plan_sums(jobs, part, parts, address)
+                self._run(SUM_PRODUCTS, dealing.SUMS, sums, horner)
+                self.transpose(transposes)
 
     def seed_units(self, horner: int, jobs: Ints) -> None:
         for job in map(Seed._make, jobs.tolist()):
             self.device.run(SEED_UNITS, word_count(job.lanes), horner, job.target, job.lanes)
 
     def gather(self, jobs: Ints) -> None:
-        self._run(rows.GATHER, jobs, rows.gather_items(Gather(*jobs.T)))
+        self._run(rows.GATHER, dealing.GATHERS, jobs)
 
     def permute(self, jobs: Ints) -> None:
-        self._run(rows.PERMUTE, jobs, rows.permute_items(Permute(*jobs.T)))
+        self._run(rows.PERMUTE, dealing.PERMUTES, jobs)
 
     def select_rows(self, jobs: Ints) -> None:
-        items = rows.selection_items(SelectRows(*jobs.T))
-        self._run(rows.SELECT_ROWS, jobs, items, each=rows.SELECTIONS_PER_THREAD)
+        self._run(rows.SELECT_ROWS, dealing.SELECTIONS, jobs)
 
     def multiply(self, jobs: Ints) -> None:
         multiply_jobs(self.device, jobs)
@@ -121,7 +108,7 @@ class CudaBackend(Backend):
             try:
                 return pivot_transforms(self.device, matrices)
             except OutOfMemoryError:
-                if not self.cache.evict_oldest():
+                if not self.make_room():
                     raise
 
     def synchronize(self) -> None:
@@ -135,25 +122,25 @@ class CudaBackend(Backend):
 
     def close(self) -> None:
         self._host.close()
-        self.cache.clear()
+        super().close()
 
     def _run(
-        self,
-        kernel: Kernel,
-        jobs: Ints,
-        items: Any,
-        *arguments: int,
-        each: int = 1,
-        stages: Ints | None = None,
+        self, kernel: Kernel, kind: int, jobs: Ints, *arguments: int, stages: Ints | None = None
     ) -> None:
-        """One launch for each stage of a job table. `items` counts the items of each job."""
-        first_warps = starts(-(-items // (WARP * each)))
-        if first_warps[-1] == 0:
-            return
-        table = self.device.upload(np.concatenate([first_warps, jobs.reshape(-1)]))
+        """One launch for each stage of a job table."""
+        table, each = dealing.deal(kind, jobs)
         bounds = [0, len(jobs)] if stages is None else stages.tolist()
-        warps = first_warps[bounds].tolist()
+        warps = [table.item(bound) for bound in bounds]
+        if warps[-1] == 0:
+            return
+        # The stream orders this write after the kernels that read the thread's previous table.
+        memory = getattr(self._per_thread, "table", None)
+        if memory is None or memory.nbytes < table.nbytes:
+            memory = self._per_thread.table = self.device.allocate(2 * table.nbytes)
+        self.device.write(memory.address, table)
+        addresses = memory.address + 8 * (len(jobs) + 1), memory.address
         for (low, high), (first, stop) in zip(pairwise(bounds), pairwise(warps), strict=True):
             if stop > first:
-                addresses = table.address + first_warps.nbytes, table.address
-                self.device.run(kernel, WARP * (stop - first), *addresses, low, high, *arguments)
+                self.device.run(
+                    kernel, WARP * (stop - first), *addresses, low, high, each, *arguments
+                )

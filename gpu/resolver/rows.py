@@ -17,7 +17,6 @@ from steenrod.resolution.jobs import (
     words_for,
 )
 
-SELECTIONS_PER_THREAD = 8
 WORDS_TESTED_PER_THREAD = 16
 
 
@@ -28,8 +27,8 @@ def gather_items(job: Gather) -> int:
 
 
 @portable
-def _gather(thread: int, jobs: int, first_warps: int, low: int, high: int) -> None:
-    number, item = locate(thread, first_warps, low, high, 1)
+def _gather(thread: int, jobs: int, first_warps: int, low: int, high: int, each: int) -> None:
+    number, item = locate(thread, first_warps, low, high, each)
     job = read_gather(jobs, number)
     if item < gather_items(job):
         row, byte = divide(item, 8 * job.target_stride)
@@ -51,8 +50,8 @@ def permute_items(job: Permute) -> int:
 
 
 @portable
-def _permute(thread: int, jobs: int, first_warps: int, low: int, high: int) -> None:
-    number, item = locate(thread, first_warps, low, high, 1)
+def _permute(thread: int, jobs: int, first_warps: int, low: int, high: int, each: int) -> None:
+    number, item = locate(thread, first_warps, low, high, each)
     job = read_permute(jobs, number)
     if item < permute_items(job):
         row, word = divide(item, words_for(job.bits))
@@ -66,10 +65,10 @@ def selection_items(job: SelectRows) -> int:
 
 
 @portable
-def _select_rows(thread: int, jobs: int, first_warps: int, low: int, high: int) -> None:
-    number, first = locate(thread, first_warps, low, high, SELECTIONS_PER_THREAD)
+def _select_rows(thread: int, jobs: int, first_warps: int, low: int, high: int, each: int) -> None:
+    number, first = locate(thread, first_warps, low, high, each)
     job = read_select_rows(jobs, number)
-    for item in range(first, min(first + WARP * SELECTIONS_PER_THREAD, selection_items(job)), WARP):
+    for item in range(first, min(first + WARP * each, selection_items(job)), WARP):
         row, word = divide(item, job.stride)
         chosen, unit = load_i64(job.chosen, row), (word == row >> 6) << (row & 63)
         store_i64(

@@ -29,6 +29,7 @@ class Sums(NamedTuple):
     target: int
 
 
+SUMS_FIELDS = len(Sums._fields)
 read_sums = reader(Sums)
 
 
@@ -39,9 +40,9 @@ def sum_items(job: Sums) -> int:
 
 @portable
 def _sum_products(
-    thread: int, jobs: int, first_warps: int, low: int, high: int, address: int
+    thread: int, jobs: int, first_warps: int, low: int, high: int, each: int, address: int
 ) -> None:
-    number, item = locate(thread, first_warps, low, high, 1)
+    number, item = locate(thread, first_warps, low, high, each)
     job = read_sums(jobs, number)
     spread = (job.words + 3) >> 2
     lane, a = divide(item, spread)

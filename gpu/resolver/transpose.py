@@ -14,13 +14,21 @@ from gpu.kernels import Kernel
 from gpu.resolver.items import divide, locate
 from steenrod.compiled.jit import portable
 from steenrod.compiled.memory import load_i64, load_u32, store_i64
-from steenrod.resolution.jobs import Transpose, bits_below, read_transpose, row_address, words_for
+from steenrod.resolution.jobs import (
+    Transpose,
+    bits_below,
+    read_transpose,
+    row_address,
+    strided,
+    transposition,
+    words_for,
+)
 
 COLUMNS = 32
 
 
 def _for_each(step: Callable[..., int], count: int) -> Callable[..., tuple[int, ...]]:
-    """The tuple of step(context, first + i) for i < count, unrolled so that it stays in registers."""
+    """The tuple of step(context, first + i) for i < count, unrolled to stay in registers."""
     if count == 1:
         return portable(lambda context, first: (step(context, first),))
     half = _for_each(step, count // 2)
@@ -47,7 +55,7 @@ def _turned(typingctx: Any, words: Any) -> Any:
 
 @portable
 def _read_half(job: Transpose, row: int, half: int) -> int:
-    """Rows past the end repeat the last, and are masked out later: the loads then need no branch."""
+    """Rows past the end repeat the last and are masked out later, so loads need no branch."""
     return load_u32(
         row_address(job.source, job.source_stride, job.source_index, min(row, job.source_rows - 1)),
         half,
@@ -79,18 +87,18 @@ _read_all, _write_all = _for_each(_read, COLUMNS), _for_each(_write, COLUMNS)
 def _shape(job: Transpose) -> tuple[int, int, int]:
     """The items across and down one copy, and across one band."""
     across, down = (job.target_rows + COLUMNS - 1) // COLUMNS, words_for(job.source_rows)
-    return across, down, across + (across > 8) * (8 - across)
+    return across, down, min(max(across, 1), 8)
 
 
 @portable
 def transpose_items(job: Transpose) -> int:
     across, down, band = _shape(job)
-    return job.copies * down * ((across + band - 1) // (band + (band == 0)) * band)
+    return job.copies * down * ((across + band - 1) // band * band)
 
 
 @portable
-def _transpose(thread: int, jobs: int, first_warps: int, low: int, high: int) -> None:
-    number, item = locate(thread, first_warps, low, high, 1)
+def _transpose(thread: int, jobs: int, first_warps: int, low: int, high: int, each: int) -> None:
+    number, item = locate(thread, first_warps, low, high, each)
     job = read_transpose(jobs, number)
     across, down, band = _shape(job)
     item, half = divide(item, band)
@@ -98,11 +106,19 @@ def _transpose(thread: int, jobs: int, first_warps: int, low: int, high: int) ->
     copy, band_number = divide(item, divide(across + band - 1, band)[0])
     half += band_number * band
     if copy < job.copies and half < across:
-        job = Transpose(
-            1, job.accumulate,
-            job.target + 8 * copy * job.target_step, job.target_rows, job.target_stride, 0, job.target_index,
-            job.source + 8 * copy * job.source_step, job.source_rows, job.source_stride, 0, job.source_index,
-        )  # fmt: skip
+        target = strided(
+            job.target + 8 * copy * job.target_step,
+            job.target_rows,
+            job.target_stride,
+            index=job.target_index,
+        )
+        source = strided(
+            job.source + 8 * copy * job.source_step,
+            job.source_rows,
+            job.source_stride,
+            index=job.source_index,
+        )
+        job = transposition(target, source, accumulate=job.accumulate)
         words = _turned(_read_all((job, word, half), 0))
         _write_all((job, word, half, bits_below(job.source_rows - 64 * word), words), 0)
 

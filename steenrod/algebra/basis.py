@@ -19,6 +19,7 @@ from steenrod.algebra.profile import Profile
 from steenrod.arrays import Ints, starts
 from steenrod.compiled.jit import kernel, portable
 from steenrod.compiled.memory import load_i64
+from steenrod.compiled.records import address_of
 
 INDEX_ROW = MAX_DEGREE + 1
 
@@ -55,7 +56,7 @@ def position(index: int, monomial: int) -> int:
 def positions(index: Ints, monomials: Ints) -> Ints:
     result = np.empty(len(monomials), np.int64)
     for i, monomial in enumerate(monomials):
-        result[i] = position(np.int64(index.ctypes.data), monomial)
+        result[i] = position(address_of(index), monomial)
     return result
 
 

@@ -15,7 +15,7 @@ from steenrod.arrays import Ints
 I64 = ir.IntType(64)
 
 
-def _fields(builder: Any, address: Any, index: Any, count: int) -> list[Any]:
+def _addresses(builder: Any, address: Any, index: Any, count: int) -> list[Any]:
     first = builder.gep(
         builder.inttoptr(address, I64.as_pointer()), [builder.mul(index, I64(count))]
     )
@@ -30,7 +30,10 @@ def reader(record: type) -> Any:
     @intrinsic
     def read(typingctx: Any, address: Any, index: Any) -> Any:
         def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            values = [builder.load(field, align=8) for field in _fields(builder, *args, count)]
+            values = [
+                builder.load(field, align=8)
+                for field in _addresses(builder, args[0], args[1], count)
+            ]
             return context.make_tuple(builder, result, values)
 
         return result(types.int64, types.int64), codegen
@@ -44,7 +47,7 @@ def write(typingctx: Any, table: Any, index: Any, record: Any) -> Any:
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address = builder.ptrtoint(context.make_array(table)(context, builder, args[0]).data, I64)
-        for i, field in enumerate(_fields(builder, address, args[1], len(record))):
+        for i, field in enumerate(_addresses(builder, address, args[1], len(record))):
             value = context.cast(builder, builder.extract_value(args[2], i), record[i], types.int64)
             builder.store(value, field, align=8)
         return context.get_dummy_value()

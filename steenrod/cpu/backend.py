@@ -1,9 +1,8 @@
 """The backend that runs job tables on the host."""
 
 import ctypes
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -25,7 +24,7 @@ from steenrod.cpu.seed import run_product_seeds, seed_units
 from steenrod.cpu.sharing import new_progress
 from steenrod.cpu.transpose import run_transposes
 from steenrod.linalg.pivot import pivot_transform, pivot_transform_shared
-from steenrod.resolution.backend import GUARD_BYTES, Backend, Buffer, Result
+from steenrod.resolution.backend import GUARD_BYTES, Backend, Result
 from steenrod.resolution.jobs import (
     Act,
     Gather,
@@ -70,7 +69,6 @@ class CpuBackend(Backend):
         self.crew = Crew(threads or available_cores())
         self.slots = min(self.crew.size, MOST_TASKS)
         self.description = f"{self.crew.size} CPU thread{'s' * (self.crew.size > 1)}"
-        self._idle_scratch: list[Buffer] = []
 
     def _reserve(self, nbytes: int) -> tuple[int, Any] | None:
         try:
@@ -78,22 +76,6 @@ class CpuBackend(Backend):
         except MemoryError:
             return None
         return host_address(memory) + GUARD_BYTES + 63 & -64, memory
-
-    @contextmanager
-    def scratch(self, words: int) -> Iterator[int]:
-        """Reused, since fresh pages cost more than the work done in them."""
-        with self.cache.lock:
-            buffer = self._idle_scratch.pop() if self._idle_scratch else None
-        if buffer is None or buffer.nbytes < 8 * words:
-            buffer = None
-            buffer = self.allocate(words)
-        yield buffer.address
-        self._idle_scratch.append(buffer)
-
-    def _trim(self) -> bool:
-        held = bool(self._idle_scratch)
-        self._idle_scratch.clear()
-        return held
 
     def write(self, address: int, array: NDArray[Any]) -> None:
         ctypes.memmove(address, host_address(array), array.nbytes)
@@ -178,8 +160,7 @@ class CpuBackend(Backend):
 
     def close(self) -> None:
         self.crew.close()
-        self.cache.clear()
-        self._trim()
+        super().close()
 
     def _share(
         self,

@@ -60,7 +60,8 @@ class Crew:
             # Registered before any number is claimed, so the caller waits only for real helpers.
             running.append(outcome)
             try:
-                outcome.set_result(work())
+                work()
+                outcome.set_result(None)
             except BaseException as error:
                 outcome.set_exception(error)
 

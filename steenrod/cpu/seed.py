@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steenrod.arrays import Ints
-from steenrod.compiled.jit import kernel, portable
+from steenrod.compiled.jit import kernel
 from steenrod.compiled.memory import load_i64, lowest_bit, store_i64
 from steenrod.compiled.records import address_of, keep_alive, reader, write
 from steenrod.compiled.vectors import VECTOR_BYTES, VECTOR_WORDS, load, splat, store, store_part
@@ -82,7 +82,7 @@ def _describe(
 
 @kernel
 def _pack(horner: Horner, job: Seed, packed_at: Ints) -> Ints:
-    """Copy the terms of a block of few words, so that each word of a target's terms is contiguous."""
+    """Copy the terms of a block of few words, so that each word of them is contiguous."""
     packed, total = np.empty(0, np.int64), 0
     for is_copying in range(2):
         if is_copying:

@@ -30,7 +30,7 @@ def _swap(upper: Any, lower: Any, shift: int, mask: int) -> tuple[Any, Any]:
 
 @portable
 def _three_rounds(first: int, distance: int, masks: tuple[int, int, int]) -> None:
-    """Transpose an 8 x 8 matrix of squares of side `distance`, held in eight rows that far apart."""
+    """Transpose 8 x 8 squares of side `distance`, held in eight rows that far apart."""
     step = distance * VECTOR_BYTES
     a, e = _swap(load(first), load(first + 4 * step), 4 * distance, masks[0])
     b, f = _swap(load(first + step), load(first + 5 * step), 4 * distance, masks[0])

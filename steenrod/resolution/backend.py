@@ -2,6 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -51,13 +52,14 @@ class Backend(ABC):
         self.phase_seconds: defaultdict[str, float] = defaultdict(float)
         self.exact_phases = False  # wait for the device after each phase
         self._used = 0
+        self._idle_scratch: list[Buffer] = []
         self._released: list[int] = []
 
     def allocate(self, words: int, zero: bool = False) -> Buffer:
         nbytes = 8 * int(words)
         with self.cache.lock:
             while self._in_use() + nbytes > self.memory or not (block := self._reserve(nbytes)):
-                if not (self._trim() or self.cache.evict_oldest()):
+                if not self.make_room():
                     raise OutOfMemoryError(
                         f"a step needs {(self._used + nbytes) / 2**20:,.0f} MB at once, and the"
                         f" budget on {self.description} is {self.memory / 2**20:,.0f} MB:"
@@ -98,13 +100,30 @@ class Backend(ABC):
 
     @contextmanager
     def scratch(self, words: int) -> Iterator[int]:
-        """The address of memory with any content, for the length of the block."""
-        buffer = self.allocate(words)
+        """The address of memory with any content. It is reused, since fresh pages are slow."""
+        with self.cache.lock:
+            idle = self._idle_scratch
+            idle.sort(key=lambda buffer: buffer.nbytes)
+            place = bisect_left(idle, 8 * words, key=lambda buffer: buffer.nbytes)
+            buffer = idle.pop(place) if place < len(idle) else None
+            if buffer is None:
+                del idle[-1:]  # the new one takes its place
+        buffer = buffer or self.allocate(words)
         yield buffer.address
+        with self.cache.lock:
+            self._idle_scratch.append(buffer)
 
-    def _trim(self) -> bool:
-        """Give up memory that is held only for reuse. Returns whether there was any."""
-        return False
+    def make_room(self) -> bool:
+        """Give up some memory that is held only for reuse. Returns whether there was any."""
+        with self.cache.lock:
+            if self._idle_scratch:
+                self._idle_scratch.clear()
+                return True
+            return self.cache.evict_oldest()
+
+    def close(self) -> None:
+        while self.make_room():
+            pass
 
     @abstractmethod
     def _reserve(self, nbytes: int) -> tuple[int, Any] | None:
@@ -165,6 +184,3 @@ class Backend(ABC):
 
     @abstractmethod
     def submit(self, task: Callable[[], Result]) -> Future[Result]: ...
-
-    @abstractmethod
-    def close(self) -> None: ...

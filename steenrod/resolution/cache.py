@@ -45,7 +45,3 @@ class Cache:
     def evict_oldest(self) -> bool:
         with self.lock:
             return bool(self._values and self._values.popitem(last=False))
-
-    def clear(self) -> None:
-        with self.lock:
-            self._values.clear()

@@ -27,7 +27,7 @@ def product(left: Bits, right: Bits) -> Bits:
 
 
 def cover(module: Module, t: int) -> Words:
-    """The generators of degree t: the cells whose columns the decomposables leave without a pivot."""
+    """The generators of degree t: the cells that the decomposables leave without a pivot."""
     dimension = module.dimension(t)
     if dimension == 0:
         return np.zeros((0, 0), np.uint64)

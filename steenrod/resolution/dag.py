@@ -53,11 +53,11 @@ def windows(
             if longest is not None and chosen.quotient is None:
                 limit = min(limit, longest)
             last = row[-1] if row else None
-            if last and (last.start, last.subalgebra) == (t + 1, chosen.name):
-                if last.stop - t <= limit:
-                    row[-1] = Window(s, t, last.stop, chosen.name)
-                    continue
-            row.append(Window(s, t, t + 1, chosen.name))
+            joins = last and (last.start, last.subalgebra) == (t + 1, chosen.name)
+            if last and joins and last.stop - t <= limit:
+                row[-1] = last._replace(start=t)
+            else:
+                row.append(Window(s, t, t + 1, chosen.name))
         result += reversed(row)
     return result
 

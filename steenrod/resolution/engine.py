@@ -21,6 +21,7 @@ from steenrod.resolution.dag import Window
 from steenrod.resolution.factor import Offload
 from steenrod.resolution.finished import Finished
 from steenrod.resolution.frame import Frame, Row
+from steenrod.resolution.lifting import lift
 from steenrod.resolution.rule import RULE, subalgebra_at
 from steenrod.resolution.steps import Steps
 from steenrod.resolution.subalgebra import UNLIMITED, subalgebra_named
@@ -197,63 +198,21 @@ class Engine:
         self.backend.write(corrections.address, _flatten(cycles))
         residual = self.backend.allocate(sweep.residual.words, zero=True)
         sweep.contract(0, corrections.address, residual.address, range(sweep.residual.count))
-        if not self._cancel(steps, sweep, sweep.levels, corrections.address, residual.address):
+        if not steps.cancel(sweep, sweep.levels, corrections.address, residual.address):
             first, last = Bidegree(window.s, window.start), Bidegree(window.s, window.stop - 1)
             raise ResidualError(
-                f"the sweep from {first} to {last} left a residual, so a lower row or this machine is"
-                " faulty: run `actors verify --deep` and `actors doctor`"
+                f"the sweep from {first} to {last} left a residual, so a lower row or this"
+                " machine is faulty: run `actors verify --deep` and `actors doctor`"
             )
         del residual
         return self._by_degree(window, steps.frame, sweep.elements(corrections.address))
-
-    def _cancel(
-        self, steps: Steps, sweep: Sweep, levels: list[int], corrections: int, residual: int
-    ) -> bool:
-        """Solve and contract at each level. Returns whether the residual is then zero."""
-        degrees = sweep.solve_degrees(levels)
-        source = steps.solvers(degrees)  # the generator keeps what it last gave alive
-        kept = [next(source)] if degrees and steps.fit_together(degrees) else None
-        for level in levels:
-            for solvers in kept or steps.solvers(sweep.solve_degrees([level])):
-                sweep.solve(level, solvers, residual, corrections)
-            sweep.contract(level, corrections, residual, range(sweep.residual.count))
-        return self.backend.is_zero(residual, sweep.residual.words)
 
     def _lift(self, s: int, name: str, boundaries: dict[int, Words]) -> dict[int, Words]:
         row = self._row(s)
         last = max(boundaries) - row.origin
         frame = Frame(self._tables, row, last, last, last - 1)
         steps = Steps(frame, subalgebra_named(name, self.module.profile), self.module, self.offload)
-        counts = np.zeros(last + 1, np.int64)
-        for t, rows in boundaries.items():
-            counts[t - row.origin] = len(rows)
-        sweep = Sweep(frame, steps.subalgebra, counts, lifting=True)
-        flat, is_minimal = np.zeros(sweep.residual.words, np.uint64), True
-        for t, rows in boundaries.items():
-            words = sweep.residual.row_words(t - row.origin)
-            if rows.shape[1] < words:
-                raise InputError(f"an element to lift into {Bidegree(s, t)} has too few words")
-            is_minimal &= not rows[:, words:].any()
-            sweep.residual.write(flat, t - row.origin, rows[:, :words])
-        corrections, residual = (
-            self.backend.allocate(sweep.correction_words, zero=True),
-            self.backend.upload(flat),
-        )
-        if not (
-            is_minimal
-            and self._cancel(
-                steps, sweep, [0, *sweep.levels], corrections.address, residual.address
-            )
-        ):
-            raise ResidualError(
-                f"an element to lift into row {s}, in degree {min(boundaries)} to {max(boundaries)}, is not a boundary"
-            )
-        found = sweep.elements(corrections.address)
-        sizes = self._tables.block_words
-        return {
-            t: found.get(e, np.zeros((0, frame.ranks[: e + 1] @ sizes[e::-1]), np.uint64))
-            for t, e in ((t, t - row.origin) for t in boundaries)
-        }
+        return lift(steps, boundaries)
 
     def _resolve_in_less_memory(self, window: Window) -> dict[int, Words]:
         subalgebra = subalgebra_named(window.subalgebra, self.module.profile)

@@ -16,7 +16,15 @@ from steenrod.compiled.jit import kernel, portable
 from steenrod.compiled.records import address_of, write
 from steenrod.resolution.backend import Buffer
 from steenrod.resolution.frame import Frame
-from steenrod.resolution.jobs import ACT_FIELDS, TRANSPOSE_FIELDS, Act, Transpose, lane_stride
+from steenrod.resolution.jobs import (
+    ACT_FIELDS,
+    TRANSPOSE_FIELDS,
+    Act,
+    lane_stride,
+    strided,
+    transposition,
+    words_for,
+)
 from steenrod.resolution.lanes import read_multiples
 from steenrod.resolution.tables import lane_starts
 
@@ -104,103 +112,114 @@ def _next_piece(layout: _Layout, dimensions: Ints, first: int, budget: int) -> t
     return piece, first + taken
 
 
-@kernel
-def _plan(
-    layout: _Layout,
-    piece: _Piece,
-    state: int,
-    seeds: Seeds,
-    inner: Rows,
-    final: Rows,
-    results: Ints,
-) -> tuple[Ints, Ints, Ints]:
-    """The jobs that seed a piece, those that multiply, and where their stages start."""
-    size, starts = len(layout.depths), layout.starts
-    lowers = np.flatnonzero(piece.counts)
-    # The address of the rows of each target degree, in each block and in each result.
-    inner_at, final_at = (
-        np.zeros((size, len(lowers)), np.int64),
-        np.zeros((size, len(lowers)), np.int64),
-    )
-    transposes, seeded = np.empty((size * len(lowers), TRANSPOSE_FIELDS), np.int64), 0
-    most_acts = 0
-    for degree in range(size):
-        stride, address = _stride(layout, degree), state + 8 * piece.offsets[degree]
-        multiples = read_multiples(address_of(seeds.multiples), degree)
-        count = starts[min(layout.depths[degree], seeds.depth), degree] if stride else 0
-        for i, lower in enumerate(lowers):
-            rows = inner.dimensions[degree - lower] if lower < degree else 0
-            inner_at[degree, i] = address
-            if rows and count:
-                words = (rows + 63) >> 6
-                first_word = layout.block_starts[degree, lower] + piece.skipped[lower] * words
-                job = Transpose(
-                    piece.counts[lower], 0,
-                    address, rows, stride, rows * stride, 0,
-                    multiples.address + 8 * first_word, count, multiples.stride, words, 0,
-                )  # fmt: skip
-                write(transposes, seeded, job)
-                seeded += 1
-            address += 8 * piece.counts[lower] * rows * stride
-        most_acts += max(layout.depths[degree], 0) * len(lowers)
-        if results[degree]:
-            most_acts += len(layout.generators) * len(lowers)
-            row_bytes, address, i = (
-                8 * lane_stride(starts[-1, degree] - starts[0, degree]),
-                results[degree],
-                0,
-            )
-            for lower in range(degree):
-                if piece.counts[lower]:
-                    final_at[degree, i] = (
-                        address
-                        + piece.skipped[lower] * final.dimensions[degree - lower] * row_bytes
-                    )
-                    i += 1
-                address += layout.target_ranks[lower] * final.dimensions[degree - lower] * row_bytes
+class _Places(NamedTuple):
+    """Where the rows of each target degree of a piece lie, in the blocks of one kind."""
 
-    acts, planned = np.empty((most_acts, ACT_FIELDS), np.int64), 0
+    addresses: Ints  # [degree, target degree]
+    strides: Ints  # [degree]
+    first_depth: Ints  # [degree]: the block needs the products with these generators
+    stop_depth: Ints
+    left_out: Ints  # [degree]: the first lanes, which the block does not have
+
+
+@kernel
+def _inner_places(
+    layout: _Layout, piece: _Piece, dimensions: Ints, state: int, seed_depth: int
+) -> _Places:
+    size = len(layout.depths)
+    addresses, strides = np.zeros((size, size), np.int64), np.zeros(size, np.int64)
+    for degree in range(size):
+        strides[degree], address = _stride(layout, degree), state + 8 * piece.offsets[degree]
+        for lower in range(degree):
+            addresses[degree, lower] = address
+            address += 8 * piece.counts[lower] * dimensions[degree - lower] * strides[degree]
+    return _Places(
+        addresses, strides, np.full(size, seed_depth), layout.depths, np.zeros(size, np.int64)
+    )
+
+
+@kernel
+def _result_places(layout: _Layout, piece: _Piece, dimensions: Ints, results: Ints) -> _Places:
+    size, starts = len(results), layout.starts
+    addresses, strides = np.empty((size, size), np.int64), np.zeros(size, np.int64)
+    stop_depth = np.zeros(size, np.int64)
+    for degree in range(size):
+        address = results[degree]
+        if address:
+            strides[degree] = lane_stride(starts[-1, degree] - starts[0, degree])
+            stop_depth[degree] = len(layout.generators)
+            for lower in range(degree):
+                step = 8 * dimensions[degree - lower] * strides[degree]
+                addresses[degree, lower] = address + piece.skipped[lower] * step
+                address += layout.target_ranks[lower] * step
+    return _Places(addresses, strides, np.zeros(size, np.int64), stop_depth, starts[0])
+
+
+@kernel
+def _plan_seeds(
+    layout: _Layout, piece: _Piece, places: _Places, dimensions: Ints, seeds: Seeds
+) -> Ints:
+    lowers = np.flatnonzero(piece.counts)
+    jobs, planned = np.empty((len(layout.depths) * len(lowers), TRANSPOSE_FIELDS), np.int64), 0
+    for degree in range(len(layout.depths) - 1, -1, -1):
+        stride, multiples = (
+            places.strides[degree],
+            read_multiples(address_of(seeds.multiples), degree),
+        )
+        count = layout.starts[min(layout.depths[degree], seeds.depth), degree] if stride else 0
+        for lower in lowers:
+            if count and lower < degree and dimensions[degree - lower]:
+                rows = dimensions[degree - lower]
+                word = layout.block_starts[degree, lower] + piece.skipped[lower] * words_for(rows)
+                target = strided(places.addresses[degree, lower], rows, stride, step=rows * stride)
+                source = strided(
+                    multiples.address + 8 * word, count, multiples.stride, step=words_for(rows)
+                )
+                write(jobs, planned, transposition(target, source, piece.counts[lower]))
+                planned += 1
+    return jobs[:planned]
+
+
+@kernel
+def _plan_products(
+    layout: _Layout, piece: _Piece, places: tuple[_Places, _Places], bases: tuple[Rows, Rows]
+) -> tuple[Ints, Ints]:
+    """The jobs for the inner blocks, which come first in each pair, and the results; by stage."""
+    lowers, inner = np.flatnonzero(piece.counts), places[0]
+    most = len(lowers) * (inner.stop_depth.sum() + len(inner.strides) + places[1].stop_depth.sum())
+    jobs, planned = np.empty((most, ACT_FIELDS), np.int64), 0
     stages = np.zeros(len(layout.generators) + 1, np.int64)
     for depth, generator in enumerate(layout.generators):
-        for degree in range(size - 1, GENERATOR_DEGREE[generator], -1):
-            source = degree - GENERATOR_DEGREE[generator]
-            for is_result in range(2):
-                needed = (
-                    results[degree] != 0
-                    if is_result
-                    else seeds.depth <= depth < layout.depths[degree]
-                )
-                if not needed or starts[depth, source] == 0:
+        for kind in range(2):
+            place, basis = places[kind], bases[kind]
+            for degree in range(len(inner.strides) - 1, GENERATOR_DEGREE[generator], -1):
+                source = degree - GENERATOR_DEGREE[generator]
+                if not place.first_depth[degree] <= depth < place.stop_depth[degree]:
                     continue
-                basis, at = (final, final_at) if is_result else (inner, inner_at)
-                left_out = starts[0, degree] if is_result else 0
-                stride = (
-                    lane_stride(starts[-1, degree] - left_out)
-                    if is_result
-                    else _stride(layout, degree)
-                )
-                source_stride = _stride(layout, source)
-                for i, lower in enumerate(lowers):
-                    if lower >= source or basis.directory[degree - lower, generator, ROWS] == 0:
-                        continue
-                    job = Act(
-                        table=basis.directory[degree - lower, generator, START],
-                        rows=basis.directory[degree - lower, generator, ROWS],
-                        width=starts[depth, source],
-                        copies=piece.counts[lower],
-                        target=at[degree, i],
-                        target_stride=stride,
-                        target_step=basis.dimensions[degree - lower] * stride,
-                        target_bit=starts[depth, degree] - left_out,
-                        source=inner_at[source, i],
-                        source_stride=source_stride,
-                        source_step=inner.dimensions[source - lower] * source_stride,
-                        source_bit=0,
-                    )
-                    write(acts, planned, job)
-                    planned += 1
+                for lower in lowers:
+                    if (
+                        lower < source
+                        and layout.starts[depth, source]
+                        and basis.directory[degree - lower, generator, ROWS]
+                    ):
+                        job = Act(
+                            table=basis.directory[degree - lower, generator, START],
+                            rows=basis.directory[degree - lower, generator, ROWS],
+                            width=layout.starts[depth, source],
+                            copies=piece.counts[lower],
+                            target=place.addresses[degree, lower],
+                            target_stride=place.strides[degree],
+                            target_step=basis.dimensions[degree - lower] * place.strides[degree],
+                            target_bit=layout.starts[depth, degree] - place.left_out[degree],
+                            source=inner.addresses[source, lower],
+                            source_stride=inner.strides[source],
+                            source_step=bases[0].dimensions[source - lower] * inner.strides[source],
+                            source_bit=0,
+                        )
+                        write(jobs, planned, job)
+                        planned += 1
         stages[depth + 1] = planned
-    return transposes[:seeded], acts[:planned], stages
+    return jobs[:planned], stages
 
 
 def row_count(ranks: Ints, dimensions: Ints, degree: int) -> int:
@@ -211,7 +230,7 @@ def row_count(ranks: Ints, dimensions: Ints, degree: int) -> int:
 def expand(
     frame: Frame, generators: Ints, seeds: Seeds, degrees: list[int], final: Rows
 ) -> tuple[Buffer, list[Block]]:
-    """The block of each of these degrees, with only the `final` rows, and the buffer they lie in."""
+    """A buffer, and in it the block of each of these degrees, with only the `final` rows."""
     backend, tables = frame.backend, frame.tables
     starts = lane_starts(GENERATOR_DEGREE[generators], frame.ranks)
     blocks, words = [], 0
@@ -235,8 +254,9 @@ def expand(
     while first < count:
         piece, first = _next_piece(layout, tables.dimensions, first, budget)
         with backend.scratch(piece.offsets[-1]) as state:
-            transposes, acts, stages = _plan(layout, piece, state, seeds, inner, final, results)
+            places = _inner_places(layout, piece, inner.dimensions, state, seeds.depth)
+            result_places = _result_places(layout, piece, final.dimensions, results)
             backend.zero(state, piece.offsets[-1])
-            backend.transpose(transposes)
-            backend.act(acts, stages)
+            backend.transpose(_plan_seeds(layout, piece, places, inner.dimensions, seeds))
+            backend.act(*_plan_products(layout, piece, (places, result_places), (inner, final)))
     return buffer, blocks

@@ -16,7 +16,14 @@ from steenrod.resolution.backend import Backend, Buffer
 from steenrod.resolution.cosets import basis_lanes, free_rows, write_cycle
 from steenrod.resolution.expand import Rows, expand, row_count
 from steenrod.resolution.frame import Frame
-from steenrod.resolution.jobs import Matrix, SelectRows, Transpose, matrix_stride
+from steenrod.resolution.jobs import (
+    Matrix,
+    SelectRows,
+    Transpose,
+    matrix_stride,
+    strided,
+    transposition,
+)
 from steenrod.resolution.multiples import Table, batches, multiples
 from steenrod.resolution.subalgebra import Subalgebra
 from steenrod.resolution.tables import lane_starts
@@ -179,11 +186,11 @@ class Factoriser:
                 count, stride = len(columns[i]), matrix_stride(len(columns[i]))
                 buffers.append(backend.allocate(block.lanes * stride, zero=True))
                 matrices.append(Matrix(buffers[-1].address, block.lanes, count, stride))
-                job = Transpose(
-                    1, 0,
-                    buffers[-1].address, block.lanes, stride, 0, addresses[i],
-                    block.address, count, block.stride, 0, addresses[len(blocks) + i],
-                )  # fmt: skip
+                target = strided(buffers[-1].address, block.lanes, stride, index=addresses[i])
+                job = transposition(
+                    target,
+                    strided(block.address, count, block.stride, index=addresses[len(blocks) + i]),
+                )
                 jobs.append(job)
             backend.transpose(table_of(jobs, Transpose))
         return buffers, matrices

@@ -21,10 +21,11 @@ from steenrod.resolution.jobs import (
     TRANSPOSE_FIELDS,
     Act,
     Seed,
-    Transpose,
     lane_stride,
+    strided,
+    transposition,
 )
-from steenrod.resolution.lanes import Horner, read_stage
+from steenrod.resolution.lanes import Horner, layer, read_stage
 from steenrod.resolution.slots import Slots
 from steenrod.resolution.tables import AlgebraTables
 
@@ -36,94 +37,109 @@ class Stages(NamedTuple):
     """What one contraction does: its [Stage] table, and the degrees whose blocks are seeded."""
 
     table: Ints
+    outside_count: int
     first_seeded: int
     stop_seeded: int
 
 
 class _State(NamedTuple):
-    lanes: Ints  # [stage, level, degree]: how many lanes a block has before that stage
+    lanes: Ints  # [layer, degree]: how many lanes a block has before that stage
     live_from: Ints  # [level, degree]: the first stage before which the block holds anything
     offsets: Ints  # [level, degree]
+    strides: Ints  # [level, degree]
     seeded_words: int  # the seeded blocks come first
     words: int
     moves: int
 
 
 @kernel
-def _lay_out(stages: Stages, level: int, first_slot: Ints, dimensions: Ints) -> _State:
-    count, size = len(stages.table), len(first_slot) - 1
-    lanes = np.zeros((count + 1, level + 1, size), np.int64)
+def _count_lanes(stages: Stages, level: int, first_slot: Ints) -> Ints:
+    count, outside, size = len(stages.table), stages.outside_count, len(first_slot) - 1
+    lanes = np.zeros((layer(count, level, outside, level) + 1, size), np.int64)
     for degree in range(size):
-        lanes[count, 0, degree] = first_slot[degree + 1] - first_slot[degree]
+        lanes[layer(count, 0, outside, level), degree] = first_slot[degree + 1] - first_slot[degree]
     for number in range(count - 1, -1, -1):
         stage = read_stage(address_of(stages.table), number)
-        for left in range(level + 1):
+        for left in range(level if number < outside else 0, level + 1):
+            here, without = (
+                lanes[layer(number, left, outside, level)],
+                lanes[layer(number + 1, left, outside, level)],
+            )
             for degree in range(size):
-                lanes[number, left, degree] = lanes[number + 1, left, degree]
+                here[degree] = without[degree]
             if left >= stage.level:
-                for degree in range(size - stage.degree):
-                    lanes[number, left, degree] += lanes[
-                        number + 1, left - stage.level, degree + stage.degree
-                    ]
-
-    live_from, offsets = (
-        np.full((level + 1, size), NEVER, np.int64),
-        np.zeros((level + 1, size), np.int64),
-    )
-    words = moves = 0
-    for degree in range(stages.first_seeded, min(stages.stop_seeded, size)):
-        if lanes[0, level, degree] and dimensions[degree]:
-            live_from[level, degree], offsets[level, degree] = 0, words
-            words += dimensions[degree] * lane_stride(lanes[0, level, degree]) + 7 & -8
-    seeded_words = words
-    for number in range(count):
-        stage = read_stage(address_of(stages.table), number)
-        for left in range(level + 1 - stage.level):
-            for degree in range(stage.degree, size):
-                width = lanes[number + 1, left, degree]
-                if (
-                    width
-                    and live_from[left + stage.level, degree - stage.degree] <= number
-                    and dimensions[degree]
-                ):
-                    moves += 1
-                    if live_from[left, degree] == NEVER:
-                        live_from[left, degree], offsets[left, degree] = number + 1, words
-                        words += dimensions[degree] * lane_stride(width) + 7 & -8
-    return _State(lanes, live_from, offsets, seeded_words, words, moves)
+                moved = lanes[layer(number + 1, left - stage.level, outside, level), stage.degree :]
+                for degree in range(len(moved)):
+                    here[degree] += moved[degree]
+    return lanes
 
 
 @kernel
-def _plan_stages(stages: Ints, state: _State, address: int, directory: Ints) -> tuple[Ints, Ints]:
-    lanes, live_from = state.lanes, state.live_from
-    jobs, first, planned = (
-        np.empty((state.moves, ACT_FIELDS), np.int64),
-        np.zeros(len(stages) + 1, np.int64),
-        0,
+def _lay_out(stages: Stages, level: int, first_slot: Ints, dimensions: Ints) -> _State:
+    lanes, outside, size = (
+        _count_lanes(stages, level, first_slot),
+        stages.outside_count,
+        len(first_slot) - 1,
     )
-    for number in range(len(stages)):
-        stage = read_stage(address_of(stages), number)
-        for degree in range(lanes.shape[2] - 1, stage.degree - 1, -1):
-            for left in range(lanes.shape[1] - stage.level):
+    live_from = np.full((level + 1, size), NEVER, np.int64)
+    offsets, strides = np.zeros_like(live_from), np.zeros_like(live_from)
+    words = moves = 0
+    for degree in range(stages.first_seeded, min(stages.stop_seeded, size)):
+        stride = lane_stride(lanes[layer(0, level, outside, level), degree])
+        if stride and dimensions[degree]:
+            live_from[level, degree], offsets[level, degree], strides[level, degree] = (
+                0,
+                words,
+                stride,
+            )
+            words += dimensions[degree] * stride + 7 & -8
+    seeded_words = words
+    for number in range(len(stages.table)):
+        stage = read_stage(address_of(stages.table), number)
+        for left in range(level if number < outside else 0, level + 1 - stage.level):
+            widths = lanes[layer(number + 1, left, outside, level), stage.degree :]
+            for source, width in enumerate(widths):
+                degree = source + stage.degree
+                if width and live_from[left + stage.level, source] <= number and dimensions[degree]:
+                    moves += 1
+                    if live_from[left, degree] == NEVER:
+                        live_from[left, degree], offsets[left, degree] = number + 1, words
+                        strides[left, degree] = lane_stride(width)
+                        words += dimensions[degree] * strides[left, degree] + 7 & -8
+    return _State(lanes, live_from, offsets, strides, seeded_words, words, moves)
+
+
+@kernel
+def _plan_stages(stages: Stages, state: _State, address: int, directory: Ints) -> tuple[Ints, Ints]:
+    level, outside = len(state.live_from) - 1, stages.outside_count
+    jobs, planned = np.empty((state.moves, ACT_FIELDS), np.int64), 0
+    first = np.zeros(len(stages.table) + 1, np.int64)
+    for number in range(len(stages.table)):
+        stage = read_stage(address_of(stages.table), number)
+        for degree in range(state.lanes.shape[1] - 1, stage.degree - 1, -1):
+            for left in range(level if number < outside else 0, level + 1 - stage.level):
                 target, source = (left, degree), (left + stage.level, degree - stage.degree)
-                width, rows = (
-                    lanes[number + 1, left, degree],
-                    directory[degree, stage.generator, ROWS],
-                )
-                if width and rows and live_from[source] <= number:
+                width = state.lanes[layer(number + 1, left, outside, level), degree]
+                if (
+                    width
+                    and state.live_from[source] <= number
+                    and directory[degree, stage.generator, ROWS]
+                ):
                     job = Act(
                         table=directory[degree, stage.generator, START],
-                        rows=rows,
+                        rows=directory[degree, stage.generator, ROWS],
                         width=width,
                         copies=1,
                         target=address + 8 * state.offsets[target],
-                        target_stride=lane_stride(lanes[live_from[target], left, degree]),
+                        target_stride=state.strides[target],
                         target_step=0,
                         target_bit=0,
                         source=address + 8 * state.offsets[source],
-                        source_stride=lane_stride(lanes[live_from[source], source[0], source[1]]),
+                        source_stride=state.strides[source],
                         source_step=0,
-                        source_bit=lanes[number + 1, source[0], source[1]],
+                        source_bit=state.lanes[
+                            layer(number + 1, source[0], outside, level), source[1]
+                        ],
                     )
                     write(jobs, planned, job)
                     planned += 1
@@ -133,33 +149,38 @@ def _plan_stages(stages: Ints, state: _State, address: int, directory: Ints) -> 
 
 @kernel
 def _plan_ends(
-    state: _State, address: int, dimensions: Ints, first_slot: Ints, slot_offsets: int, output: int
+    stages: Stages,
+    state: _State,
+    address: int,
+    dimensions: Ints,
+    first_slot: Ints,
+    slot_offsets: int,
+    output: int,
 ) -> tuple[Ints, Ints]:
     """The jobs that seed the blocks, and those that add the finished lanes to their slots."""
-    size, seeded, finished = state.lanes.shape[2], 0, 0
+    level, size, seeded, finished = len(state.live_from) - 1, state.lanes.shape[1], 0, 0
     seeds, sums = (
         np.empty((size, SEED_FIELDS), np.int64),
         np.empty((size, TRANSPOSE_FIELDS), np.int64),
     )
     for degree in range(size):
-        rows, lanes = dimensions[degree], state.lanes[0, -1, degree]
-        if state.live_from[-1, degree] == 0:
+        if state.live_from[level, degree] == 0:
+            lanes = state.lanes[layer(0, level, stages.outside_count, level), degree]
+            start = address + 8 * state.offsets[level, degree]
             write(
                 seeds,
                 seeded,
-                Seed(
-                    degree, rows, lanes, address + 8 * state.offsets[-1, degree], lane_stride(lanes)
-                ),
+                Seed(degree, dimensions[degree], lanes, start, state.strides[level, degree]),
             )
             seeded += 1
     for degree in range(size - 1, -1, -1):
-        stage, slots = state.live_from[0, degree], state.lanes[-1, 0, degree]
-        if slots and stage != NEVER:
-            job = Transpose(
-                1, 1,
-                output, slots, 1, 0, slot_offsets + 8 * first_slot[degree],
-                address + 8 * state.offsets[0, degree], dimensions[degree], lane_stride(state.lanes[stage, 0, degree]), 0, 0,
-            )  # fmt: skip
+        slots = first_slot[degree + 1] - first_slot[degree]
+        if slots and state.live_from[0, degree] != NEVER:
+            block = strided(
+                address + 8 * state.offsets[0, degree], dimensions[degree], state.strides[0, degree]
+            )
+            target = strided(output, slots, 1, index=slot_offsets + 8 * first_slot[degree])
+            job = transposition(target, block, accumulate=1)
             write(sums, finished, job)
             finished += 1
     return seeds[:seeded], sums[:finished]
@@ -192,21 +213,20 @@ def contract(
             return
     if state.words == 0:
         return
-    _layout, (lane_counts, first) = backend.upload_together(state.lanes, first_slot)
-    lowest = int(slots.first.searchsorted(span.start, "right")) - 1
+    piece = backend.allocate(len(horner) + len(first_slot) + state.lanes.size)
     horner = horner._replace(
-        lane_counts=lane_counts,
-        first_slot=first,
         slots=slots.records_address,
-        target_stop=horner.degree_count - lowest,
+        first_slot=piece.address + 8 * len(horner),
+        lane_counts=piece.address + 8 * (len(horner) + len(first_slot)),
+        target_stop=horner.degree_count + 1 - int(slots.first.searchsorted(span.start, "right")),
     )
-    piece = backend.upload(np.array(horner, np.int64))
+    backend.write(piece.address, np.concatenate([horner, first_slot, state.lanes.reshape(-1)]))
     directory = tables.actions.through(horner.degree_count - 1)
     with backend.scratch(state.words) as address:
         seeds, sums = _plan_ends(
-            state, address, tables.dimensions, first_slot, slots.offsets_address, output
+            stages, state, address, tables.dimensions, first_slot, slots.offsets_address, output
         )
         seed(piece.address, seeds)
         backend.zero(address + 8 * state.seeded_words, state.words - state.seeded_words)
-        backend.act(*_plan_stages(stages.table, state, address, directory))
+        backend.act(*_plan_stages(stages, state, address, directory))
         backend.transpose(sums)

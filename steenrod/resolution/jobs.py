@@ -64,8 +64,8 @@ class Seed(NamedTuple):
 class Gather(NamedTuple):
     """Read the residual of some `elements` at `signatures`, in the `columns` of a matrix.
 
-    Target row `signature * elements + element` is filled to its whole stride. `blocks` says where in
-    the residual the blocks of each algebra degree start.
+    Target row `signature * elements + element` is filled to its whole stride. `blocks` says where
+    in the residual the blocks of each algebra degree start.
     """
 
     target: int
@@ -187,3 +187,19 @@ def permuted_word(job: Permute, source: int, word: int) -> int:
         bit = load_i32(job.origin, 64 * word + j)  # -1 reads the guard, harmlessly
         value |= (load_i32(source, bit >> 5) >> (bit & 31) & (bit >= 0)) << j
     return value
+
+
+Strided = tuple[int, int, int, int, int]
+
+
+@portable
+def strided(address: int, rows: int, stride: int, step: int = 0, index: int = 0) -> Strided:
+    """One side of a `Transpose`."""
+    return address, rows, stride, int(step), int(index)
+
+
+@portable
+def transposition(
+    target: Strided, source: Strided, copies: int = 1, accumulate: int = 0
+) -> Transpose:
+    return Transpose(*((int(copies), int(accumulate)) + target + source))  # noqa: RUF005 - for Numba

@@ -1,9 +1,9 @@
 """What each lane of Horner's rule stands for. Both backends' seeding kernels read this.
 
 A *slot* is one block of the output: the coefficient of a target generator h in element x. A lane of
-the block with rows of degree m is a word in the stages' generators, and a slot of degree m + |word|.
-Lanes without the first stage's generator come before those with it, and so on down the stages.
-The word is u (outside B) followed by a signature.
+the block with rows of degree m is a word in the stages' generators, and a slot of degree
+m + |word|. Lanes without the first stage's generator come before those with it, and so on down the
+stages. The word is u (outside B) followed by a signature.
 """
 
 from typing import NamedTuple
@@ -22,7 +22,7 @@ class Horner(NamedTuple):
     stages: int  # [Stage]
     stage_count: int
     outside_count: int  # the first stages are generators outside B
-    lane_counts: int  # [stage, level still to come, degree]
+    lane_counts: int  # [layer, degree]
     slots: int  # [Slot]
     first_slot: int  # [degree]
     target_stop: int  # every h of the piece has a lower degree
@@ -82,11 +82,24 @@ read_signature, read_multiples = reader(Signature), reader(Multiples)
 
 
 @portable
+def layer(stage: int, left: int, outside_count: int, level: int) -> int:
+    """The row of lane counts before a stage, with `left` of the level still to come.
+
+    Outside B all of the level is still to come, so those stages have one row each.
+    """
+    return (
+        stage
+        if stage < outside_count
+        else outside_count + (stage - outside_count) * (level + 1) + left
+    )
+
+
+@portable
 def run_at(horner: Horner, degree: int, lane: int) -> Run:
     level, outside, signature_degree, place = horner.level, 0, 0, 0
     for number in range(horner.stage_count):
-        layer = (number + 1) * (horner.level + 1) + level
-        without = load_i64(horner.lane_counts, layer * horner.degree_count + degree)
+        row = layer(number + 1, level, horner.outside_count, horner.level)
+        without = load_i64(horner.lane_counts, row * horner.degree_count + degree)
         if lane >= without:
             stage = read_stage(horner.stages, number)
             lane -= without

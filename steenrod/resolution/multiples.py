@@ -16,7 +16,7 @@ from steenrod.compiled.records import write
 from steenrod.resolution.backend import Buffer
 from steenrod.resolution.expand import Block, Rows, Seeds, expand
 from steenrod.resolution.frame import Frame
-from steenrod.resolution.jobs import TRANSPOSE_FIELDS, Transpose
+from steenrod.resolution.jobs import TRANSPOSE_FIELDS, strided, transposition
 from steenrod.resolution.lanes import Multiples
 from steenrod.resolution.subalgebra import Subalgebra
 from steenrod.resolution.tables import lane_starts
@@ -95,11 +95,12 @@ def _plan_rows(
     for lower in range(degree):
         rows = dimensions[degree - lower]
         if rows and ranks[lower] and block.lanes:
-            job = Transpose(
-                ranks[lower], 0,
-                target + 8 * starts[lower], block.lanes, starts[degree], (rows + 63) >> 6, 0,
-                source, rows, block.stride, rows * block.stride, 0,
-            )  # fmt: skip
+            into = strided(
+                target + 8 * starts[lower], block.lanes, starts[degree], step=(rows + 63) >> 6
+            )
+            job = transposition(
+                into, strided(source, rows, block.stride, step=rows * block.stride), ranks[lower]
+            )
             write(jobs, count, job)
             count += 1
         source += 8 * ranks[lower] * rows * block.stride

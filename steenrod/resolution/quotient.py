@@ -37,6 +37,7 @@ from steenrod.resolution.quotient_kernels import (
 from steenrod.resolution.subalgebra import Subalgebra
 from steenrod.resolution.tables import ActionTables, AlgebraTables, lane_starts
 
+ROWS_FOR_A_THREAD = 300
 NO_GENERATORS = np.zeros((0, 0), np.uint8)
 
 
@@ -60,7 +61,8 @@ class Quotient:
         unit = np.zeros(tables.top + 1, np.int64)
         unit[0] = 1
         blocks = Blocks(lane_starts(cosets.generator_degrees, unit), unit, np.zeros_like(unit))
-        self._psi, self._psi_memory = Psi(blocks, np.zeros_like(first)), []
+        self._psi = Psi(blocks, np.zeros_like(first))
+        self._psi_memory: list[Ints] = []
 
     def psi(self, through: int) -> Psi:
         cosets, directory = self.cosets, self.actions.through(through)
@@ -152,27 +154,43 @@ class _Matrices:
             columns = np.arange(count - 1, -1, -1)
         return reduce_block(self.cosets, self.blocks, degree, columns)
 
+    def reduce_all(
+        self, degrees: range, with_solvers: bool
+    ) -> tuple[dict[int, Reduced], Solvers | None]:
+        """Build every block, then reduce these on all idle threads, since they are independent."""
+        frame, reduced, packed = self.frame, {}, {}
+        for degree in range(1, frame.last + 1):
+            self.build_known(degree)
 
-class _SolverPack:
-    def __init__(self, matrices: _Matrices) -> None:
-        self._matrices, self._arrays, self._words = matrices, [np.zeros(0, np.int64)], 0
-        self._solvers = [Solver(0, 0, 0, 0, 0)] * (matrices.frame.last + 1)
+        def reduce(degree: int) -> None:
+            reduced[degree] = self.reduce(degree)
+            if with_solvers and degree <= frame.known:
+                packed[degree] = pack_solver(self.cosets, self.blocks, degree, reduced[degree])
 
-    def add(self, degree: int, reduced: Reduced) -> None:
-        packed, columns_at, origins_at = pack_solver(
-            self._matrices.cosets, self._matrices.blocks, degree, reduced
-        )
-        start, count = 8 * self._words, (origins_at - columns_at) // COLUMN_FIELDS
-        self._solvers[degree] = Solver(
-            start + 8 * columns_at, count, start, reduced.matrix.shape[1], start + 8 * origins_at
-        )
-        self._arrays.append(packed)
-        self._words += len(packed)
-
-    def upload(self) -> Solvers:
-        buffer = self._matrices.frame.backend.upload(np.concatenate(self._arrays))
-        base = buffer.address
-        return Solvers(table_of(self._solvers, Solver) + Solver(base, 0, base, 0, base), buffer)
+        large = [
+            degree
+            for degree in reversed(degrees)
+            if self.blocks.starts[-1, degree] > ROWS_FOR_A_THREAD
+        ]
+        frame.backend.parallel_for(len(large), lambda i: reduce(large[i]))
+        for degree in degrees:
+            if degree not in reduced:
+                reduce(degree)
+        if not with_solvers:
+            return reduced, None
+        arrays = [np.zeros(0, np.int64), *(array for array, _, _ in packed.values())]
+        buffer = frame.backend.upload(np.concatenate(arrays))
+        solvers, address = [Solver(0, 0, 0, 0, 0)] * (frame.last + 1), buffer.address
+        for degree, (array, columns_at, origins_at) in packed.items():
+            count, stride = (
+                (origins_at - columns_at) // COLUMN_FIELDS,
+                reduced[degree].matrix.shape[1],
+            )
+            solvers[degree] = Solver(
+                address + 8 * columns_at, count, address, stride, address + 8 * origins_at
+            )
+            address += array.nbytes
+        return reduced, Solvers(table_of(solvers, Solver), buffer)
 
 
 def _cache_key(frame: Frame, subalgebra: Subalgebra) -> tuple[str, str, int, int]:
@@ -185,28 +203,20 @@ def quotient_solvers(frame: Frame, subalgebra: Subalgebra, module: Module) -> So
     if solvers is None:
         with frame.backend.phase("quotient"):
             matrices = _Matrices(frame, subalgebra, module)
-            solver_pack = _SolverPack(matrices)
-            for degree in range(1, frame.known + 1):
-                matrices.build_known(degree)
-                solver_pack.add(degree, matrices.reduce(degree))
-            solvers = solver_pack.upload()
+            _, solvers = matrices.reduce_all(range(1, frame.known + 1), with_solvers=True)
         frame.backend.cache.put(frame.row, _cache_key(frame, subalgebra), solvers)
+    assert solvers is not None
     return solvers
 
 
-def _zero_steps(
-    lower: _Matrices, upper: _Matrices, first: int, solver_pack: _SolverPack | None
-) -> Iterator[tuple[int, Reduced, Reduced]]:
-    """The two reduced matrices of each degree from `first` on, in the lower frame's numbering."""
-    for degree in range(1, lower.frame.last + 1):
-        lower.build_known(degree)
+def _images(
+    upper: _Matrices, kernels: dict[int, Reduced], first: int
+) -> Iterator[tuple[int, Reduced]]:
+    """The upper matrix on the kernel's columns, in each degree of the lower frame from `first`."""
+    for degree in range(1, upper.frame.last + 2):
         upper.build_known(degree - 1)
-        if solver_pack or degree >= first:
-            reduced = lower.reduce(degree)
-            if solver_pack and degree <= lower.frame.known:
-                solver_pack.add(degree, reduced)
-            if degree >= first:
-                yield degree, reduced, upper.reduce(degree - 1, reduced.free_rows)
+        if degree >= first:
+            yield degree, upper.reduce(degree - 1, kernels[degree].free_rows)
 
 
 def quotient_cycles(
@@ -215,16 +225,19 @@ def quotient_cycles(
     """The leading parts of the generators that `own` does not know, by degree in `below`."""
     with below.backend.phase("quotient"):
         lower, upper = _Matrices(below, subalgebra, module), _Matrices(own, subalgebra, module)
-        solver_pack = _SolverPack(lower) if subalgebra.generators else None
+        first, has_levels = own.known + 2, bool(subalgebra.generators)
+        kernels, solvers = lower.reduce_all(
+            range(1 if has_levels else first, below.last + 1), has_levels
+        )
+        if solvers:
+            below.backend.cache.put(below.row, _cache_key(below, subalgebra), solvers)
         psi, cycles = lower.quotient.psi(own.last), {}
-        for degree, reduced, image in _zero_steps(lower, upper, own.known + 2, solver_pack):
+        for degree, image in _images(upper, kernels, first):
             if len(image.columns) > len(image.lanes) - len(image.free_rows):
                 cycles[degree], milnor = new_cycles(
-                    lower.cosets, psi, lower.blocks, degree, reduced, image.pivot_rows
+                    lower.cosets, psi, lower.blocks, degree, kernels[degree], image.pivot_rows
                 )
                 upper.build(degree - 1, milnor)
-        if solver_pack:
-            below.backend.cache.put(below.row, _cache_key(below, subalgebra), solver_pack.upload())
     return cycles
 
 
@@ -232,6 +245,8 @@ def quotient_homology(
     below: Frame, own: Frame, subalgebra: Subalgebra, module: Module, first: int
 ) -> dict[int, int]:
     """The dimension of cycles modulo boundaries, in each degree of `below` from `first` on."""
-    lower, upper = _Matrices(below, subalgebra, module), _Matrices(own, subalgebra, module)
-    steps = _zero_steps(lower, upper, first, None)
-    return {degree: int(np.count_nonzero(image.pivot_rows < 0)) for degree, _, image in steps}
+    kernels, _ = _Matrices(below, subalgebra, module).reduce_all(
+        range(first, below.last + 1), with_solvers=False
+    )
+    images = _images(_Matrices(own, subalgebra, module), kernels, first)
+    return {degree: int(np.count_nonzero(image.pivot_rows < 0)) for degree, image in images}

@@ -1,7 +1,7 @@
 """One degree of the classical algorithm over a small quotient algebra, compiled for the host.
 
-A block is laid out as in expand.py, with rows in the canonical order of cosets.py. Every lower block
-is kept, so a new one is a single step from them.
+A block is laid out as in expand.py, with rows in the canonical order of cosets.py. Every lower
+block is kept, so a new one is a single step from them.
 """
 
 from typing import NamedTuple
@@ -17,7 +17,14 @@ from steenrod.cpu.act import MASK_WORDS, act
 from steenrod.cpu.transpose import TILE_WORDS, aligned, transpose
 from steenrod.linalg.pivot import pivot_transform
 from steenrod.resolution.cosets import basis_lanes, describe_columns, free_rows, write_cycle
-from steenrod.resolution.jobs import Act, Transpose, lane_stride, matrix_stride, words_for
+from steenrod.resolution.jobs import (
+    Act,
+    lane_stride,
+    matrix_stride,
+    strided,
+    transposition,
+    words_for,
+)
 from steenrod.resolution.solvers import lane_origins
 from steenrod.resolution.tables import Cosets
 
@@ -104,7 +111,7 @@ def build_block(cosets: Cosets, directory: Ints, blocks: Blocks, degree: int, ow
                     source=source,
                     source_stride=source_stride,
                     source_step=source_step,
-                    source_bit=np.int64(0),
+                    source_bit=0,
                 )
                 act(job, address_of(masks))
             target, source = target + 8 * rank * step, source + 8 * rank * source_step
@@ -142,12 +149,14 @@ def reduce_block(cosets: Cosets, blocks: Blocks, degree: int, columns: Ints) -> 
     for row in range(count):
         row_of_lane[lanes[row] + own if row < len(lanes) else row - len(lanes)] = row
     stride, tile = matrix_stride(len(columns)), np.empty(TILE_WORDS, np.int64)
-    matrix, zero = np.zeros((count, stride), np.uint64), np.int64(0)
-    job = Transpose(
-        zero + 1, zero,
-        address_of(matrix), count, stride, zero, address_of(row_of_lane),
-        blocks.addresses[degree], len(columns), lane_stride(count), zero, address_of(columns),
-    )  # fmt: skip
+    matrix = np.zeros((count, stride), np.uint64)
+    target = strided(address_of(matrix), count, stride, index=address_of(row_of_lane))
+    job = transposition(
+        target,
+        strided(
+            blocks.addresses[degree], len(columns), lane_stride(count), index=address_of(columns)
+        ),
+    )
     transpose(job, aligned(tile))
     keep_alive((tile, row_of_lane))
     pivot_rows = pivot_transform(address_of(matrix), count, len(columns), stride)
@@ -162,7 +171,7 @@ def new_cycles(
     numbers, own = np.flatnonzero(pivot_rows < 0), below.starts[0, degree]
     cycles = np.zeros((len(numbers), words_for(below.starts[-1, degree])), np.uint64)
     milnor = np.zeros((len(numbers), len(lower.lanes)), np.uint8)
-    lanes, part = lower.lanes + own, np.empty(words_for(cosets.dimensions.max()), np.int64)
+    lanes, part = lower.lanes + own, np.empty(words_for(int(cosets.dimensions.max())), np.int64)
     for i, number in enumerate(numbers):
         free_row = lower.free_rows[number]
         write_cycle(cycles[i], free_row, lower.matrix[free_row], lower.pivot_rows, lanes)
@@ -200,7 +209,7 @@ def pack_solver(
         lanes[row] = (
             reduced.lanes[row] + own if row < len(reduced.lanes) else row - len(reduced.lanes)
         )
-    origins = lane_origins(reduced.pivot_rows, lanes, np.int64(0))
+    origins = lane_origins(reduced.pivot_rows, lanes, 0)
     stride = reduced.matrix.shape[1]
     columns_at = len(paired) * stride
     origins_at = columns_at + len(columns)

@@ -75,17 +75,32 @@ def _add_generators(
     index = index_table(tables.profile)
     rows = [
         read_columns(
-            frame.checked_differentials(f.degree), columns, frame.block_starts[f.degree], f.degree, tables.dimensions, index
+            frame.checked_differentials(f.degree),
+            columns,
+            frame.block_starts[f.degree],
+            f.degree,
+            tables.dimensions,
+            index,
         )
         for f, columns in pending
-    ]  # fmt: skip
+    ]
     first = starts(np.array([row.size for row in rows])).tolist()
     _given, addresses = backend.upload_together(*rows)
     products = backend.allocate(first[-1], zero=True)
     jobs = [
-        Multiply(products.address + 8 * first[i], f.stride, addresses[i], f.stride, f.inverse.address, f.stride, len(rows[i]), len(f.columns), f.stride)
+        Multiply(
+            products.address + 8 * first[i],
+            f.stride,
+            addresses[i],
+            f.stride,
+            f.inverse.address,
+            f.stride,
+            len(rows[i]),
+            len(f.columns),
+            f.stride,
+        )
         for i, (f, _) in enumerate(pending)
-    ]  # fmt: skip
+    ]
     backend.multiply(table_of(jobs, Multiply))
     updates = backend.download(products.address, first[-1])
 

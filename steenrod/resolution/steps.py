@@ -11,6 +11,7 @@ from steenrod.resolution.frame import Frame
 from steenrod.resolution.quotient import quotient_cycles, quotient_homology, quotient_solvers
 from steenrod.resolution.solvers import ready_for_solves
 from steenrod.resolution.subalgebra import Subalgebra
+from steenrod.resolution.sweep import Sweep
 
 
 class Steps:
@@ -46,7 +47,7 @@ class Steps:
             return quotient_homology(
                 self.frame, above, self.subalgebra, self._module, degrees.start
             )
-        upper, result = Factoriser(above, self.subalgebra, self._offload), {}
+        upper, result = Factoriser(above, self.subalgebra, self._offload), dict[int, int]()
         for lower, _ in self._pairs(upper, degrees):
             images = ready_for_solves(upper, [kernel.degree - 1 for kernel in lower], lower)
             result.update((image.degree + 1, image.homology) for image in images)
@@ -70,8 +71,17 @@ class Steps:
         for batch in self._factoriser.batches(degrees):
             factorisations = ready_for_solves(self._factoriser, batch)
             table = np.zeros((self.frame.last + 1, len(Solver._fields)), np.int64)
-            table[batch] = [factorisation.solver for factorisation in factorisations]
+            table[batch] = np.array([factorisation.solver for factorisation in factorisations])
             yield table
 
-    def fit_together(self, degrees: list[int]) -> bool:
-        return self.subalgebra.quotient is not None or len(self._factoriser.batches(degrees)) == 1
+    def cancel(self, sweep: Sweep, levels: list[int], corrections: int, residual: int) -> bool:
+        """Solve and contract at each level. Returns whether the residual is then zero."""
+        degrees = sweep.solve_degrees(levels)
+        fit_together = self.subalgebra.quotient or len(self._factoriser.batches(degrees)) == 1
+        source = self.solvers(degrees)  # the generator keeps what it last gave alive
+        kept = [next(source)] if degrees and fit_together else None
+        for level in levels:
+            for solvers in kept or self.solvers(sweep.solve_degrees([level])):
+                sweep.solve(level, solvers, residual, corrections)
+            sweep.contract(level, corrections, residual, range(sweep.residual.count))
+        return self.frame.backend.is_zero(residual, sweep.residual.words)

@@ -93,9 +93,17 @@ def _solve_words(rows: Ints, solvers: Ints) -> tuple[int, int]:
 
 @kernel
 def _plan_solves(
-    classes: _Classes, layout: _Layout, level: int, counts: Ints, basis_sizes: Ints, solvers: Ints,
-    residual: _Residual, sides: int, products: int, corrections: int,
-) -> tuple[Ints, Ints, Ints]:  # fmt: skip
+    classes: _Classes,
+    layout: _Layout,
+    level: int,
+    counts: Ints,
+    basis_sizes: Ints,
+    solvers: Ints,
+    residual: _Residual,
+    sides: int,
+    products: int,
+    corrections: int,
+) -> tuple[Ints, Ints, Ints]:
     size, kinds = len(counts), range(classes.level_first[level], classes.level_first[level + 1])
     gathers, gathered = (
         np.empty((len(kinds) * np.count_nonzero(counts), GATHER_FIELDS), np.int64),
@@ -217,8 +225,17 @@ class Sweep:
         with backend.phase("solve"), backend.scratch(side_words + product_words) as sides:
             products = sides + 8 * side_words
             gathers, multiplies, permutes = _plan_solves(
-                self._classes, self._layout, level, self.counts, self._basis_starts[-1], solvers, source, sides, products, corrections
-            )  # fmt: skip
+                self._classes,
+                self._layout,
+                level,
+                self.counts,
+                self._basis_starts[-1],
+                solvers,
+                source,
+                sides,
+                products,
+                corrections,
+            )
             backend.gather(gathers)
             backend.zero(products, product_words)
             backend.multiply(multiplies)
@@ -247,7 +264,7 @@ class Sweep:
             slots = Slots(
                 self._tables, self.counts, self.frame.ranks, lowest=0 if self._lifting else 1
             )
-            stages = Stages(self._stage_table(0, by_level=False), 0, 1)
+            stages = self._stages(0, range(1), by_level=False)
             _buffer, horner = self._horner(stages, Table.empty(0))
             output = backend.allocate(slots.words, zero=True)
             horner = horner._replace(corrections=corrections)
@@ -268,16 +285,18 @@ class Sweep:
     @cached_property
     def _contraction(self) -> tuple[Table, Buffer, Horner, Stages]:
         table = multiples(self.frame, self.subalgebra, self.frame.last)
-        stages = Stages(self._stage_table(table.depth, by_level=True), 1, self.frame.last + 1)
+        stages = self._stages(table.depth, range(1, self.frame.last + 1), by_level=True)
         return table, *self._horner(stages, table), stages
 
-    def _stage_table(self, tabulated: int, by_level: bool) -> Ints:
+    def _stages(self, tabulated: int, seeded: range, by_level: bool) -> Stages:
         generators = np.concatenate(
             [self._cosets.generators[tabulated:], self._signatures.generators]
         )
         levels = GENERATOR_SLOT[generators] * by_level
-        levels[: len(self._cosets.generators) - tabulated] = 0
-        return np.stack([generators, GENERATOR_DEGREE[generators], levels], axis=1)
+        outside_count = len(self._cosets.generators) - tabulated
+        levels[:outside_count] = 0
+        table = np.stack([generators, GENERATOR_DEGREE[generators], levels], axis=1)
+        return Stages(table, outside_count, seeded.start, seeded.stop)
 
     def _horner(self, stages: Stages, table: Table) -> tuple[Buffer, Horner]:
         frame, signatures, starts = self.frame, self._signatures, self._basis_starts
@@ -297,7 +316,7 @@ class Sweep:
             degree_count=frame.last + 1,
             stages=stage_table,
             stage_count=len(stages.table),
-            outside_count=len(self._cosets.generators) - table.depth,
+            outside_count=stages.outside_count,
             lane_counts=0,
             slots=0,
             first_slot=0,

@@ -167,9 +167,9 @@ class AlgebraTables:
         least = int(self.dimensions.sum()) * len(self._generators) * LEAST_TABLE_BYTES_PER_MONOMIAL
         if least > backend.memory:
             raise OutOfMemoryError(
-                f"the algebra's tables through degree {top} alone need over {least / 2**20:,.0f} MB,"
-                f" and the budget on {backend.description} is {backend.memory / 2**20:,.0f} MB:"
-                " raise --memory, or ask for a smaller stem"
+                f"the algebra's tables through degree {top} alone need over"
+                f" {least / 2**20:,.0f} MB, and the budget on {backend.description} is"
+                f" {backend.memory / 2**20:,.0f} MB: raise --memory, or ask for a smaller stem"
             )
 
     def memo(self, kind: str, name: str, build: Callable[[], Any]) -> Any:
