@@ -1,0 +1,101 @@
+"""One factorisation and one window of stem-400 size, on extrapolated ranks and random bits.
+
+    python benchmarks/stem400.py [--stem 400] [--row 20] [--device cuda]
+
+Random differentials are no complex, so there is no residual to check. Instead a level that is
+contracted again in other pieces must cancel itself.
+"""
+
+import argparse
+import time
+
+import numpy as np
+
+from actors.devices import open_backend
+from actors.planning.growth import sphere_ranks
+from steenrod.algebra.profile import STEENROD
+from steenrod.modules.lookup import load_module
+from steenrod.resolution.factor import Factoriser
+from steenrod.resolution.finished import block_starts, generator_degrees
+from steenrod.resolution.frame import Frame, Row
+from steenrod.resolution.rule import subalgebra_at
+from steenrod.resolution.sweep import Sweep
+from steenrod.resolution.tables import AlgebraTables
+
+
+class RandomResolution:
+    def __init__(self, rows: int, stem: int) -> None:
+        totals = np.floor(np.cumsum(sphere_ranks(rows, stem + 2), axis=1) + 0.5)
+        self._ranks = np.diff(totals, axis=1, prepend=0).astype(int)
+
+    def rank(self, s: int, t: int) -> int:
+        return int(self._ranks[s, t - s])
+
+    def differentials(self, s: int, t: int) -> np.ndarray:
+        words = block_starts(STEENROD, generator_degrees(self, 0, s - 1, t - 1), t)[-1]
+        return np.random.SFC64([s, t]).random_raw((self.rank(s, t), words))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--stem", type=int, default=400)
+    parser.add_argument("--row", type=int, default=20)
+    parser.add_argument("--device", default="cuda")
+    arguments = parser.parse_args()
+    stem, s, sphere = arguments.stem, arguments.row, load_module("S_2")
+    backend, finished = open_backend(arguments.device), RandomResolution(s + 1, stem)
+    backend.slots, backend.exact_phases = 1, True
+    tables, subalgebra = (
+        AlgebraTables(backend, STEENROD, stem + 2),
+        subalgebra_at(sphere, s, stem + s),
+    )
+    row = None
+    for below in range(s):
+        row = Row(finished, below, 0, row)
+    frame = Frame(tables, row, stem + 2, stem + 1, stem)
+    began = time.perf_counter()
+
+    def report(what: str) -> None:
+        phases = ", ".join(f"{name} {value:.1f}" for name, value in backend.phase_seconds.items())
+        elapsed, peak = time.perf_counter() - began, backend.peak_bytes / 2**30
+        print(f"[{elapsed:.0f} s, peak {peak:.1f} GiB] {what}: {phases}", flush=True)
+        backend.phase_seconds.clear()
+
+    tables.actions.through(frame.last)
+    report(f"tables on {backend.description}")
+    factorisation = Factoriser(frame, subalgebra, None).get([frame.last])[0]
+    shape = f"{len(factorisation.lanes):,} x {len(factorisation.columns):,}"
+    report(f"factorisation under {subalgebra.name}, {shape}")
+    del factorisation
+
+    counts = np.zeros(frame.last + 1, np.int64)
+    degrees = range(stem + s + 1 - subalgebra.window, stem + s + 1)
+    counts[-len(degrees) :] = [finished.rank(s, t) for t in degrees]
+    sweep = Sweep(frame, subalgebra, counts)
+    corrections = backend.allocate(sweep.correction_words)
+    # Half of the rows of a real matrix are not pivots, so a quarter of the bits are set.
+    noise = np.bitwise_and(*np.random.SFC64(0).random_raw((2, 1 << 24)))
+    for first in range(0, sweep.correction_words, len(noise)):
+        backend.write(corrections.address + 8 * first, noise[: sweep.correction_words - first])
+    residual = backend.allocate(sweep.residual.words, zero=True)
+    addresses, slots = (corrections.address, residual.address), range(sweep.residual.count)
+    sweep.contract(0, *addresses, slots)
+    assert not backend.is_zero(residual.address, sweep.residual.words)
+    report("level 0")
+    for part in sweep.residual.cut(slots, 3):
+        sweep.contract(0, *addresses, part)
+    assert backend.is_zero(residual.address, sweep.residual.words), "the pieces disagree"
+    report("level 0 again, in other pieces, which cancelled it")
+    for level in sweep.levels:
+        sweep.contract(level, *addresses, slots)
+        report(f"level {level}")
+    del residual
+    sweep.elements(corrections.address)
+    report(
+        f"{counts.sum()} generators, {sweep.residual.words:,} words of residual and"
+        f" {sweep.correction_words:,} of corrections"
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,167 @@
+"""The differentials depend on the rule alone: not on device, threads, memory, windows or parts."""
+
+import hashlib
+
+import numpy as np
+import pytest
+
+from gpu.backend import CudaBackend
+from steenrod.cpu import backend as cpu
+from steenrod.cpu.backend import CpuBackend
+from steenrod.errors import InputError, OutOfMemoryError, ResidualError, SteenrodError
+from steenrod.grading import Box
+from steenrod.linalg.pivot import pivot_transform
+from steenrod.modules.lookup import load_module
+from steenrod.resolution.dag import Window, prerequisites, windows
+from steenrod.resolution.engine import Engine, Offload
+from steenrod.resolution.finished import InMemory
+from steenrod.resolution.rule import subalgebra_at
+from tests.gpu.emulator import EmulatedDevice
+from tests.resolution import runs
+
+SPHERE, BOX = load_module("S_2"), Box(80, 42)
+LOW = Box(80, 9)  # it reaches A(3)
+
+
+def assert_canonical(engine):
+    expected = runs.contents(runs.sphere(80))
+    assert all(record == expected[place] for place, record in runs.contents(engine).items())
+
+
+def test_the_released_rule_does_not_change():
+    """Saves are extended, so these hashes hold for as long as the rule has its name."""
+    names = [subalgebra_at(SPHERE, s, n + s).name for s in range(260) for n in range(0, 513, 3)]
+    assert hashlib.sha256(" ".join(names).encode()).hexdigest()[:16] == "f2b6eeb47b88c917"
+    words = b"".join(rows for _, rows in runs.contents(runs.sphere(80)).values())
+    assert hashlib.sha256(words).hexdigest()[:16] == "14f7cd06fb44ccdc"
+
+
+def test_threads(monkeypatch):
+    monkeypatch.setattr(cpu, "WORDS_PER_THREAD", 256)  # so that even small steps are shared
+    assert_canonical(runs.run(SPHERE, Box(62, 14), CpuBackend(3)))
+
+
+@pytest.mark.parametrize("longest", [1, 3])
+def test_short_windows(longest):
+    assert_canonical(runs.run(SPHERE, Box(66, 8), longest=longest))
+
+
+def test_a_tight_budget():
+    roomy = runs.run(SPHERE, LOW).backend
+    tight = CpuBackend(1)
+    tight.memory = 3 * roomy.peak_bytes // 5
+    assert_canonical(runs.run(SPHERE, LOW, tight))
+    assert tight.peak_bytes <= tight.memory
+
+
+@pytest.mark.parametrize("depth", [0, 2, 7])
+def test_any_tabulation_and_small_pieces(depth):
+    backend = CpuBackend(1)
+    backend.tabulated_generators, backend.expand_bytes, backend.contract_bytes = depth, 9000, 40000
+    assert_canonical(runs.run(SPHERE, Box(56, 14), backend))
+
+
+def test_a_hopeless_budget_is_refused_before_any_work():
+    with pytest.raises(OutOfMemoryError, match="raise --memory"):
+        Engine(SPHERE, Box(400, 5), InMemory(), CpuBackend(1, 1 << 30))
+
+
+def test_the_emulated_card():
+    backend = CudaBackend(EmulatedDevice(), 1)
+    backend.expand_bytes = backend.contract_bytes = 400_000
+    assert_canonical(runs.run(SPHERE, Box(76, 3), backend))
+    assert_canonical(runs.run(SPHERE, Box(48, 26), backend))
+
+
+def test_what_does_not_fit_the_card_goes_to_the_host():
+    backend = CudaBackend(EmulatedDevice(), 1)
+    backend.memory = 260_000
+    assert_canonical(runs.run(SPHERE, Box(36, 8), backend))
+    assert backend.fallback.peak_bytes > 0
+
+
+def test_the_card(cuda_device):
+    assert_canonical(runs.run(SPHERE, BOX, CudaBackend(cuda_device)))
+
+
+def in_parts(engine, window):
+    def merged(words, task, level, given, parts):
+        for part in range(parts):
+            start, patch = task(window, lead.ranks, level, given, part, parts)
+            words[start : start + len(patch)] ^= patch
+        return words
+
+    lead = engine.lead(window)
+    if lead.differentials is not None:
+        return lead.differentials
+    corrections = {0: lead.corrections}
+    residual = merged(
+        np.zeros(lead.residual_words, np.uint64), engine.contract, 0, lead.corrections, 3
+    )
+    for level in lead.levels:
+        blank = np.zeros(engine.correction_words(window, lead.ranks, level), np.uint64)
+        corrections[level] = merged(blank, engine.solve, level, residual, 2)
+        merged(residual, engine.contract, level, corrections[level], 3)
+    assert not residual.any()
+    return engine.finish(window, lead.ranks, corrections)
+
+
+def test_split_tasks():
+    assert_canonical(runs.run(SPHERE, Box(44, 12), task=in_parts))
+
+
+def only(places):
+    known = InMemory()
+    for place in places:
+        known.add(*place, runs.sphere(80).finished.differentials(*place))
+    return known
+
+
+def test_a_window_needs_only_its_prerequisites():
+    for window in windows(SPHERE, BOX, runs.nothing_finished)[::9]:
+        needed = [(s, t) for s, top in prerequisites(window, SPHERE) for t in range(s, top + 1)]
+        found = Engine(SPHERE, BOX, only(needed), CpuBackend(1)).resolve_window(window)
+        for t in window.degrees:
+            assert np.array_equal(found[t], runs.sphere(80).finished.differentials(window.s, t))
+
+
+WINDOW = Window(5, 58, 66, "A(2)")
+
+
+def test_a_wrong_bit_below_leaves_a_residual():
+    known = only(runs.bidegrees(runs.sphere(80)))
+    wrong = known.differentials(4, 48).copy()
+    wrong[0, 0] ^= np.uint64(2)
+    known.add(4, 48, wrong)
+    with pytest.raises(ResidualError, match="left a residual"):
+        Engine(SPHERE, BOX, known, CpuBackend(1)).resolve_window(WINDOW)
+
+
+def test_a_record_of_the_wrong_size_is_not_read():
+    known = only(runs.bidegrees(runs.sphere(80)))
+    known.add(4, 48, known.differentials(4, 48)[:, :-1])
+    with pytest.raises(SteenrodError, match="do not fit"):
+        Engine(SPHERE, BOX, known, CpuBackend(1)).resolve_window(WINDOW)
+
+
+def test_a_window_that_is_too_long_is_refused():
+    with pytest.raises(InputError, match="longer than"):
+        runs.sphere(80).resolve_window(WINDOW._replace(stop=67))
+
+
+@pytest.mark.parametrize("is_honest", [True, False])
+def test_reductions_done_elsewhere(is_honest):
+    shipped = []
+
+    def reduce(matrix, columns):
+        shipped.append(columns)
+        padded = np.zeros((len(matrix), matrix.shape[1] + 7 & -8), np.uint64)
+        padded[:, : matrix.shape[1]] = matrix
+        pivots = pivot_transform(padded.ctypes.data, len(matrix), columns, padded.shape[1])
+        return padded[:, : matrix.shape[1]], pivots if is_honest else pivots + 10**6
+
+    engine = Engine(SPHERE, BOX, runs.sphere(80).finished, CpuBackend(1))
+    engine.offload = Offload(10, reduce)
+    for t, rows in engine.resolve_window(WINDOW).items():
+        assert np.array_equal(rows, engine.finished.differentials(5, t))
+    assert shipped

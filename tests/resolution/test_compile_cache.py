@@ -1,0 +1,46 @@
+"""A cached kernel must follow an edit to any file that it calls into."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import steenrod
+
+KERNEL = """
+from steenrod.compiled.jit import kernel
+from steenrod.helper import amount
+
+@kernel
+def add(x):
+    return x + amount()
+"""
+HELPER = """
+from steenrod.compiled.jit import portable
+
+@portable
+def amount():
+    return {}
+"""
+REPORT = "from steenrod.adder import add; print(add(1), sum(add.stats.cache_hits.values()))"
+
+
+def test_edits_and_damage(tmp_path, monkeypatch):
+    package = tmp_path / "steenrod"
+    shutil.copytree(Path(steenrod.__file__).parent / "compiled", package / "compiled")
+    (package / "__init__.py").touch()
+    (package / "adder.py").write_text(KERNEL)
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
+
+    def report():
+        command = sys.executable, "-B", "-c", REPORT
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout.split()
+
+    (package / "helper.py").write_text(HELPER.format(1))
+    assert report() == ["2", "0"]
+    assert report() == ["2", "1"]
+    (package / "helper.py").write_text(HELPER.format(5))
+    assert report() == ["6", "0"]
+    for file in (tmp_path / "cache").rglob("*.nbc"):
+        file.write_bytes(file.read_bytes()[:100])
+    assert report() == ["6", "0"]

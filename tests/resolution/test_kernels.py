@@ -1,0 +1,119 @@
+"""The tables and the kernels of both backends, against NumPy and the textbook product."""
+
+import numpy as np
+import pytest
+
+from gpu.backend import CudaBackend
+from steenrod.algebra.actions import ROWS, START, action_tables
+from steenrod.algebra.basis import MilnorBasis
+from steenrod.algebra.monomials import GENERATOR_DEGREE, to_exponents, to_word
+from steenrod.algebra.profile import STEENROD, Profile
+from steenrod.arrays import pack, unpack
+from steenrod.compiled.records import table_of
+from steenrod.cpu.backend import CpuBackend
+from steenrod.resolution.jobs import Act, Transpose, lane_stride, strided, transposition
+from steenrod.resolution.tables import NO_RENUMBERING
+from tests import naive
+from tests.gpu.emulator import EmulatedDevice
+
+
+@pytest.fixture(params=["cpu", "emulated", "card"])
+def backend(request):
+    if request.param == "cpu":
+        return CpuBackend(1)
+    return CudaBackend(
+        EmulatedDevice() if request.param == "emulated" else request.getfixturevalue("cuda_device")
+    )
+
+
+def tables_of(basis, degree):
+    generators = np.array(basis.profile.generators)
+    return action_tables(
+        generators,
+        degree,
+        basis[degree],
+        basis.index,
+        basis.profile.mask,
+        basis.first,
+        NO_RENUMBERING,
+    )
+
+
+def as_matrix(basis, degree, generator):
+    tables, directory = tables_of(basis, degree)
+    table = tables[directory[generator, START] // 4 :]
+    matrix = np.zeros((len(basis[degree]), len(basis[degree - GENERATOR_DEGREE[generator]])), int)
+    for row in range(directory[generator, ROWS]):
+        np.add.at(matrix[table[2 * row]], table[table[2 * row + 1] : table[2 * row + 3]], 1)
+    return matrix % 2
+
+
+@pytest.mark.parametrize("profile", [STEENROD, Profile.of((4, 3, 2, 1)), Profile.of((0, 2), False)])
+def test_positions_need_no_search(profile):
+    basis = MilnorBasis(profile, 130)
+    for degree in range(131):
+        assert basis.positions(basis[degree]).tolist() == list(range(len(basis[degree])))
+    assert basis[40].tolist() == sorted(map(to_word, naive.basis(40, profile.heights)))
+
+
+@pytest.mark.parametrize("profile", [STEENROD, Profile.of((4, 3, 2, 1))])
+@pytest.mark.parametrize("degree", [1, 7, 32, 47, 66])
+def test_action_tables(profile, degree):
+    basis = MilnorBasis(profile, degree)
+    targets = list(map(to_exponents, basis[degree]))
+    for generator in (g for g in profile.generators if GENERATOR_DEGREE[g] <= degree):
+        sources = basis[degree - GENERATOR_DEGREE[generator]]
+        products = [naive.product(to_exponents(1 << generator), to_exponents(s)) for s in sources]
+        expected = [[int(target in product) for product in products] for target in targets]
+        assert as_matrix(basis, degree, generator).tolist() == expected
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_sparse_kernel(backend, seed):
+    rng, basis, degree, generator = np.random.default_rng(seed), MilnorBasis(STEENROD, 40), 40, 3
+    matrix, (tables, directory) = as_matrix(basis, degree, generator), tables_of(basis, degree)
+    width = int(2 ** rng.uniform(0, 11))
+    target_bit, source_bit = (int(2 ** rng.uniform(0, 10)) - 1 for _ in range(2))
+    target_stride, source_stride = lane_stride(target_bit + width), lane_stride(source_bit + width)
+    target = rng.integers(0, 2, (2, matrix.shape[0], 64 * target_stride))
+    source = rng.integers(0, 2, (2, matrix.shape[1], 64 * source_stride))
+    table, into, out_of = map(backend.upload, (tables, pack(target), pack(source)))
+    job = Act(
+        table=table.address + directory[generator, START],
+        rows=directory[generator, ROWS],
+        width=width,
+        copies=2,
+        target=into.address,
+        target_stride=target_stride,
+        target_step=matrix.shape[0] * target_stride,
+        target_bit=target_bit,
+        source=out_of.address,
+        source_stride=source_stride,
+        source_step=matrix.shape[1] * source_stride,
+        source_bit=source_bit,
+    )
+    backend.act(table_of([job], Act), np.array([0, 1]))
+    target[..., target_bit : target_bit + width] ^= (
+        matrix @ source[..., source_bit : source_bit + width] % 2
+    )
+    assert np.array_equal(backend.download(into.address, target.size // 64), pack(target).ravel())
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_transposition(backend, seed):
+    rng = np.random.default_rng(seed)
+    rows, columns = (int(2 ** rng.uniform(0, 10.5)) for _ in range(2))
+    source, target = rng.integers(0, 2, (rows, columns)), rng.integers(0, 2, (columns, rows))
+    taken, placed, accumulate = rng.permutation(rows), rng.permutation(columns), seed % 2
+    packed = pack(target), pack(source)
+    into, out_of, target_index, source_index = map(backend.upload, (*packed, placed, taken))
+    job = transposition(
+        strided(into.address, columns, packed[0].shape[1], index=target_index.address),
+        strided(out_of.address, rows, packed[1].shape[1], index=source_index.address),
+        accumulate=accumulate,
+    )
+    backend.transpose(table_of([job], Transpose))
+    target[placed] = target[placed] * accumulate ^ source[taken].T
+    found = backend.download(into.address, packed[0].size).reshape(columns, -1)
+    assert np.array_equal(unpack(found, rows), target)
+    assert np.array_equal(found, pack(target))
