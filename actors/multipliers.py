@@ -2,7 +2,7 @@
 
 from actors.devices import check_request, open_card
 from gpu.milnor.multiplier import CudaMultiplier
-from steenrod.cpu.crew import available_cores
+from steenrod.cpu.cores import available_cores
 from steenrod.milnor.free import Multiplier
 from steenrod.milnor.multiplier import CpuMultiplier
 

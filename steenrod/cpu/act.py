@@ -5,13 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from steenrod.algebra.actions import table_row
-from steenrod.arrays import Ints
 from steenrod.compiled.jit import kernel, portable
 from steenrod.compiled.memory import load_i32, load_i64, store_i64
 from steenrod.compiled.records import address_of, keep_alive
 from steenrod.compiled.vectors import VECTOR_WORDS, vector_operations
-from steenrod.cpu.intrinsics import load_unaligned, opaque, rotate_down
-from steenrod.cpu.sharing import next_job, wait_for
+from steenrod.cpu.sharing import Work, next_job, wait_for
 from steenrod.resolution.jobs import Act, bits_below, read_act
 
 MASK_WORDS = 2 * VECTOR_WORDS
@@ -36,12 +34,12 @@ def _with_vectors_of(words: int) -> Callable[[Act, int], None]:
 
         def product(source, start, stop):  # type: ignore[no-untyped-def]
             low, high = splat(0), splat(0)
-            while True:  # a row is never empty
+            while True:  # a row is never empty, and this form keeps LLVM from unrolling
                 address = source + 8 * job.source_stride * load_i32(job.table, start)
                 low ^= load(address)
                 if shift:
                     high ^= load(address + 8)
-                start = opaque(start + 1)
+                start += 1
                 if start == stop:
                     return low >> shift | high << (-shift & 63)
 
@@ -65,48 +63,10 @@ _by_one, _by_two, _by_four, _by_eight = map(_with_vectors_of, (1, 2, 4, 8))
 
 
 @kernel
-def _act_on_few_lanes(
-    table: int,
-    rows: int,
-    target: int,
-    target_bytes: int,
-    source: int,
-    source_bytes: int,
-    mask: int,
-    shift: int,
-) -> None:
-    """The commonest case, kept small enough for the registers: one load holds a source's lanes."""
-    entry = load_i32(table, 1)
-    for row in range(rows):
-        total, stop = 0, load_i32(table, 2 * row + 3)
-        while entry != stop:
-            total ^= load_unaligned(source + source_bytes * load_i32(table, entry))
-            entry = opaque(entry + 1)
-        address = target + target_bytes * load_i32(table, 2 * row)
-        store_i64(address, 0, load_i64(address, 0) ^ rotate_down(total, shift) & mask)
-
-
-@kernel
 def act(job: Act, masks: int) -> None:
     """Run one job. `masks` is the address of MASK_WORDS words of scratch."""
     first, last = job.target_bit >> 6, (job.target_bit + job.width - 1) >> 6
-    if first == last and (job.source_bit & 7) + job.width <= 64:
-        mask = bits_below(job.width) << (job.target_bit & 63)
-        for copy in range(job.copies):
-            target = job.target + 8 * (copy * job.target_step + first)
-            source = job.source + 8 * copy * job.source_step + (job.source_bit >> 3)
-            shift = (job.source_bit & 7) - job.target_bit
-            _act_on_few_lanes(
-                job.table,
-                job.rows,
-                target,
-                8 * job.target_stride,
-                source,
-                8 * job.source_stride,
-                mask,
-                shift,
-            )
-    elif first == last:
+    if first == last:
         _by_one(job, masks)
     elif first >> 1 == last >> 1:
         _by_two(job, masks)
@@ -117,13 +77,13 @@ def act(job: Act, masks: int) -> None:
 
 
 @kernel
-def run_acts(jobs: Ints, progress: Ints, stages: Ints) -> None:
+def run_acts(work: Work) -> None:
     masks = np.empty(MASK_WORDS, np.int64)
-    stage, job = 0, next_job(progress, -1, len(jobs))
+    stage, job = 0, next_job(work, -1)
     while job >= 0:
-        while stages[stage + 1] <= job:
+        while load_i64(work.context, stage + 1) <= job:
             stage += 1
-            wait_for(progress, stages[stage])
-        act(read_act(address_of(jobs), job), address_of(masks))
-        job = next_job(progress, job, len(jobs))
+            wait_for(work, load_i64(work.context, stage))
+        act(read_act(work.jobs, job), address_of(masks))
+        job = next_job(work, job)
     keep_alive(masks)

@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Callable
 from concurrent.futures import Future
-from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,35 +11,23 @@ import psutil
 from numpy.typing import NDArray
 
 from steenrod.arrays import Ints, Words
-from steenrod.cpu.act import run_acts
-from steenrod.cpu.crew import Crew, available_cores
-from steenrod.cpu.rows import (
-    all_zero,
-    run_gathers,
-    run_multiplications,
-    run_permutes,
-    run_row_selections,
-)
-from steenrod.cpu.seed import run_product_seeds, seed_units
-from steenrod.cpu.sharing import new_progress
-from steenrod.cpu.transpose import run_transposes
+from steenrod.compiled.records import table_of
+from steenrod.cpu import board
+from steenrod.cpu.cores import available_cores
+from steenrod.cpu.crew import Crew
+from steenrod.cpu.rows import Span, all_zero
 from steenrod.linalg.pivot import pivot_transform, pivot_transform_shared
 from steenrod.resolution.backend import GUARD_BYTES, Backend, Result
 from steenrod.resolution.jobs import (
-    Act,
-    Gather,
     Matrix,
-    Multiply,
-    Permute,
     Seed,
-    SelectRows,
-    Transpose,
 )
 
 MB = 1 << 20
 PROCESS_BYTES = 400 * MB  # the interpreter, the compiled code, job tables and the save's buffers
 WORDS_PER_THREAD = 1 << 17  # less work than this does not pay for waking a thread
-MOST_TASKS = 4  # the chain of dependencies keeps no more windows busy
+SPAN = 1 << 14
+MOST_TASKS = 2  # more would mostly wait for the GIL, or for each other's windows
 
 
 def host_address(array: NDArray[Any]) -> int:
@@ -86,10 +74,10 @@ class CpuBackend(Backend):
         return result
 
     def zero(self, address: int, words: int) -> None:
-        def clear(first: int, stop: int) -> None:
-            ctypes.memset(int(address) + 8 * first, 0, 8 * (stop - first))
-
-        self._in_ranges(int(words), 4 * WORDS_PER_THREAD, clear)
+        if words < 2 * SPAN or not self.crew.idle:
+            ctypes.memset(int(address), 0, 8 * int(words))
+        else:
+            self.crew.share(board.CLEARS, _spans(address, words))
 
     def copy(self, target: int, source: int, words: int) -> None:
         ctypes.memmove(int(target), int(source), 8 * int(words))
@@ -98,39 +86,29 @@ class CpuBackend(Backend):
         return all_zero(address, words)
 
     def act(self, jobs: Ints, stages: Ints) -> None:
-        self._share(run_acts, jobs, Act, lambda j: j.copies * j.rows * (4 + j.width // 32), stages)
+        self.crew.share(board.ACTS, jobs, host_address(stages))
 
     def transpose(self, jobs: Ints) -> None:
-        self._share(
-            run_transposes,
-            jobs,
-            Transpose,
-            lambda j: j.copies * j.target_rows * (1 + j.source_rows // 32),
-        )
+        self.crew.share(board.TRANSPOSES, jobs)
 
     def seed_products(self, horner: int, jobs: Ints) -> None:
-        self._share(run_product_seeds, jobs, Seed, lambda j: j.lanes * (32 + j.rows // 16), horner)
+        self.crew.share(board.PRODUCT_SEEDS, jobs, horner)
 
     def seed_units(self, horner: int, jobs: Ints) -> None:
         for job in map(Seed._make, jobs.tolist()):
-            self._in_ranges(job.lanes, WORDS_PER_THREAD, partial(seed_units, horner, job.target))
+            self.crew.share(board.UNIT_SEEDS, _spans(job.target, job.lanes), horner)
 
     def gather(self, jobs: Ints) -> None:
-        self._share(
-            run_gathers,
-            jobs,
-            Gather,
-            lambda j: j.signature_count * j.column_count * (16 + j.elements),
-        )
+        self.crew.share(board.GATHERS, jobs)
 
     def permute(self, jobs: Ints) -> None:
-        self._share(run_permutes, jobs, Permute, lambda j: j.rows * j.bits)
+        self.crew.share(board.PERMUTES, jobs)
 
     def select_rows(self, jobs: Ints) -> None:
-        self._share(run_row_selections, jobs, SelectRows, lambda j: j.rows * j.stride)
+        self.crew.share(board.SELECTIONS, jobs)
 
     def multiply(self, jobs: Ints) -> None:
-        self._share(run_multiplications, jobs, Multiply, lambda j: j.rows * j.inner * j.words // 16)
+        self.crew.share(board.PRODUCTS, jobs)
 
     def pivot(self, matrices: list[Matrix]) -> list[Ints]:
         results: dict[int, Ints] = {}
@@ -162,25 +140,7 @@ class CpuBackend(Backend):
         self.crew.close()
         super().close()
 
-    def _share(
-        self,
-        kernel: Callable[..., None],
-        jobs: Ints,
-        record: type,
-        words: Callable[[Any], Ints],
-        *args: Any,
-    ) -> None:
-        """Run a job table on as many threads as its work, in words moved, is worth."""
-        if len(jobs):
-            threads = int(words(record(*jobs.T)).sum()) // WORDS_PER_THREAD if self.crew.idle else 1
-            self.crew.share(min(threads, len(jobs)), kernel, jobs, new_progress(), *args)
 
-    def _in_ranges(self, count: int, least: int, function: Callable[[int, int], None]) -> None:
-        """Cover range(count) by calls function(first, stop), each starting at a multiple of 64."""
-        if count < 2 * least or not self.crew.idle:
-            function(0, count)
-        else:
-            step = max(least, count // (2 * self.crew.size)) & -64
-            self.parallel_for(
-                -(-count // step), lambda i: function(i * step, min(count, (i + 1) * step))
-            )
+def _spans(address: int, count: int) -> Ints:
+    bounds = [*range(0, count, SPAN), count]
+    return table_of([Span(address, first, stop) for first, stop in pairwise(bounds)], Span)

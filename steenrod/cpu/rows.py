@@ -1,14 +1,15 @@
 """The kernels that move bits and rows about, around a solve."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from steenrod.algebra.basis import position
-from steenrod.arrays import Ints
 from steenrod.compiled.jit import kernel
 from steenrod.compiled.memory import load_i64, store_i64
-from steenrod.compiled.records import address_of
+from steenrod.compiled.records import reader
 from steenrod.compiled.vectors import VECTOR_BYTES, load, splat, store
-from steenrod.cpu.sharing import next_job
+from steenrod.cpu.sharing import Work, next_job
 from steenrod.linalg.product import multiply
 from steenrod.resolution.jobs import (
     permuted_word,
@@ -21,12 +22,33 @@ from steenrod.resolution.jobs import (
 )
 
 
+class Span(NamedTuple):
+    """Some of the words, or of the lanes, at an address."""
+
+    address: int
+    first: int
+    stop: int
+
+
+read_span = reader(Span)
+
+
 @kernel
-def run_gathers(jobs: Ints, progress: Ints) -> None:
-    bits, steps = np.empty(64, np.int64), np.empty(64, np.int64)
-    number = next_job(progress, -1, len(jobs))
+def run_clears(work: Work) -> None:
+    number = next_job(work, -1)
     while number >= 0:
-        job = read_gather(address_of(jobs), number)
+        span = read_span(work.jobs, number)
+        for word in range(span.first, span.stop):
+            store_i64(span.address, word, 0)
+        number = next_job(work, number)
+
+
+@kernel
+def run_gathers(work: Work) -> None:
+    bits, steps = np.empty(64, np.int64), np.empty(64, np.int64)
+    number = next_job(work, -1)
+    while number >= 0:
+        job = read_gather(work.jobs, number)
         for i in range(job.signature_count):
             signature = load_i64(job.signatures, i)
             for word in range(job.target_stride):
@@ -48,27 +70,27 @@ def run_gathers(jobs: Ints, progress: Ints) -> None:
                     store_i64(
                         job.target, (i * job.elements + element) * job.target_stride + word, value
                     )
-        number = next_job(progress, number, len(jobs))
+        number = next_job(work, number)
 
 
 @kernel
-def run_permutes(jobs: Ints, progress: Ints) -> None:
-    number = next_job(progress, -1, len(jobs))
+def run_permutes(work: Work) -> None:
+    number = next_job(work, -1)
     while number >= 0:
-        job = read_permute(address_of(jobs), number)
+        job = read_permute(work.jobs, number)
         for row in range(job.rows):
             source = job.source + 8 * row * job.source_stride
             for word in range(words_for(job.bits)):
                 value = permuted_word(job, source, word)
                 store_i64(job.target, row * job.target_stride + word, value)
-        number = next_job(progress, number, len(jobs))
+        number = next_job(work, number)
 
 
 @kernel
-def run_row_selections(jobs: Ints, progress: Ints) -> None:
-    number = next_job(progress, -1, len(jobs))
+def run_row_selections(work: Work) -> None:
+    number = next_job(work, -1)
     while number >= 0:
-        job = read_select_rows(address_of(jobs), number)
+        job = read_select_rows(work.jobs, number)
         for row in range(job.rows):
             chosen, target = load_i64(job.chosen, row), job.target + 8 * row * job.stride
             source = job.source + 8 * chosen * job.stride
@@ -76,15 +98,15 @@ def run_row_selections(jobs: Ints, progress: Ints) -> None:
                 store(target + offset, splat(0) if chosen < 0 else load(source + offset))
             if chosen < 0:
                 store_i64(target, row >> 6, 1 << (row & 63))
-        number = next_job(progress, number, len(jobs))
+        number = next_job(work, number)
 
 
 @kernel
-def run_multiplications(jobs: Ints, progress: Ints) -> None:
-    number = next_job(progress, -1, len(jobs))
+def run_multiplications(work: Work) -> None:
+    number = next_job(work, -1)
     while number >= 0:
-        multiply(*read_multiply(address_of(jobs), number))
-        number = next_job(progress, number, len(jobs))
+        multiply(*read_multiply(work.jobs, number))
+        number = next_job(work, number)
 
 
 @kernel

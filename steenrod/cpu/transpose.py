@@ -9,7 +9,7 @@ from steenrod.compiled.jit import kernel, portable
 from steenrod.compiled.memory import load_i64, store_i64
 from steenrod.compiled.records import address_of, keep_alive
 from steenrod.compiled.vectors import VECTOR_BYTES, VECTOR_WORDS, load, splat, store
-from steenrod.cpu.sharing import next_job
+from steenrod.cpu.sharing import Work, next_job
 from steenrod.resolution.jobs import Transpose, read_transpose, row_address
 
 TILE_WORDS = 65 * VECTOR_WORDS  # with room to align it
@@ -89,10 +89,10 @@ def transpose(job: Transpose, tile: int) -> None:
 
 
 @kernel
-def run_transposes(jobs: Ints, progress: Ints) -> None:
+def run_transposes(work: Work) -> None:
     scratch = np.empty(TILE_WORDS, np.int64)
-    job = next_job(progress, -1, len(jobs))
+    job = next_job(work, -1)
     while job >= 0:
-        transpose(read_transpose(address_of(jobs), job), aligned(scratch))
-        job = next_job(progress, job, len(jobs))
+        transpose(read_transpose(work.jobs, job), aligned(scratch))
+        job = next_job(work, job)
     keep_alive(scratch)

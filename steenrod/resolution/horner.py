@@ -218,7 +218,6 @@ def contract(
         slots=slots.records_address,
         first_slot=piece.address + 8 * len(horner),
         lane_counts=piece.address + 8 * (len(horner) + len(first_slot)),
-        target_stop=horner.degree_count + 1 - int(slots.first.searchsorted(span.start, "right")),
     )
     backend.write(piece.address, np.concatenate([horner, first_slot, state.lanes.reshape(-1)]))
     directory = tables.actions.through(horner.degree_count - 1)

@@ -25,7 +25,6 @@ class Horner(NamedTuple):
     lane_counts: int  # [layer, degree]
     slots: int  # [Slot]
     first_slot: int  # [degree]
-    target_stop: int  # every h of the piece has a lower degree
     signature_counts: int  # [stage inside B, signature_row]: signatures in the earlier stages
     signature_row: int
     first_signature: int  # [degree]

@@ -320,7 +320,6 @@ class Sweep:
             lane_counts=0,
             slots=0,
             first_slot=0,
-            target_stop=0,
             signature_counts=signatures.counts_address,
             signature_row=self._tables.top + 1,
             first_signature=signatures.first_address,

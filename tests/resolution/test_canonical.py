@@ -38,6 +38,7 @@ def test_the_released_rule_does_not_change():
 
 def test_threads(monkeypatch):
     monkeypatch.setattr(cpu, "WORDS_PER_THREAD", 256)  # so that even small steps are shared
+    monkeypatch.setattr(cpu, "SPAN", 128)
     assert_canonical(runs.run(SPHERE, Box(62, 14), CpuBackend(3)))
 
 
