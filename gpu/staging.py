@@ -17,7 +17,7 @@ class _Segment:
 
     def __init__(self, driver: Driver, nbytes: int) -> None:
         self.address = query(driver.cuMemHostAlloc, nbytes, 0)
-        self.bytes = np.frombuffer((ctypes.c_char * nbytes).from_address(self.address), np.uint8)
+        self.bytes = np.ctypeslib.as_array((ctypes.c_uint8 * nbytes).from_address(self.address))
         self.idle = query(driver.cuEventCreate, EVENT_WITHOUT_TIMING)
 
 

@@ -55,7 +55,7 @@ class Crew:
             board, notice = (
                 (self._board, self._free_notices.pop()) if self._free_notices else (new_board(1), 0)
             )
-            if len(self._helpers) < self.idle and len(jobs) > 1 and serve.signatures:
+            if len(self._helpers) < self.idle and len(jobs) > 1:
                 for number in set(range(self.idle)) - self._helpers:
                     self._helpers.add(number)
                     self._pool.submit(self._help, number)

@@ -64,7 +64,7 @@ def append(path: Path, size: int, pieces: Iterable[Bits | bytes]) -> int:
     try:
         with open(path, "ab", buffering=1 << 20) as file:
             for piece in pieces:
-                file.write(memoryview(piece))
+                file.write(piece if isinstance(piece, bytes) else piece.data)
             file.flush()
             os.fsync(file.fileno())
             return file.tell()
@@ -80,7 +80,7 @@ def read_at(path: Path, offset: int, size: int) -> Bits:
     # Opening it afresh makes NFS show what a writer on another machine has appended.
     with open(path, "rb") as file:
         file.seek(offset)
-        count = file.readinto(memoryview(buffer))
+        count = file.readinto(buffer.data)
     return buffer[:count]
 
 
