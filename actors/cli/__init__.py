@@ -117,9 +117,9 @@ def _build(names: Iterable[str]) -> typer.Typer:
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
+        from actors.version import VERSION
 
-        print(version("steenrod-actors"))
+        print(VERSION)
         raise typer.Exit
 
 

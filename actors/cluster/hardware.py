@@ -15,6 +15,7 @@ from actors.cluster.rows import HeldRows
 from actors.cluster.shipping import Reduction
 from actors.device_clock import DeviceClock
 from actors.devices import open_backend
+from actors.version import VERSION
 from steenrod.arrays import Words, pack, unpack
 from steenrod.errors import SteenrodError
 from steenrod.grading import Box
@@ -30,7 +31,7 @@ STRIDE_WORDS = 8
 
 @cache
 def _build() -> str:
-    return ", ".join(f"{name} {version(name)}" for name in ("steenrod-actors", "numba"))
+    return f"steenrod-actors {VERSION}, numba {version('numba')}"
 
 
 class Hardware:

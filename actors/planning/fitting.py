@@ -42,6 +42,8 @@ def known_ranks(module: Module, box: Box, census: Sequence[Entry]) -> list[list[
 def fit(module: Module, census: Sequence[Entry], prior: CostModel | None = None) -> CostModel:
     """For the device that spent the most time in the census."""
     timed = _windows(module, census)
+    if census:
+        _box_of(module, census)  # refuses a range beyond the limits, whatever the timings
     spent: Counter[str] = Counter()
     for window in timed:
         spent[window.device] += window.seconds  # type: ignore[assignment]
@@ -102,9 +104,13 @@ def _windows(module: Module, census: Sequence[Entry]) -> list[Timed]:
     return timed
 
 
+def _box_of(module: Module, census: Sequence[Entry]) -> Box:
+    return Box.checked(max(e.n for e in census), max(e.s for e in census), module.bottom)
+
+
 def _plan_of(module: Module, census: Sequence[Entry], timed: list[Timed]) -> Plan:
     """With the census's own subalgebras, whatever rule chose them."""
-    box = Box.checked(max(e.n for e in census), max(e.s for e in census), module.bottom)
+    box = _box_of(module, census)
     spans: list[list[Span]] = [[] for _ in range(box.max_s + 1)]
     for task, *_ in timed:
         spans[task.s].append(Span(task.start, task.stop, task.subalgebra, 1, 0.0))
