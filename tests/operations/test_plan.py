@@ -101,7 +101,7 @@ def test_a_fleet_divides_the_work(cli, deploy):
     result = plan(cli, "S_2", "--stem", 150, "--fleet", deploy / "fleets" / "mixed.toml")
     assert 8 < result["speed"] < 39
     assert result["seconds"] == max(result["work"] / result["speed"], result["chain"])
-    assert result["assumed_speeds"] == ["L40S", "A30", "V100"]
+    assert result["assumed_speeds"] == ["H200", "L40S", "A30", "V100"]
 
 
 def test_a_budget_that_is_too_small_is_named(cli):
