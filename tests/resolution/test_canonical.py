@@ -74,6 +74,13 @@ def test_the_emulated_card():
     assert_canonical(runs.run(SPHERE, Box(48, 26), backend))
 
 
+@pytest.mark.parametrize(("name", "over"), [("RPm3_2", None), ("Joker", "A(3)"), ("tmf", None)])
+def test_modules_on_the_emulated_card(name, over):
+    module, box = load_module(name, over), Box(36, 10)
+    on_card = runs.run(module, box, CudaBackend(EmulatedDevice(), 1))
+    assert runs.contents(on_card) == runs.contents(runs.run(module, box))
+
+
 def test_what_does_not_fit_the_card_goes_to_the_host():
     backend = CudaBackend(EmulatedDevice(), 1)
     backend.memory = 260_000
