@@ -3,8 +3,6 @@
 Addresses of B and C, and of A for `gemm`, are multiples of 64 bytes. Nothing here waits.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from gpu.intrinsics import QUAD_BITS, QUAD_BYTES, atomic_xor, load_quad
@@ -18,22 +16,9 @@ from steenrod.compiled.jit import kernel, portable
 from steenrod.compiled.memory import load_i64, lowest_bit, shift_down
 from steenrod.compiled.records import address_of, reader
 from steenrod.errors import OutOfMemoryError
-from steenrod.linalg.product import multiply
+from steenrod.linalg.product import Multiply, multiply
 
-
-class Product(NamedTuple):
-    c: int
-    c_stride: int
-    a: int
-    a_stride: int
-    b: int
-    b_stride: int
-    rows: int
-    inner: int
-    words: int
-
-
-load_product = reader(Product)
+read_multiply = reader(Multiply)
 
 GEMM_WORK = 1 << 35  # rows x inner x columns from which transposing B pays
 GEMM_ROWS = 32
@@ -82,24 +67,24 @@ def _add_rows(thread: int, table: int, count: int, depth: int) -> None:
         middle = index + (count >> 1)
         index = middle if load_i64(table, middle) <= thread else index
         count -= count >> 1
-    job, thread = load_product(products, index), thread - load_i64(table, index)
+    job, thread = read_multiply(products, index), thread - load_i64(table, index)
     # Rows vary fastest but for the quads of a line, so that a block shares what it reads of B.
     piece, row = divmod(thread // LINE_QUADS, job.rows)
     line, part = divmod(piece, (job.inner + depth - 1) // depth)
-    left = 4 * (line * LINE_QUADS + thread % LINE_QUADS)
-    if left >= job.words:
+    start = 4 * (line * LINE_QUADS + thread % LINE_QUADS)
+    if start >= job.words:
         return
     total = ZERO
     for first in range(part * depth, min(job.inner, (part + 1) * depth), 64):
-        word = load_i64(job.a, row * job.a_stride + (first >> 6))
+        word = load_i64(job.left, row * job.left_stride + (first >> 6))
         word &= shift_down(-1, max(0, first + 64 - job.inner))
-        b = job.b + 8 * (first * job.b_stride + left)
+        b = job.right + 8 * (first * job.right_stride + start)
         while word:
-            total = xor(total, load_quad(b + 8 * lowest_bit(word) * job.b_stride))
+            total = xor(total, load_quad(b + 8 * lowest_bit(word) * job.right_stride))
             word &= word - 1
     for offset in range(4):
         if total[offset]:
-            atomic_xor(job.c, row * job.c_stride + left + offset, total[offset])
+            atomic_xor(job.target, row * job.target_stride + start + offset, total[offset])
 
 
 ADD_ROWS = per_thread(_add_rows)
@@ -112,8 +97,8 @@ def _plan(jobs: Ints, heavy_work: int) -> tuple[Ints, int, int, int, Ints]:
     light, heavy = np.empty(count, np.int64), np.empty(count, np.int64)
     lights = heavies = shallow_threads = 0
     for index in range(count):
-        job = load_product(address_of(jobs), index)
-        suits_gemm = job.a % 64 == 0 and job.a_stride % 8 == 0 and job.rows >= GEMM_ROWS
+        job = read_multiply(address_of(jobs), index)
+        suits_gemm = job.left % 64 == 0 and job.left_stride % 8 == 0 and job.rows >= GEMM_ROWS
         if suits_gemm and job.rows * job.inner * job.words >= heavy_work // 64:
             heavy[heavies] = index
             heavies += 1
@@ -127,18 +112,18 @@ def _plan(jobs: Ints, heavy_work: int) -> tuple[Ints, int, int, int, Ints]:
         table[index] = threads
         for field in range(fields):
             table[lights + index * fields + field] = jobs[light[index], field]
-        job = load_product(address_of(jobs), light[index])
+        job = read_multiply(address_of(jobs), light[index])
         lines = (job.words + 4 * LINE_QUADS - 1) // (4 * LINE_QUADS)
         threads += job.rows * LINE_QUADS * lines * ((job.inner + depth - 1) // depth)
     return table, lights, depth, threads, heavy[:heavies]
 
 
 def multiply_jobs(device: Device, jobs: Ints, heavy_work: int = GEMM_WORK) -> None:
-    """Many products, a `Product` to a row. They may add to one C, but none may read another's.
+    """Many products, a `Multiply` to a row. They may add to one C, but none may read another's.
 
     Light ones share a launch. Heavy ones go to `gemm`, if there is room for its scratch memory.
     """
-    jobs = np.ascontiguousarray(jobs, np.int64).reshape(-1, len(Product._fields))
+    jobs = np.ascontiguousarray(jobs, np.int64).reshape(-1, len(Multiply._fields))
     table, count, depth, threads, heavy = _plan(jobs, heavy_work)
     if count:
         uploaded = device.upload(table)

@@ -4,6 +4,8 @@ Tables cover four rows of B by one vector, so that those for a word of A stay in
 cache and pay from a few dozen rows on. Zero words of A and zero blocks of B are skipped.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from steenrod.compiled.jit import kernel, portable
@@ -17,6 +19,20 @@ BLOCK_VECTORS = 6
 
 TABLES = 16
 TABLE_BYTES = 16 * VECTOR_BYTES
+
+
+class Multiply(NamedTuple):
+    """The arguments of `multiply` as a job: target ^= left * right."""
+
+    target: int
+    target_stride: int
+    left: int
+    left_stride: int
+    right: int
+    right_stride: int
+    rows: int
+    inner: int
+    words: int
 
 
 @portable

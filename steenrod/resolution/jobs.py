@@ -9,6 +9,7 @@ from typing import NamedTuple
 from steenrod.compiled.jit import portable
 from steenrod.compiled.memory import load_i32, load_i64
 from steenrod.compiled.records import reader
+from steenrod.linalg.product import Multiply
 
 
 class Act(NamedTuple):
@@ -105,20 +106,6 @@ class SelectRows(NamedTuple):
     chosen: int
     target: int
     source: int
-
-
-class Multiply(NamedTuple):
-    """target ^= left * right, where left has `rows` rows of `inner` bits."""
-
-    target: int
-    target_stride: int
-    left: int
-    left_stride: int
-    right: int
-    right_stride: int
-    rows: int
-    inner: int
-    words: int
 
 
 class Matrix(NamedTuple):

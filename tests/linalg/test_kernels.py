@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from steenrod.linalg import unpacked
 from steenrod.linalg.pivot import pivot_transform, pivot_transform_shared
 from steenrod.linalg.product import multiply
 from tests.linalg import reference
@@ -55,3 +56,14 @@ def test_threads_do_not_change_the_transform(kind):
         )
     assert np.array_equal(pivot_rows, expected)
     assert np.array_equal(shared, alone)
+
+
+@pytest.mark.parametrize(("rows", "columns"), SHAPES[:-1])
+def test_unpacked_matrices_give_the_same(rows, columns):
+    rng = np.random.default_rng(rows)
+    bits, right = random_bits(rng, rows, columns), random_bits(rng, columns, 67)
+    assert np.array_equal(unpacked.product(bits, right), reference.product(bits, right))
+    transformed, pivot_rows = unpacked.pivoted(bits)
+    expected, expected_rows = reference.pivot_transform(bits)
+    assert np.array_equal(pack(transformed), expected)
+    assert np.array_equal(pivot_rows, expected_rows)
