@@ -132,6 +132,13 @@ class Device:
         reserved = self._pool_bytes(PoolAttribute.RESERVED_MEM_CURRENT)
         return self._memory_info()[0] + reserved - self._pool_bytes(PoolAttribute.USED_MEM_CURRENT)
 
+    @property
+    def used_memory(self) -> int:
+        """Bytes in use as the driver sees it: contexts, code, local memory and other processes
+        included, and all that `allocate` keeps for reuse."""
+        free, total = self._memory_info()
+        return total - free
+
     def allocate(self, nbytes: int) -> Buffer:
         """Uninitialised memory, aligned to 256 bytes."""
         nbytes = int(nbytes)

@@ -10,6 +10,7 @@ from actors.cli.options import Device, DeviceName
 from actors.cli.output import note, print_csv
 
 if TYPE_CHECKING:
+    from gpu.milnor.multiplier import CudaMultiplier
     from gpu.trials.milnor import CompositeTrial
     from steenrod.arrays import Words
 
@@ -20,6 +21,7 @@ Degrees = Annotated[
 
 # The most monomials in the two factors, so that each method runs for about a second at degree 400.
 TERMS = {"textbook": (100, 100), "cpu": (100, 10_000), "cuda": (10_000, 10_000)}
+CROWDING = 2.9  # times the memory allowed, so that a quarter just fits beside the basis
 
 
 def command(degree: Degrees = None, device: Device = DeviceName.auto, repeats: Repeats = 7) -> None:
@@ -27,7 +29,8 @@ def command(degree: Degrees = None, device: Device = DeviceName.auto, repeats: R
     300 and 400.
 
     Each run multiplies two random sums of monomials of half the degree, and counts each pair once.
-    Times include planning and transfers. The textbook method is compiled too.
+    Times include planning and transfers. The textbook method is compiled too. On a GPU one
+    more batch, far too large to be held whole, is run, and the peak of its memory is reported.
     """
     from functools import partial
 
@@ -45,6 +48,7 @@ def command(degree: Degrees = None, device: Device = DeviceName.auto, repeats: R
     note(processor_name())
     if isinstance(card := open_multiplier(device.value), CudaMultiplier):
         note(describe_card(card.device))
+        idle = card.device.used_memory
         methods["cuda"] = partial(CompositeTrial.run, multiplier=card)
     rng, rows = np.random.default_rng(), []
     for total in degree or [200, 300, 400]:
@@ -62,6 +66,23 @@ def command(degree: Degrees = None, device: Device = DeviceName.auto, repeats: R
                     require(trial.is_right(result), f"The {name} Milnor product")
         rows += [(total, name, f"{median(each[1:]):.3g}") for name, each in rates.items()]
     print_csv(("degree", "method", "products_per_second"), rows)
+    if isinstance(card, CudaMultiplier):
+        _report_memory(card, idle)
+
+
+def _report_memory(card: "CudaMultiplier", idle: int) -> None:
+    import numpy as np
+
+    from gpu.milnor.multiplier import MEMORY
+    from gpu.trials.milnor import crowded_trial
+
+    trial = crowded_trial(int(CROWDING * MEMORY), np.random.default_rng())
+    require(trial.is_right(trial.run(card)), "The Milnor product in pieces")
+    peak = card.device.used_memory  # the allocator gives nothing back, so this is the peak
+    note(
+        f"peak of device memory: {peak / 1e6:.0f} MB by the driver, of which {idle / 1e6:.0f} MB "
+        "were the context and any other process before the first product"
+    )
 
 
 def _by_textbook(trial: "CompositeTrial") -> "Words":

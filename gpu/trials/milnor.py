@@ -72,3 +72,10 @@ def varied_trials(rng: np.random.Generator) -> list[CompositeTrial]:
         CompositeTrial((middle, [0, 0, 7, 20, 20, 20, 41], 60), 150, (9, 30), rng),
         CompositeTrial(([60, 100, 150], [0], 200), 1, (40, 300), rng),
     ]
+
+
+def crowded_trial(nbytes: int, rng: np.random.Generator) -> CompositeTrial:
+    """One that is quick, and whose slices would take about this much memory if it were not cut."""
+    elements, targets, t = 24, 1024, 100
+    depth = nbytes // (int(STEENROD.dimensions[t - 1]) * elements * targets // 8)
+    return CompositeTrial(([1] * depth, [0] * targets, t), elements, (3, 1), rng)

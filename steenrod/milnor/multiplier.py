@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 
 import numpy as np
+import psutil
 
 from steenrod.algebra.basis import MilnorBasis, position
 from steenrod.algebra.monomials import MAX_DEGREE
@@ -14,6 +15,7 @@ from steenrod.compiled.jit import kernel, portable
 from steenrod.compiled.memory import load_i64
 from steenrod.compiled.records import address_of
 from steenrod.compiled.vectors import VECTOR_BYTES, VECTOR_WORDS, load, splat, store
+from steenrod.errors import OutOfMemoryError
 from steenrod.milnor.free import Application, Elements
 from steenrod.milnor.lanes import Split, slice_lane, unslice_word
 from steenrod.milnor.plan import Plan, Tile
@@ -29,7 +31,15 @@ def basis_through(profile: Profile, top: int) -> MilnorBasis:
     return _basis(profile, min(top | 15, MAX_DEGREE))
 
 
-_basis = lru_cache(maxsize=4)(MilnorBasis)
+@lru_cache(maxsize=4)
+def _basis(profile: Profile, top: int) -> MilnorBasis:
+    nbytes = 8 * int(profile.dimensions[: top + 1].sum())
+    if nbytes > (free := psutil.virtual_memory().available):
+        raise OutOfMemoryError(
+            f"the Milnor basis through degree {top} takes {nbytes >> 20} MiB, "
+            f"and this machine has {free >> 20} MiB free"
+        )
+    return MilnorBasis(profile, top)
 
 
 @portable

@@ -52,14 +52,17 @@ class EmulatedDriver:
     def __init__(self, memory, architecture):
         self.memory, self.architecture = memory, architecture
         self.blocks, self.pinned, self.kernels, self.events = {}, [], [None], {}
-        self.used = self.peak = self.launches = self.overruns = 0
+        self.used = self.reserved = self.peak = self.launches = self.overruns = 0
         self.lock = threading.RLock()
 
     def _nothing(self, *arguments):
         pass
 
     cuDeviceGet = cuDevicePrimaryCtxRetain = cuCtxSetCurrent = cuStreamCreate = _nothing
-    cuDeviceGetDefaultMemPool = cuMemPoolSetAttribute = cuMemPoolTrimTo = _nothing
+    cuDeviceGetDefaultMemPool = cuMemPoolSetAttribute = _nothing
+
+    def cuMemPoolTrimTo(self, pool, nbytes):
+        self.reserved = self.used
 
     def cuDeviceGetName(self, name, length, card):
         name.value = b"emulated card"
@@ -76,12 +79,15 @@ class EmulatedDriver:
         _give(result, values.get(attribute, 2))
 
     def cuMemGetInfo_v2(self, free, total):
-        _give(free, self.memory - self.used)
+        _give(free, self.memory - self.reserved)
         _give(total, self.memory)
 
     def cuMemPoolGetAttribute(self, pool, attribute, result):
-        assert attribute in (PoolAttribute.RESERVED_MEM_CURRENT, PoolAttribute.USED_MEM_CURRENT)
-        _give(result, self.used)
+        values = {
+            PoolAttribute.RESERVED_MEM_CURRENT: self.reserved,
+            PoolAttribute.USED_MEM_CURRENT: self.used,
+        }
+        _give(result, values[attribute])
 
     def cuMemHostAlloc(self, result, nbytes, flags):
         self.pinned.append(np.empty(nbytes, np.uint8))
@@ -95,6 +101,7 @@ class EmulatedDriver:
             start = GUARD + -block.ctypes.data % GUARD
             self.blocks[block.ctypes.data + start] = block, start, nbytes
             self.used += nbytes
+            self.reserved = max(self.reserved, self.used)
             self.peak = max(self.peak, self.used)
             _give(result, block.ctypes.data + start)
 

@@ -1,11 +1,14 @@
 import random
+import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from gpu.milnor.multiplier import CudaMultiplier
-from gpu.trials.milnor import varied_trials
+from gpu.trials.milnor import CompositeTrial, crowded_trial, varied_trials
 from steenrod.algebra.profile import STEENROD, Profile
+from steenrod.errors import OutOfMemoryError
 from steenrod.milnor.free import Elements, FreeMap, FreeModule
 from steenrod.milnor.multiplier import CpuMultiplier
 from tests import naive
@@ -93,6 +96,72 @@ def test_high_degrees_and_deep_slices_match_the_coproduct(multiplier):
         result = trial.run(multiplier)
         assert trial.is_right(result, coordinates=40)
         assert not trial.is_right(np.roll(result, 1), coordinates=40)
+
+
+@pytest.fixture(params=["the bound", "the card"])
+def cramped(request, monkeypatch):
+    """Makes a multiplier that is held to some bytes: by its own bound, or by a full card."""
+
+    def make(nbytes):
+        if request.param == "the card":
+            return CudaMultiplier(EmulatedDevice(nbytes))
+        monkeypatch.setattr("gpu.milnor.multiplier.MEMORY", nbytes)
+        return CudaMultiplier(EmulatedDevice())
+
+    return make
+
+
+def test_a_long_batch_is_cut(cramped):
+    rng, multiplier = random.Random(3), cramped(200_000)
+    assert_matches(multiplier, [random_application(rng, None, 48, 9) for _ in range(12)])
+    assert multiplier.device.driver.peak <= 200_000
+
+
+@pytest.mark.parametrize(
+    ("degrees", "elements"),
+    [
+        pytest.param(([1] * 61, [0] * 3, 100), 30, id="deep slices"),
+        pytest.param(([30], [0, 0, 5], 60), 4001, id="many elements"),
+        pytest.param((list(range(90, 101)) * 2, [0] * 250, 100), 1, id="long images"),
+        pytest.param(([3, 60, 120], [0], 125), 2, id="a large basis"),
+    ],
+)
+def test_one_application_is_cut(cramped, degrees, elements):
+    middle, target, t = degrees
+    trial = CompositeTrial((sorted(middle), target, t), elements, (5, 5), np.random.default_rng(4))
+    roomy = CudaMultiplier(EmulatedDevice())
+    expected = trial.run(roomy)
+    assert trial.is_right(expected) and roomy.device.driver.peak > 700_000
+    multiplier = cramped(600_000)
+    assert np.array_equal(trial.run(multiplier), expected)
+    assert multiplier.device.driver.peak <= 600_000
+
+
+def test_a_product_that_cannot_be_cut_is_refused(cramped):
+    trial = CompositeTrial(([100, 100], [0], 200), 2, (5, 5), np.random.default_rng(5))
+    with pytest.raises(OutOfMemoryError, match=r"degree 200 needs \d+ MiB.*--device cpu"):
+        trial.run(cramped(200_000))
+
+
+def test_pieces_of_the_real_size(cuda_device):
+    trial = crowded_trial(3 << 30, np.random.default_rng(6))
+    assert trial.is_right(trial.run(CudaMultiplier(cuda_device)))
+
+
+def test_a_basis_too_large_for_the_host_is_refused(multiplier, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=1 << 30))
+    with pytest.raises(OutOfMemoryError, match="basis through degree 607 takes 2"):
+        CompositeTrial(([300], [0], 600), 1, (1, 1), np.random.default_rng(7)).run(multiplier)
+
+
+def test_the_benchmark_reports_the_memory_of_a_card(cli, monkeypatch):
+    card = EmulatedDevice()
+    monkeypatch.setattr("actors.multipliers.open_card", lambda device: card)
+    monkeypatch.setattr("gpu.compiler.toolkit_version", lambda: (13, 0))
+    monkeypatch.setattr("gpu.milnor.multiplier.MEMORY", 16_000_000)
+    outcome = cli("bench", "milnor", "--degree", 61, "--repeats", 1)
+    peak = int(re.search(r"peak of device memory: (\d+) MB", outcome.err)[1])
+    assert 8 <= peak == round(card.driver.peak / 1e6) <= 16
 
 
 def test_the_benchmark_runs(cli):
