@@ -13,6 +13,7 @@ from gpu.linalg.gemm_wgmma import GEMM_WGMMA
 from gpu.linalg.panel import LIFT
 from gpu.linalg.tiers import TIERS
 from gpu.linalg.transpose import TRANSPOSE
+from gpu.trials.ceiling import WGMMA_ALONE
 from steenrod.compiled.jit import portable
 from steenrod.errors import SteenrodError
 
@@ -34,15 +35,29 @@ def faults(log):
     return [kind for size, kind in usage if int(size)] + re.findall(r"C75\d\d", log)
 
 
+def check_build(kernel, architecture):
+    built = compiler.binary(kernel, architecture)
+    assert built.cubin.startswith(b"\x7fELF") and built.entry.encode() in built.cubin
+    assert f"for 'sm_{architecture}" in built.log
+    assert kernel.shared_bytes <= SMALLEST_SHARED_MEMORY[architecture]
+    # The Milnor product's bound on memory leaves no room for a stack in each resident thread.
+    if kernel in TIERS.values() or kernel.name.startswith("gpu.milnor."):
+        assert faults(built.log) == [], kernel.name
+
+
 @pytest.mark.parametrize("kernel", all_kernels(), ids=lambda kernel: kernel.name)
 def test_kernel_builds(toolkit, kernel):
-    targets = [80, 89, 90] + [70] * (toolkit[0] == 12)
-    for architecture in filter(kernel.architectures.__contains__, targets):
-        built = compiler.binary(kernel, architecture)
-        assert built.cubin.startswith(b"\x7fELF") and built.entry.encode() in built.cubin
-        assert kernel.shared_bytes <= SMALLEST_SHARED_MEMORY[architecture]
-        if kernel in TIERS.values():
-            assert faults(built.log) == []
+    for architecture in filter(kernel.architectures.__contains__, (80, 89, 90)):
+        check_build(kernel, architecture)
+
+
+def test_all_but_the_tensor_core_kernels_build_for_a_v100(toolkit):
+    if toolkit[0] != 12:
+        pytest.skip("only the cu12 extra compiles for sm_70")
+    for kernel in all_kernels():
+        if kernel not in (TIERS["wgmma"], TIERS["mma"], WGMMA_ALONE):
+            assert 70 in kernel.architectures, kernel.name
+            check_build(kernel, 70)
 
 
 def test_the_gate_notices_a_gemm_that_is_short_of_registers(toolkit):
