@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu.kernels import Kernel
-from gpu.linalg.elimination import pivot_transforms
+from gpu.linalg.placement import pivot_where_faster
 from gpu.linalg.product import multiply_jobs
 from gpu.resolver import dealing, rows
 from gpu.resolver.act import ACT
@@ -106,7 +106,7 @@ class CudaBackend(Backend):
     def pivot(self, matrices: list[Matrix]) -> list[Ints]:
         while True:
             try:
-                return pivot_transforms(self.device, matrices)
+                return pivot_where_faster(self.device, matrices)
             except OutOfMemoryError:
                 if not self.make_room():
                     raise

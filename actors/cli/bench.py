@@ -10,6 +10,7 @@ BENCHMARKS: tuple[str, ...] = (
     "reduce",
     "m4ri",
     "batch",
+    "crossover",
     "tiers",
     "milnor",
     "d2",

@@ -1,12 +1,14 @@
 """The linear algebra kernels against the CPU's, bit for bit, on awkward shapes."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from gpu.linalg.arithmetic import CudaArithmetic
 from gpu.linalg.elimination import pivot_transforms
 from gpu.linalg.product import multiply_jobs
 from gpu.runtime import Device
-from steenrod.arrays import Words
+from steenrod.arrays import Ints, Words, pack, word_count
 from steenrod.linalg.matrix import random_rows, zero_rows
 from steenrod.linalg.systems import CpuArithmetic
 
@@ -59,6 +61,12 @@ def scattered_matrix(rng: np.random.Generator, rows: int, columns: int, rank: in
     return matrix
 
 
+def sparse_matrix(rng: np.random.Generator, rows: int, columns: int, density: float) -> Words:
+    matrix = zero_rows(rows, columns)
+    matrix[:, : word_count(columns)] = pack(rng.random((rows, columns), np.float32) < density)
+    return matrix
+
+
 class BatchTrial:
     """The pivot transforms of these matrices, each given with its number of columns."""
 
@@ -70,8 +78,8 @@ class BatchTrial:
             for buffer, (matrix, columns) in zip(self.buffers, matrices, strict=True)
         ]
 
-    def run(self) -> None:
-        self.pivot_rows = pivot_transforms(self.device, self.arguments)
+    def run(self, transform: Callable[..., list[Ints]] = pivot_transforms) -> None:
+        self.pivot_rows = transform(self.device, self.arguments)
 
     def is_right(self) -> bool:
         agree = True

@@ -101,6 +101,13 @@ def test_matrices_are_recorded_from_a_real_run(card, cli):
     assert int(count) == 8 and int(rows) > 0 and int(columns) > 0 and float(density) > 0
 
 
+def test_the_crossover_is_timed_on_both_sides(card, cli):
+    result = cli("bench", "crossover", "--size", 16, "--size", 2500, "--count", 1, "--repeats", 1)
+    rows = [line.split(",") for line in result.out.splitlines()[1:]]
+    assert [(row[1], row[4]) for row in rows] == [("16", "host"), ("2500", "card")], result.err
+    assert "CARD_COSTS = (" in result.err and "HOST_COSTS = (" in result.err
+
+
 def test_tiers_are_compared_by_digest(card, cli, monkeypatch):
     def resolve(*arguments, **options):
         return SimpleNamespace(digest=lambda: digests[card.forced_tier])

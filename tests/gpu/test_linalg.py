@@ -3,17 +3,23 @@
 import numpy as np
 import pytest
 
-from gpu.linalg import elimination, product
+from gpu.backend import CudaBackend
+from gpu.linalg import elimination, placement, product
+from gpu.linalg.arithmetic import CudaArithmetic
 from gpu.linalg.elimination import pivot_transforms, scratch_bytes
+from gpu.linalg.placement import pivot_where_faster, suits_the_host
 from gpu.linalg.product import gemm, multiply_jobs
 from gpu.linalg.tiers import TIERS, available_tiers, forced
 from gpu.linalg.transpose import transpose
-from steenrod.errors import InputError
+from steenrod.errors import InputError, OutOfMemoryError, SteenrodError
+from steenrod.grading import Box
 from steenrod.linalg.pivot import pivot_transform
+from steenrod.modules.lookup import load_module
 from tests.gpu import fibers
 from tests.gpu.emulator import EmulatedDevice
 from tests.linalg import reference
 from tests.linalg.reference import awkward_bits, pack, random_bits
+from tests.resolution import runs
 
 
 @pytest.fixture(params=["fibers", *TIERS])
@@ -74,13 +80,11 @@ def test_a_heavy_product_without_room_for_its_transpose_is_done_in_place():
     check_products(device, [(40, 600, 600)], lambda jobs: multiply_jobs(device, np.array(jobs), 1))
 
 
-def check_transforms(device, cases):
+def check_transforms(device, cases, transform=pivot_transforms):
     matrices = [pack(bits) for bits in cases]
     buffers = [device.upload(matrix) for matrix in matrices]
     shapes = [(*bits.shape, matrix.shape[1]) for bits, matrix in zip(cases, matrices, strict=True)]
-    found = pivot_transforms(
-        device, [(b.address, *s) for b, s in zip(buffers, shapes, strict=True)]
-    )
+    found = transform(device, [(b.address, *s) for b, s in zip(buffers, shapes, strict=True)])
     for matrix, shape, buffer, pivot_rows in zip(matrices, shapes, buffers, found, strict=True):
         assert np.array_equal(pivot_rows, pivot_transform(matrix.ctypes.data, *shape))
         assert np.array_equal(fetch(device, buffer, matrix), matrix)
@@ -110,6 +114,71 @@ def test_a_batch_is_transformed_as_on_the_cpu(tiered, monkeypatch):
 
 def test_the_cpu_stands_in_on_the_emulator():
     check_transforms(EmulatedDevice(), [random_bits(np.random.default_rng(4), 90, 50)])
+
+
+@pytest.mark.skipif(not fibers.SUPPORTED, reason="fibers need glibc")
+@pytest.mark.parametrize(
+    ("shapes", "tier", "on_card"),
+    [
+        ([(40, 30), (0, 7), (7, 0)], None, False),
+        ([(40, 30)], "plain", True),
+        ([(40, 30), (30_000, 9)], None, True),
+    ],
+)
+def test_a_small_batch_goes_to_the_host(shapes, tier, on_card, monkeypatch):
+    device, rng = EmulatedDevice(architecture=70, fibers=True), np.random.default_rng(5)
+    monkeypatch.setattr(placement, "_tested", {device})
+    with forced(device, tier):
+        cases = [awkward_bits(rng, *shape, "sparse") for shape in shapes]
+        check_transforms(device, cases, pivot_where_faster)
+    assert (device.driver.launches > 0) == on_card
+
+
+def test_the_host_does_not_hide_a_card_that_eliminates_wrongly(monkeypatch):
+    cases = [random_bits(np.random.default_rng(7), 9, 9)]
+    check_transforms(EmulatedDevice(), cases, pivot_where_faster)
+    monkeypatch.setattr(elimination, "pivot_transform", lambda *matrix: np.full(matrix[2], -1))
+    with pytest.raises(SteenrodError, match="eliminates wrongly"):
+        check_transforms(EmulatedDevice(), cases, pivot_where_faster)
+
+
+def test_what_suits_the_host():
+    def square(size):
+        return 0, size, size, -(-size // 512) * 8
+
+    assert suits_the_host([square(50)]) and suits_the_host([(0, 4, 5000, 80)])
+    assert not suits_the_host([square(50)] * 100)
+    assert not suits_the_host([square(2000)]) and not suits_the_host([square(np.int64(3 << 20))])
+
+
+def test_a_matrix_without_room_for_its_scratch_is_untouched_and_goes_to_the_host():
+    bits = random_bits(np.random.default_rng(6), 300, 300)
+    matrix = pack(bits)
+    device = EmulatedDevice(matrix.nbytes + 1000, architecture=70, fibers=True)
+    buffer = device.upload(matrix)
+    with pytest.raises(OutOfMemoryError):
+        pivot_transforms(device, [(buffer.address, 300, 300, 8)])
+    assert np.array_equal(fetch(device, buffer, matrix), matrix)
+    del buffer
+    expected, expected_rows = reference.pivot_transform(bits)
+    assert np.array_equal(CudaArithmetic(device).pivot_transform(matrix, 300), expected_rows)
+    assert np.array_equal(matrix, expected)
+
+
+@pytest.mark.parametrize("short_of", ["scratch", "everything"])
+def test_a_run_goes_on_when_the_card_has_less_than_its_budget(short_of, monkeypatch):
+    def no_room(device, matrices):
+        raise OutOfMemoryError("no room for scratch")
+
+    sphere, box, device = load_module("S_2"), Box(30, 6), EmulatedDevice()
+    backend = CudaBackend(device, 1)
+    if short_of == "scratch":
+        monkeypatch.setattr("gpu.backend.pivot_where_faster", no_room)
+    else:
+        device.driver.memory = 200_000  # as if another process had taken the rest
+    on_card = runs.run(sphere, box, backend)
+    assert runs.contents(on_card) == runs.contents(runs.run(sphere, box))
+    assert backend.fallback.peak_bytes > 0
 
 
 def test_a_tier_that_the_card_lacks_is_refused():

@@ -1,0 +1,73 @@
+"""Where to eliminate matrices that are on the card: there, or on the host if they are small.
+
+The card takes a batch in about the time of its widest matrix, since panels follow one another and
+each waits for a single block of threads. So small matrices ride for nothing beside a large one,
+and a batch is never divided. The host pays for each matrix, and for copying it both ways.
+"""
+
+from collections.abc import Sequence
+from operator import mul
+from weakref import WeakSet
+
+import numpy as np
+
+from gpu.linalg.elimination import Matrix, pivot_transforms
+from gpu.linalg.panel import PANEL
+from gpu.runtime import Device
+from gpu.trials.linalg import elimination_agrees
+from steenrod.arrays import Ints
+from steenrod.errors import SteenrodError
+from steenrod.linalg.pivot import pivot_transform
+
+# Microseconds for each of `card_terms` and `host_terms`. `actors bench crossover` fits them.
+CARD_COSTS = (60.0, 6.0, 120.0)
+HOST_COSTS = (35.0, 0.01, 3e-7)
+
+TEST_SHAPE = (600, 600, 500)  # rows, columns and rank
+_tested: WeakSet[Device] = WeakSet()
+
+
+def card_terms(matrices: Sequence[Matrix]) -> tuple[int, int, float]:
+    """One batch, its matrices, and the panels of the widest."""
+    return 1, len(matrices), max((matrix[2] for matrix in matrices), default=0) / PANEL
+
+
+def host_terms(matrices: Sequence[Matrix]) -> tuple[int, int, float]:
+    """The matrices that are not empty, their words, and their bit operations."""
+    count, words, operations = 0, 0, 0.0
+    for _, rows, columns, stride in matrices:
+        if rows and columns:
+            count += 1
+            words += rows * stride
+            operations += float(rows) * columns * min(rows, columns)
+    return count, words, operations
+
+
+def suits_the_host(matrices: Sequence[Matrix]) -> bool:
+    on_host = sum(map(mul, HOST_COSTS, host_terms(matrices)))
+    return bool(on_host < sum(map(mul, CARD_COSTS, card_terms(matrices))))
+
+
+def pivot_on_host(device: Device, matrices: Sequence[Matrix]) -> list[Ints]:
+    """`pivot_transforms` by one thread of the CPU. It takes none of the card's memory."""
+    found = []
+    for address, rows, columns, stride in matrices:
+        if rows and columns:
+            words = device.download(address, rows * stride, np.uint64)
+            found.append(pivot_transform(words.ctypes.data, int(rows), int(columns), int(stride)))
+            device.write(address, words)
+        else:
+            found.append(np.full(columns, -1, np.int64))
+    return found
+
+
+def pivot_where_faster(device: Device, matrices: Sequence[Matrix]) -> list[Ints]:
+    """`pivot_transforms`, on either side. A tier is forced to test it, so it gets everything."""
+    if device.forced_tier or not suits_the_host(matrices):
+        return pivot_transforms(device, matrices)
+    if device not in _tested:
+        # A cluster tests a new card on small problems, which would never reach its elimination.
+        if not elimination_agrees(device, (TEST_SHAPE,)):
+            raise SteenrodError(f"The {device.name} eliminates wrongly. Run `actors doctor`.")
+        _tested.add(device)
+    return pivot_on_host(device, matrices)
