@@ -26,7 +26,13 @@ async def call(
     try:
         caller = handshake.Caller(network.secret)
         link.post(caller.hello)
-        link.post(caller.prove((await link.receive()).message))
+        try:
+            challenge = (await link.receive()).message
+        except ConnectionError as error:
+            if network.uses_tls:
+                raise
+            raise ConnectionError(f"{explain(error)}; if it uses TLS, give --tls") from None
+        link.post(caller.prove(challenge))
         caller.confirm((await link.receive()).message)
         link.decoder.limits = TRUSTED
         yield link

@@ -57,6 +57,10 @@ class Network:
             raise InputError(f"{self._tls_file} must hold {wanted}, as PEM ({error})") from None
         return context
 
+    @property
+    def uses_tls(self) -> bool:
+        return self._tls_file is not None
+
     def check_listener(self, address: Address) -> None:
         if self.secret is None and not address.is_loopback:
             raise InputError(
@@ -66,9 +70,17 @@ class Network:
         self._tls(listening=True)
 
     async def connect(self, address: Address) -> Streams:
-        return await asyncio.open_connection(
-            *address, ssl=self._caller_tls, limit=READ_BUFFER_BYTES
-        )
+        try:
+            return await asyncio.open_connection(
+                *address, ssl=self._caller_tls, limit=READ_BUFFER_BYTES
+            )
+        except (ssl.SSLError, ConnectionResetError) as error:
+            if self._caller_tls is None:
+                raise
+            cause = getattr(error, "verify_message", None) or str(error) or "the peer hung up"
+            raise ConnectionError(
+                f"TLS failed ({cause}): both ends need --tls, with the same certificate"
+            ) from None
 
     async def listen(
         self, address: Address, on_connection: OnConnection

@@ -1,8 +1,6 @@
 """What a listener does with callers that it should not trust, and what callers are told."""
 
 import asyncio
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
@@ -21,6 +19,7 @@ from protocol.handshake import Secret
 from steenrod.errors import InputError
 from steenrod.grading import Box
 from steenrod.modules.lookup import load_module
+from tests.cluster.certificates import certificate
 
 
 def wire(message, *arrays):
@@ -125,14 +124,6 @@ async def test_a_busy_rref_server_sends_the_rest_away(cluster):
         assert await shipper.reduce(matrix, 2) is not None
 
 
-def certificate(folder, name):
-    path = folder / f"{name}.pem"
-    command = "openssl req -x509 -newkey ed25519 -nodes -days 2 -subj /CN=steenrod -keyout - -out -"
-    path.write_bytes(subprocess.run(command.split(), check=True, capture_output=True).stdout)
-    return path
-
-
-@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
 async def test_arrays_cross_real_sockets_under_tls_and_only_with_our_certificate(tmp_path):
     async def echo(link):
         link.decoder.limits = TRUSTED
@@ -146,9 +137,14 @@ async def test_arrays_cross_real_sockets_under_tls_and_only_with_our_certificate
             link.post(messages.Reduce(), [array])
             assert np.array_equal((await link.receive()).arrays[0], array)
         for other in (Network(secret, certificate(tmp_path, "theirs")), Network(secret)):
-            with pytest.raises(OSError):
+            with pytest.raises(OSError, match="--tls"):
                 async with call(other, address):
                     pass
+    plain = Door(Network(secret), echo, pytest.fail, stderr_log())
+    async with plain.open(Address.parse(":0")) as address:
+        with pytest.raises(OSError, match="both ends need --tls"):
+            async with call(ours, address):
+                pass
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "192.0.2.1", "node7", "127.0.0.1.example"])
