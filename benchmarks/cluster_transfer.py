@@ -2,7 +2,9 @@
 
 python benchmarks/cluster_transfer.py [--bytes 2G] [--touched]
 
-Some virtual machines supply untouched memory more slowly than any link. --touched leaves that out.
+Some virtual machines supply untouched memory more slowly than any link, but memory that was just
+freed at once. So the receiver first fills and keeps an array of the same size, which uses that up
+and times the supply. --touched then receives into that array, and so times the link alone.
 """
 
 import argparse
@@ -12,6 +14,7 @@ import multiprocessing
 import time
 
 import numpy as np
+import psutil
 import uvloop
 
 from actors.cluster.process import stderr_log
@@ -41,22 +44,25 @@ def send(address: Address, words: int) -> None:
 
 async def receive(words: int, touched: bool) -> None:
     finished = asyncio.get_running_loop().create_future()
+    began, room = time.perf_counter(), np.ones(words, np.uint64)
+    rate = room.nbytes / 1e6 / (time.perf_counter() - began)
+    print(f"one thread fills fresh memory at {rate:.0f} MB/s, with no link")
 
     async def serve(link: Link) -> None:
         link.decoder.limits = TRUSTED
         link.keep_alive(HEARTBEAT_SECONDS, PATIENCE_SECONDS)
         await link.receive_a(Go)
         if touched:
-            began = time.perf_counter()
-            room = await asyncio.to_thread(np.ones, words, np.uint64)
             link.decoder.allocate = lambda words: room
-            print(f"touching the destination beforehand took {time.perf_counter() - began:.2f} s")
         link.post(Go())
         heard, cpu = [time.perf_counter()], time.process_time()
+        psutil.cpu_percent()
         while not (arrays := (await link.receive()).arrays):
             heard.append(time.perf_counter())
         heard.append(time.perf_counter())
-        print(f"the receiver used {time.process_time() - cpu:.2f} s of CPU")
+        cpu, busy = time.process_time() - cpu, psutil.cpu_percent() / 100 * psutil.cpu_count()
+        seconds = heard[-1] - heard[0]
+        print(f"the receiver used {cpu:.2f} s of CPU, and the whole machine {busy * seconds:.2f} s")
         link.part(Goodbye("done"))
         await link.wait_for_peer()
         finished.set_result((arrays[0], heard))

@@ -94,6 +94,11 @@ class Decoder:
     def allocate(self, words: int) -> Array:
         return np.empty(words, "<u8")  # its pages are touched only as bytes arrive
 
+    @property
+    def unfilled(self) -> memoryview:
+        """Where the rest of the payload that is arriving will go."""
+        return self._payload[self._filled :]
+
     def feed(self, data: bytes) -> None:
         self._input = memoryview(bytes(self._input) + data if self._input else data)
 

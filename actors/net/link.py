@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import psutil
 
+from actors.net.pages import PageSupply
 from protocol.errors import ProtocolError
 from protocol.frames import MAX_MESSAGE_BYTES, Array, Decoder, Limits, Packet, encode
 from protocol.handshake import expect
@@ -37,6 +38,7 @@ class Link:
         self.peer = ":".join(map(str, (writer.get_extra_info("peername") or ("?",))[:2]))
         self.local_host: str = (writer.get_extra_info("sockname") or ("",))[0]
         self._reader, self._writer = reader, writer
+        self._pages = PageSupply()
         self._outbox: deque[Iterable[Packet]] = deque()
         self._posted = asyncio.Event()
         self._failure: Exception | None = None
@@ -60,6 +62,7 @@ class Link:
         """Raises one of LINK_ERRORS when the connection is over."""
         frames = -1
         while (packet := self.decoder.next_packet()) is None:
+            await self._pages.prepare(self.decoder.unfilled, READ_BYTES)
             if frames != self.decoder.frames:
                 frames = self.decoder.frames
                 deadline = asyncio.get_running_loop().time() + self.patience
@@ -71,6 +74,8 @@ class Link:
             if not data:
                 raise self._failure or ConnectionError("the peer closed the connection")
             self.decoder.feed(data)
+        if packet.arrays:
+            self._pages = PageSupply()
         return packet
 
     async def receive_a(self, kind: type[M]) -> tuple[M, Sequence[Array]]:

@@ -1,0 +1,62 @@
+import asyncio
+import weakref
+
+import numpy as np
+
+from actors.cluster.process import stderr_log
+from actors.net import pages
+from actors.net.address import Address
+from actors.net.door import Door, call
+from actors.net.link import TRUSTED
+from actors.net.network import Network
+from protocol.messages import Reduce
+
+MB = 1 << 20
+
+
+async def test_pages_are_taken_once_in_order_and_only_a_little_ahead(monkeypatch):
+    payload, steps = np.empty(150 * MB + 24, np.uint8), []
+
+    def record(step):
+        start = np.frombuffer(step, np.uint8).ctypes.data - payload.ctypes.data
+        steps.append((start, start + len(step)))
+
+    monkeypatch.setattr(pages, "populate", record)
+    supply = pages.PageSupply()
+    for filled in range(0, len(payload), 3 * MB):
+        await supply.prepare(payload.data[filled:], 3 * MB)
+        ready = sum(
+            min(stop, filled + 3 * MB) - min(start, filled + 3 * MB) for start, stop in steps
+        )
+        assert ready == min(filled + 3 * MB, len(payload))
+        assert max(steps)[1] <= filled + pages.AHEAD_BYTES
+    assert sum(stop - start for start, stop in steps) == len(payload)
+
+
+async def test_large_payloads_arrive_whole_and_are_let_go(monkeypatch):
+    monkeypatch.setattr(pages, "STEP_BYTES", MB // 4)
+    monkeypatch.setattr(pages, "AHEAD_BYTES", MB)
+    populate, populated = pages.populate, []
+    monkeypatch.setattr(pages, "populate", lambda m: (populated.append(len(m)), populate(m)))
+    arrays = [np.arange(n, n + n, dtype=np.uint64) for n in (700_001, 9, 900_000)]
+
+    async def echo(link):
+        link.decoder.limits = TRUSTED
+        for _ in arrays:
+            link.post(*await link.receive())
+        await link.wait_for_peer()
+
+    errors = []
+    door = Door(Network(), echo, errors.append, stderr_log())
+    async with door.open(Address.parse(":0")) as address, call(Network(), address) as link:
+        for array in arrays:
+            populated.clear()
+            link.post(Reduce(), [array])
+            (received,) = (await link.receive()).arrays
+            assert np.array_equal(received, array) and bool(populated) == (array.nbytes > MB)
+        memory = weakref.ref(received.base)
+        del received
+        async with asyncio.timeout(10):
+            while memory() is not None:
+                await asyncio.sleep(0.01)
+    assert not errors
