@@ -18,11 +18,12 @@ from steenrod.grading import Box
 from steenrod.modules.algebras import algebra_name
 from steenrod.modules.lookup import load_module
 from steenrod.ring.build import Builder
-from steenrod.ring.chain_maps import Lifter, Rows
+from steenrod.ring.chain_maps import Lifter
 from steenrod.ring.classes import Products
 from steenrod.ring.induced import CellImages, ModuleMap, induced_matrices
 from steenrod.ring.names import is_ring
 from steenrod.ring.region import Region
+from steenrod.ring.rows import Rows
 from steenrod.ring.table import Table
 from steenrod.save.errors import SaveInUseError, SaveWriteError
 from steenrod.save.reader import Save
@@ -31,6 +32,7 @@ from steenrod.save.writer import SaveWriter
 Resolved = Ext | str | os.PathLike[str]
 
 SPHERE_FOLDER = "sphere"
+LIFTER_SHARE = 1 / 4  # of the budget, for rows and chain maps; the rest is for the lifts
 
 
 def products(
@@ -180,6 +182,8 @@ def lifter_into(ext: Ext, region: Region, machine: Machine) -> Iterator[Lifter]:
 
     save = Save(ext.directory)
     with closing(open_backend(*astuple(machine))) as backend:
+        share = int(LIFTER_SHARE * min(backend.memory, backend.host_memory))
+        backend.memory -= share
         engine = Engine(save.module, region.box, save, backend)
         multiplier = open_multiplier(machine.device, machine.threads)
-        yield Lifter(Rows(save, region), engine.lift, multiplier)
+        yield Lifter(Rows(save, region), engine.lift, multiplier, share)

@@ -12,12 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steenrod.ring.chain_maps import Cocycle, Lifter, Rows, as_vectors, unit_coefficients
+from steenrod.ring.chain_maps import Cocycle, Lifter, as_vectors, unit_coefficients
+from steenrod.ring.rows import Rows
 from steenrod.ring.store import Product, ProductStore, store_names
 from steenrod.ring.table import Monomial, Table, plus
 from steenrod.ring.work import WorkModel
 
-BATCH_WORDS = 1 << 25  # roughly, in one level of the chain maps that are lifted together
+BATCH_WORDS = (
+    1 << 25
+)  # roughly, in one level of the chain maps that are lifted together, if that fits
 
 OnProgress = Callable[[float, float, str], None]
 
@@ -92,11 +95,11 @@ class Builder:
         return _Request(monomial, value, factors, stems, work)
 
     def _batches(self, requests: list[_Request]) -> Iterator[list[_Request]]:
-        batch, words = [], 0
+        batch, words, most = [], 0, min(BATCH_WORDS, self._lifter().level_words)
         for request in sorted(requests, key=lambda request: request.stems):
             batch.append(request)
             words += self._sizes[request.stems[0]] + request.stems[0] ** 2
-            if words >= BATCH_WORDS:
+            if words >= most:
                 yield batch
                 batch, words = [], 0
         if batch:

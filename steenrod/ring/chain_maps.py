@@ -10,11 +10,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 from steenrod.arrays import Bits, Words, starts
 from steenrod.errors import OutOfMemoryError
 from steenrod.grading import Bidegree
-from steenrod.milnor.free import Elements, FreeMap, FreeModule, Multiplier
-from steenrod.ring.region import Region
-from steenrod.save.reader import Save
+from steenrod.milnor.free import Elements, FreeMap, Multiplier
+from steenrod.ring.rows import HeldRows, Rows
 
 Lift = Callable[[int, Mapping[int, Words]], dict[int, Words]]  # `Engine.lift`
+
+COPIES_OF_ROWS = 2  # the multiplier packs what it is given
+COPIES_OF_A_LEVEL = 6  # the level below and its packed copy, then two of y and two of u in d u = y
 
 
 class Cocycle(NamedTuple):
@@ -22,29 +24,6 @@ class Cocycle(NamedTuple):
 
     bidegree: Bidegree
     vector: int
-
-
-class Rows:
-    """A resolution over a region. A row is read when it is first needed, and then kept."""
-
-    def __init__(self, save: Save, region: Region) -> None:
-        self.save, self.region = save, region
-        self._modules: dict[int, FreeModule] = {}
-        self._differentials: dict[int, Elements] = {}
-
-    def module(self, s: int) -> FreeModule:
-        if s not in self._modules:
-            save, last = self.save, self.region.stems[s] + s
-            self._modules[s] = FreeModule.of_row(save, save.profile, save.bottom, s, last)
-        return self._modules[s]
-
-    def differentials(self, s: int, start: int, stop: int) -> Elements:
-        """Of the generators of F_s with start <= degree < stop, for s >= 1."""
-        if s not in self._differentials:
-            degrees = range(self.save.bottom + s, self.region.stems[s] + s + 1)
-            target = self.module(s - 1)
-            self._differentials[s] = Elements.differentials(self.save, target, s, degrees)
-        return self._differentials[s].between(start, stop)
 
 
 class Seed(NamedTuple):
@@ -56,10 +35,12 @@ class Seed(NamedTuple):
 
 
 class Lifter:
-    """Lifts into one resolution P."""
+    """Lifts into one resolution P. `memory` is for what the lifts themselves do not hold."""
 
-    def __init__(self, target: Rows, lift: Lift, multiplier: Multiplier) -> None:
+    def __init__(self, target: Rows, lift: Lift, multiplier: Multiplier, memory: int) -> None:
         self.target, self.lift, self.multiplier = target, lift, multiplier
+        self.held = HeldRows(memory // 2 // COPIES_OF_ROWS)
+        self.level_words = memory // 2 // COPIES_OF_A_LEVEL // 8
 
     def seed(self, source: Rows, cocycle: Cocycle, stems: Sequence[int]) -> Seed:
         """The chain map of a class. P must resolve the sphere."""
@@ -75,17 +56,26 @@ class Lifter:
             yield maps
             k += 1
             maps = {number: f for number, f in maps.items() if k < len(seeds[number].stems)}
-            applications, firsts = [], []
-            for number, f in maps.items():
-                s, stem = seeds[number].s + k, seeds[number].stems[k]
-                start, stop = self.target.save.bottom + k + f.shift, stem + k + f.shift + 1
-                applications.append((f, source.differentials(s, start, stop)))
-                firsts.append(source.module(s).count_below(start))
-            lifted = self.solve(k, self.multiplier.apply(applications)) if maps else []
-            maps = {
-                number: FreeMap(images, first, f.shift)
-                for (number, f), images, first in zip(maps.items(), lifted, firsts, strict=True)
-            }
+            boundaries: dict[int, Elements] = {}
+            for group in self.held.groups(source, (seeds[number].s + k for number in maps)):
+                part = {number: f for number, f in maps.items() if seeds[number].s + k in group}
+                boundaries |= self._boundaries(source, seeds, k, part)
+            lifted = self.solve(k, [*boundaries.values()]) if maps else []
+            for number, images in zip(boundaries, lifted, strict=True):
+                shift, row = maps[number].shift, source.module(seeds[number].s + k)
+                first = row.count_below(self.target.save.bottom + k + shift)
+                maps[number] = FreeMap(images, first, shift)
+
+    def _boundaries(
+        self, source: Rows, seeds: Sequence[Seed], k: int, below: dict[int, FreeMap]
+    ) -> dict[int, Elements]:
+        """f d for each f of level k - 1, which level k must lift."""
+        applications = []
+        for number, f in below.items():
+            row = self.held.differentials(source, seeds[number].s + k)
+            start, last = self.target.save.bottom, seeds[number].stems[k]
+            applications.append((f, row.between(start + k + f.shift, last + k + f.shift + 1)))
+        return dict(zip(below, self.multiplier.apply(applications), strict=True))
 
     def solve(self, k: int, boundaries: Sequence[Elements]) -> list[Elements]:
         """Elements of P_k with these boundaries. All of one degree are lanes of one sweep."""

@@ -11,9 +11,10 @@ from steenrod.errors import InputError, NotComputedError
 from steenrod.ext import Ext, checked_bidegree
 from steenrod.grading import Bidegree
 from steenrod.modules.operators import Span
-from steenrod.ring.chain_maps import Cocycle, Lifter, Rows
+from steenrod.ring.chain_maps import Cocycle, Lifter
 from steenrod.ring.massey import bracket_value
 from steenrod.ring.names import STANDARD
+from steenrod.ring.rows import Rows
 from steenrod.ring.table import Table, plus
 
 OpenLifter = Callable[[], AbstractContextManager[Lifter]]

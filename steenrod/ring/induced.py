@@ -11,7 +11,8 @@ from steenrod.errors import InputError
 from steenrod.milnor.free import Elements, FreeMap
 from steenrod.modules.module import Module
 from steenrod.modules.operators import Operator, apply, compose
-from steenrod.ring.chain_maps import Lifter, Rows, Seed, unit_coefficients
+from steenrod.ring.chain_maps import Lifter, Seed, unit_coefficients
+from steenrod.ring.rows import Rows
 
 CellImages = Mapping[str, str | list[str]]
 

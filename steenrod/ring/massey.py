@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from steenrod.milnor.free import Elements, FreeMap
 from steenrod.modules.operators import set_bits
-from steenrod.ring.chain_maps import Cocycle, Lifter, Rows, as_vectors, unit_coefficients
+from steenrod.ring.chain_maps import Cocycle, Lifter, as_vectors, unit_coefficients
+from steenrod.ring.rows import Rows
 
 
 def bracket_value(lifter: Lifter, source: Rows, a: Cocycle, b: Cocycle, c: Cocycle) -> int:
@@ -25,7 +26,7 @@ def bracket_value(lifter: Lifter, source: Rows, a: Cocycle, b: Cocycle, c: Cocyc
     for k in range(a_s):
         s, start, stop = b_s + c_s + k, k + 1, k + stem + 2
         halfway = f_c[b_s + k].images.between(start + b_t, stop + b_t)
-        boundaries = source.differentials(s, start + shift, stop + shift)
+        boundaries = lifter.held.differentials(source, s).between(start + shift, stop + shift)
         composite, rest = lifter.multiplier.apply([(f_b[k], halfway), (homotopy, boundaries)])
         (images,) = lifter.solve(k + 1, [replace(rest, words=rest.words ^ composite.words)])
         homotopy = FreeMap(images, source.module(s).count_below(start + shift), shift)

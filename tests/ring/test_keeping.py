@@ -3,15 +3,20 @@
 import re
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import pytest
 
 from actors.multiplying import products
 from actors.resolving import resolve
+from steenrod.cpu.backend import CpuBackend
 from steenrod.grading import Bidegree, Box
+from steenrod.milnor.multiplier import CpuMultiplier
 from steenrod.ring import store
 from steenrod.ring.chain_maps import Lifter
+from steenrod.ring.region import Region
+from steenrod.ring.rows import Rows
 from steenrod.save.reader import Save
 from steenrod.save.writer import SaveWriter
 from tests.ring.test_products import QUIETLY, summary
@@ -47,6 +52,43 @@ def test_an_interrupted_run_resumes(tmp_path, lifted, monkeypatch):
     assert 0 < sum(lifted) < whole
     lifted.clear()
     assert summary(products(save, **QUIETLY)) == expected and not lifted
+
+
+def test_rows_are_held_within_the_budget(tmp_path, monkeypatch):
+    expected = summary(products(naive_save(tmp_path / "ample", stem=32, max_s=10), **QUIETLY))
+    alive, held, reads, read = weakref.WeakSet(), [], [], Rows.read
+
+    def watched(rows, s):
+        alive.add(row := read(rows, s))
+        reads.append(s)
+        return row
+
+    def apply(multiplier, applications, original=CpuMultiplier.apply):
+        arrays = [*(row.words for row in alive), *(x.words for _, x in applications)]
+        held.append(sum({id(words): words.nbytes for words in arrays}.values()))
+        return original(multiplier, applications)
+
+    monkeypatch.setattr(Rows, "read", watched)
+    monkeypatch.setattr(CpuMultiplier, "apply", apply)
+    save = naive_save(tmp_path / "tight", stem=32, max_s=10)
+    rows = Rows(Save(save), Region.finished(Save(save)))
+    allowed = 2 * max(rows.nbytes(s) for s in range(1, 11))
+    # Rows this small need a tiny share, or the lifts would have no room.
+    budget = CpuBackend(1, 1 << 30).memory
+    monkeypatch.setattr("actors.multiplying.LIFTER_SHARE", 4 * allowed / budget)
+    monkeypatch.setattr("steenrod.ring.chain_maps.COPIES_OF_A_LEVEL", 1 / 1000)  # one batch
+    assert summary(products(save, memory="1G", **QUIETLY)) == expected
+    assert allowed / 2 < max(held) <= allowed < sum(map(rows.nbytes, set(reads)))
+    assert len(reads) > len(set(reads))
+
+
+def test_a_small_budget_makes_more_batches(tmp_path, lifted):
+    counts = []
+    for memory in "1G", "1M":
+        lifted.clear()
+        products(naive_save(tmp_path / memory, stem=32, max_s=10), memory=memory, **QUIETLY)
+        counts.append(len(lifted))
+    assert counts[0] < counts[1]
 
 
 def test_a_smaller_range_is_part_of_a_larger_one(tmp_path):
