@@ -55,12 +55,18 @@ def d2(
 def add_d2(held: Save, box: Box, backend: "Backend", talk: bool, direct: bool = False) -> None:
     from steenrod.resolution.engine import Engine
     from steenrod.secondary.composer import Composer
+    from steenrod.secondary.formulas import DirectRoute
     from steenrod.secondary.homotopy import compute_rows, degree_needed, ranges_needed
+    from steenrod.secondary.horner.route import HornerRoute
+    from steenrod.secondary.reach import check_reach
 
     module = held.module
     ranges = ranges_needed(module, box)
+    check_reach(top := degree_needed(module, box), backend.memory)
     with _showing("preparing", talk):
-        composer = Composer(backend, kernels_for(backend), degree_needed(module, box), direct)
+        kernels = kernels_for(backend)
+        composer = Composer(backend, kernels, top, direct)
+        route = DirectRoute(composer) if direct else HornerRoute(backend, kernels, top)
     say: Callable[[str], None] = note if talk else lambda message: None
     is_larger = box.stem >= held.box.stem and box.max_s >= held.box.max_s
     saved_box = box if is_larger else held.box
@@ -75,7 +81,7 @@ def add_d2(held: Save, box: Box, backend: "Backend", talk: bool, direct: bool = 
         say(f"computing d2 {_through(box)} on {backend.description}")
         engine = Engine(module, ranges[0], save, backend)
         with _showing("d2", talk) as display:
-            compute_rows(save, box, composer, engine.lift, display.update)
+            compute_rows(save, box, composer, route, engine.lift, display.update)
 
 
 def _through(box: Box) -> str:

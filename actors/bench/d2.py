@@ -17,7 +17,7 @@ Stems = Annotated[
     list[int], typer.Option("--stem", metavar="N", min=1, help="May be given many times.")
 ]
 Direct = Annotated[
-    bool, typer.Option("--direct", help="Enumerate whole Milnor matrices, which is slower.")
+    bool, typer.Option("--direct", help="Use the direct formulas, which are slower.")
 ]
 
 

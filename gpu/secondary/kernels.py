@@ -1,22 +1,23 @@
 """Each word that is written belongs to one thread. See steenrod/secondary/jobs.py."""
 
 from gpu.kernels import Kernel
+from gpu.resolver.items import WARP
 from gpu.runtime import Device, per_thread
+from gpu.secondary.horner import CONTRACT
 from steenrod.compiled.jit import portable
-from steenrod.compiled.memory import load_i32, load_i64
+from steenrod.compiled.memory import load_i32, load_i64, store_i64
 from steenrod.secondary.entries import (
     enumerated_entry,
     locate,
     mask_entry,
     outer_sum,
     result_entry,
-    store_planes,
     substituted_entry,
 )
+from steenrod.secondary.horner.jobs import Chunks
 from steenrod.secondary.jobs import (
     Batch,
     Tables,
-    add_multiple,
     blocks_of,
     read_composite,
     read_job,
@@ -28,7 +29,6 @@ from steenrod.secondary.jobs import (
     words_between,
 )
 
-WARP = 32
 MOST_TURNS = 16
 
 
@@ -67,42 +67,32 @@ def _outer_product(
 ) -> None:
     composite = read_composite(address, 0)
     tables = read_tables(composite.tables, 0)
-    plane = words_between(states_of(composite, level), first, stop)
-    entry, end = _entries(thread, turns, plane)
+    entry, end = _entries(thread, turns, words_between(states_of(composite, level), first, stop))
     while entry < end:
         number, degree, place = locate(composite, tables, first, stop, level, entry)
         job = read_job(composite.jobs, number)
         width = width_of(tables, level, job.degree - degree)
         block_end = min(end, entry - place + width * load_i64(tables.dimensions, degree))
         while entry < block_end:
-            low, high = outer_sum(composite, job, degree, place // width, place % width)
-            store_planes(composite, state, plane, entry, low, high)
+            word, _ = outer_sum(composite, job, degree, place // width, place % width)
+            store_i64(state, entry, word)
             entry, place = entry + WARP, place + WARP
 
 
 @portable
 def _gather(
-    tables: Tables,
-    level: int,
-    total: int,
-    degree: int,
-    tail: int,
-    left: int,
-    source: int,
-    plane: int,
-) -> tuple[int, int]:
-    """One word of the next state, from a job's source. `plane` is 0 mod 2."""
-    blocks = blocks_of(tables, level, total)
+    tables: Tables, level: int, total: int, degree: int, tail: int, left: int, source: int
+) -> int:
+    """One word of the next state, from a job's source."""
+    blocks, word = blocks_of(tables, level, total), 0
     first_term, stop_term = terms_of(tables, level, tail)
-    low, high = 0, 0
     for term in range(first_term, stop_term):
-        coefficient, drop, source_tail, left_map = unpack_term(tables, term)
+        _, drop, source_tail, left_map = unpack_term(tables, term)
         entry = load_i64(blocks, degree - drop) + load_i32(left_map, left)
-        entry += source_tail * width_of(tables, level, total - degree + drop)
-        ones, twos = -(coefficient & 1), -(coefficient >> 1)
-        other_high = load_i64(source, plane + entry) if ones and plane else 0
-        low, high = add_multiple(low, high, load_i64(source, entry), other_high, ones, twos)
-    return low, high
+        word ^= load_i64(
+            source, entry + source_tail * width_of(tables, level, total - degree + drop)
+        )
+    return word
 
 
 @portable
@@ -118,9 +108,9 @@ def _diagonal(
 ) -> None:
     composite = read_composite(address, 0)
     tables = read_tables(composite.tables, 0)
-    plane = words_between(states_of(composite, level - 1), first, stop)
-    source_plane = words_between(states_of(composite, level), first, stop) * (composite.planes - 1)
-    entry, end = _entries(thread, turns, plane)
+    entry, end = _entries(
+        thread, turns, words_between(states_of(composite, level - 1), first, stop)
+    )
     while entry < end:
         number, degree, place = locate(composite, tables, first, stop, level - 1, entry)
         total = read_job(composite.jobs, number).degree
@@ -129,8 +119,7 @@ def _diagonal(
         block_end = min(end, entry - place + width * load_i64(tables.dimensions, degree))
         while entry < block_end:
             tail, left = place // width, place % width
-            low, high = _gather(tables, level, total, degree, tail, left, job_source, source_plane)
-            store_planes(composite, state, plane, entry, low, high)
+            store_i64(state, entry, _gather(tables, level, total, degree, tail, left, job_source))
             entry, place = entry + WARP, place + WARP
 
 
@@ -142,16 +131,20 @@ DIAGONAL = Kernel(_diagonal, blocks_per_processor=4)
 
 
 class CudaKernels:
-    batch_words = 1 << 27
+    batch_words, least_chunks = 1 << 27, 1
     least_threads = 1 << 20  # fewer would leave the card idle at the end of a launch
 
     def __init__(self, device: Device) -> None:
         self._run = device.run
-        device.prepare([MASKS, SUBSTITUTE, OUTER_PRODUCT, DIAGONAL, FIRST_DIAGONAL])
+        device.prepare([CONTRACT, MASKS, OUTER_PRODUCT, DIAGONAL, FIRST_DIAGONAL])
 
     def _run_in_turns(self, kernel: Kernel, words: int, *arguments: int) -> None:
         turns = min(max(words // self.least_threads, 1), MOST_TURNS)
         self._run(kernel, -(-words // (WARP * turns)) * WARP, turns, *arguments)
+
+    def contract(self, words: list[int], chunks: Chunks) -> None:
+        for e, threads in enumerate(words):
+            self._run(CONTRACT, threads, e, *chunks)
 
     def masks(self, words: int, tables: int, lane_gaps: int, masks: int) -> None:
         self._run(MASKS, words, tables, lane_gaps, masks)

@@ -1,4 +1,4 @@
-"""Composites of maps, mod 2 and mod 4: planned here, and run by a device's kernels."""
+"""Composites of maps in the Milnor basis: planned here, and run by a device's kernels."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,7 +6,6 @@ import numpy as np
 
 from steenrod.arrays import Ints, Words, starts
 from steenrod.compiled.records import table_of
-from steenrod.errors import InputError, OutOfMemoryError
 from steenrod.resolution.backend import Backend, Buffer
 from steenrod.resolution.finished import Finished
 from steenrod.secondary.jobs import (
@@ -20,33 +19,20 @@ from steenrod.secondary.jobs import (
     Term,
 )
 from steenrod.secondary.maps import Generators, LaneMap, Layout, to_lanes, to_rows
-from steenrod.secondary.tables import MAX_TABLE_DEGREE, ProductTables, state_words, top_level
+from steenrod.secondary.tables import ProductTables, top_level
 
 Pair = tuple[LaneMap, LaneMap]  # the map applied first gives the left factors
-
-
-def check_reach(top: int, memory: int) -> None:
-    """Refuse products through degree `top` if their largest job cannot be held."""
-    if top > MAX_TABLE_DEGREE:
-        raise InputError(f"d2 is limited to {MAX_TABLE_DEGREE - 2} stems above the bottom cell")
-    level = top_level(top)
-    needed = 16 * (state_words(top, level) + state_words(top, level - 1))
-    if needed > memory:
-        raise OutOfMemoryError(
-            f"d2 through {top - 2} stems above the bottom cell needs {needed / 2**20:,.0f} MB at "
-            f"once, and the budget is {memory / 2**20:,.0f} MB: raise --memory, or lower --stem"
-        )
 
 
 class Composer:
     """Works with maps whose coefficients have degree at most `top`.
 
-    With `direct`, whole Milnor matrices are enumerated. That is slower, and serves as a check.
+    With `direct`, and always mod 4, whole Milnor matrices are enumerated. That is slower, and
+    serves as a check.
     """
 
     def __init__(self, backend: Backend, kernels: Kernels, top: int, direct: bool = False) -> None:
         self.top = top = max(top, 2)
-        check_reach(top, backend.memory)
         self.backend, self._kernels, self._direct = backend, kernels, direct
         self._host = host = ProductTables(top)
         self._kept: list[Buffer] = []
@@ -176,12 +162,13 @@ class Composer:
     ) -> None:
         """`sizes` has the words in a plane of the batch's state, for each level."""
         top, kernels = len(sizes) - 1, self._kernels
-        words = planes * (sizes[top] + sizes[top - 1])
+        is_direct = self._direct or planes > 1
+        words = planes * sizes[1] if is_direct else sizes[top] + sizes[top - 1]
         with self.backend.phase("d2 products"), self.backend.scratch(words) as state:
-            spare = state + 8 * planes * sizes[top]
-            if self._direct:
+            if is_direct:
                 kernels.enumerate_matrices(sizes[1], batch, top, state)
             else:
+                spare = state + 8 * sizes[top]
                 kernels.outer_product(sizes[top], batch, top, state)
                 for level in range(top, 1, -1):
                     kernels.diagonal(sizes[level - 1], batch, level, state, spare)

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from steenrod.compiled.jit import kernel, portable
 from steenrod.compiled.memory import load_i32, load_i64, store_i64
 from steenrod.secondary.entries import enumerated_entry, mask_entry, result_entry, substituted_entry
+from steenrod.secondary.horner.cpu import contract_chunks
+from steenrod.secondary.horner.jobs import Chunks
 from steenrod.secondary.jobs import (
     Batch,
-    add_multiple,
     blocks_of,
     left_block,
     middles_of,
@@ -63,16 +64,9 @@ def _first_diagonal(
 
 
 @portable
-def _add_row(row: int, plane: int, words: int, width: int) -> None:
-    """Add a row of zeros and ones. `plane` is the distance to the high bits, or 0 mod 2."""
-    if plane:
-        for i in range(width):
-            low, word = load_i64(row, i), load_i64(words, i)
-            store_i64(row, plane + i, load_i64(row, plane + i) ^ (low & word))
-            store_i64(row, i, low ^ word)
-    else:
-        for i in range(width):
-            store_i64(row, i, load_i64(row, i) ^ load_i64(words, i))
+def _add_row(row: int, words: int, width: int) -> None:
+    for i in range(width):
+        store_i64(row, i, load_i64(row, i) ^ load_i64(words, i))
 
 
 @kernel
@@ -81,7 +75,6 @@ def _outer_product(
 ) -> None:
     composite = read_composite(address, 0)
     tables = read_tables(composite.tables, 0)
-    plane = words * (composite.planes - 1)
     for number in range(first, stop):
         job = read_job(composite.jobs, number)
         job_state = state + 8 * words_between(states_of(composite, level), first, number)
@@ -89,9 +82,8 @@ def _outer_product(
             block = job_state + 8 * load_i64(blocks_of(tables, level, job.degree), degree)
             width = width_of(tables, level, job.degree - degree)
             start, end = _share(load_i64(tables.dimensions, degree), (part + degree) % parts, parts)
-            for bit in range(composite.planes):
-                for i in range(start * width, end * width):
-                    store_i64(block, bit * plane + i, 0)
+            for i in range(start * width, end * width):
+                store_i64(block, i, 0)
             for i in range(composite.factor_count):
                 factors = read_factors(composite.factors, i)
                 middles = middles_of(composite, job.target_degree + factors.right_shift + degree)
@@ -100,38 +92,13 @@ def _outer_product(
                     right, lane = right_block(composite, factors, job, middle)
                     for tail in range(start, end):
                         if load_i64(right, tail) >> lane & 1:
-                            _add_row(block + 8 * tail * width, plane, left, width)
+                            _add_row(block + 8 * tail * width, left, width)
 
 
 @portable
-def _gather_mod_2(row: int, source: int, left_map: int, width: int, keep: int) -> None:
+def _gather(row: int, source: int, left_map: int, width: int, keep: int) -> None:
     for i in range(width):
         store_i64(row, i, load_i64(row, i) & keep ^ load_i64(source, load_i32(left_map, i)))
-
-
-@portable
-def _gather_mod_4(
-    row: int,
-    high_row: int,
-    source: int,
-    high_source: int,
-    left_map: int,
-    width: int,
-    keep: int,
-    coefficient: int,
-) -> None:
-    for i in range(width):
-        left = load_i32(left_map, i)
-        low, high = add_multiple(
-            load_i64(row, i) & keep,
-            load_i64(high_row, i) & keep,
-            load_i64(source, left),
-            load_i64(high_source, left),
-            -1,
-            -(coefficient >> 1),
-        )
-        store_i64(row, i, low)
-        store_i64(high_row, i, high)
 
 
 @kernel
@@ -148,7 +115,6 @@ def _diagonal(
 ) -> None:
     composite = read_composite(address, 0)
     tables = read_tables(composite.tables, 0)
-    plane, source_plane = 8 * words, 8 * words_between(states_of(composite, level), first, stop)
     for number in range(first, stop):
         total = read_job(composite.jobs, number).degree
         job_source = source + 8 * words_between(states_of(composite, level), first, number)
@@ -162,25 +128,10 @@ def _diagonal(
                 row, keep = block + 8 * tail * width, 0
                 first_term, stop_term = terms_of(tables, level, tail)
                 for term in range(first_term, stop_term):
-                    coefficient, drop, source_tail, left_map = unpack_term(tables, term)
+                    _, drop, source_tail, left_map = unpack_term(tables, term)
                     place = source_tail * width_of(tables, level, total - degree + drop)
                     source_row = job_source + 8 * (load_i64(source_blocks, degree - drop) + place)
-                    if composite.planes == 1:
-                        _gather_mod_2(row, source_row, left_map, width, keep)
-                    elif coefficient == 2:
-                        _gather_mod_2(row + plane, source_row, left_map, width, keep)
-                    else:
-                        high_source = source_row + source_plane
-                        _gather_mod_4(
-                            row,
-                            row + plane,
-                            source_row,
-                            high_source,
-                            left_map,
-                            width,
-                            keep,
-                            coefficient,
-                        )
+                    _gather(row, source_row, left_map, width, keep)
                     keep = -1
 
 
@@ -189,7 +140,7 @@ class CpuKernels:
         self, threads: int, parallel_for: Callable[[int, Callable[[int], None]], None]
     ) -> None:
         self._threads, self._parallel_for = threads, parallel_for
-        self.batch_words = threads << 18
+        self.batch_words, self.least_chunks = threads << 18, threads
 
     def _run(self, function: Callable[..., None], words: int, *arguments: int) -> None:
         parts = min(self._threads, words // WORDS_PER_PART)
@@ -197,6 +148,9 @@ class CpuKernels:
             self._parallel_for(parts, lambda part: function(part, parts, words, *arguments))
         else:
             function(0, 1, words, *arguments)
+
+    def contract(self, words: list[int], chunks: Chunks) -> None:
+        self._run(contract_chunks, sum(words), *chunks)
 
     def masks(self, words: int, tables: int, lane_gaps: int, masks: int) -> None:
         self._run(_masks, words, tables, lane_gaps, masks)

@@ -3,6 +3,7 @@
 from steenrod.algebra.basis import position
 from steenrod.compiled.jit import portable
 from steenrod.compiled.memory import load_i32, load_i64, store_i64
+from steenrod.compiled.search import last_start_within
 from steenrod.secondary.jobs import (
     LANES,
     Composite,
@@ -10,7 +11,6 @@ from steenrod.secondary.jobs import (
     Tables,
     add_multiple,
     blocks_of,
-    last_start_within,
     left_block,
     middles_of,
     read_composite,
@@ -109,15 +109,6 @@ def locate(
 
 
 @portable
-def store_planes(
-    composite: Composite, state: int, plane: int, entry: int, low: int, high: int
-) -> None:
-    store_i64(state, entry, low)
-    if composite.planes == 2:
-        store_i64(state, plane + entry, high)
-
-
-@portable
 def enumerated_entry(
     entry: int, address: int, first: int, stop: int, top_level: int, state: int
 ) -> None:
@@ -143,8 +134,9 @@ def enumerated_entry(
             pair_low, pair_high = outer_sum(composite, job, degree, right, left)
             ones, twos = -(coefficient & 1), -(coefficient >> 1)
             low, high = add_multiple(low, high, pair_low, pair_high, ones, twos)
-    plane = words_between(states_of(composite, 1), first, stop)
-    store_planes(composite, state, plane, entry, low, high)
+    store_i64(state, entry, low)
+    if composite.planes == 2:
+        store_i64(state, words_between(states_of(composite, 1), first, stop) + entry, high)
 
 
 @portable

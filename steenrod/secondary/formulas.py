@@ -1,4 +1,4 @@
-"""The secondary Steenrod algebra's two formulas, as sums of ordinary composites.
+"""The direct route: the secondary Steenrod algebra's two formulas, as sums of composites.
 
 The kernel of B0 -> A is the free right A-module on 2 and on the Y_(k,l) with k < l. The algebra is
 due to Baues, and these formulas to Nassau.
@@ -10,9 +10,11 @@ from itertools import combinations
 from typing import NamedTuple
 
 from steenrod.algebra.monomials import SLOT_SHIFT
+from steenrod.grading import Bidegree
 from steenrod.secondary.composer import Composer, Pair
 from steenrod.secondary.jobs import Term
-from steenrod.secondary.maps import LaneMap
+from steenrod.secondary.maps import Generators, LaneMap
+from steenrod.secondary.route import ROWS_BELOW, Band, Images, OnShare, not_a_complex
 from steenrod.secondary.tables import top_level
 
 Exponents = list[tuple[int, int]]  # a sum of multiples c e_i, as pairs (c, i). e_0 is zero.
@@ -26,6 +28,38 @@ class Relations(NamedTuple):
     y: dict[tuple[int, int], LaneMap]
 
 
+class DirectRoute:
+    """A `Route` that lifts each Milnor monomial to coefficient 1. It checks the faster one."""
+
+    version = "1"
+
+    def __init__(self, composer: Composer) -> None:
+        self._composer = composer
+
+    def best_length(self, band: Band) -> int:
+        return 1
+
+    def secondary_terms(self, band: Band, on_share: OnShare | None = None) -> Images:
+        composer = self._composer
+        found: Images = {}
+        for i, wanted in enumerate(band.wanted):
+            s = band.lowest + i + ROWS_BELOW
+            rows = [*map(Generators, (*band.rows[i : i + ROWS_BELOW], wanted))]
+            third, second, first = (
+                composer.differential(band.finished, s - ROWS_BELOW + k, rows[k], rows[k - 1])
+                for k in (1, 2, 3)
+            )
+            below = relations(composer, second, third)
+            if not composer.is_zero(below.odd):
+                raise not_a_complex(s - 1)
+            [terms] = composer.compose(secondary_terms(composer, first, below))
+            found |= {Bidegree(s, t): images for t, images in composer.download(terms).items()}
+        return found
+
+    def change_of_lift(self, band: Band) -> Images:
+        return {}
+
+
 def relations(composer: Composer, first: LaneMap, second: LaneMap) -> Relations:
     """In Sq(R) Sq(S), the coefficient of Y_(m,n) is the sum over k <= m of
 
@@ -34,7 +68,7 @@ def relations(composer: Composer, first: LaneMap, second: LaneMap) -> Relations:
     odd, two = composer.compose([(first, second)], modulus=4)
     right = cache(lambda k: _contract(composer, second, [(1, k + 1)]))
     y = {}
-    for m, n in _y_indices(int(two.layout.degrees.max(initial=0))):
+    for m, n in y_indices(int(two.layout.degrees.max(initial=0))):
         lefts = [
             _contract(composer, first, [(1 << k, m - k), (1 << k, n - k)]) for k in range(m + 1)
         ]
@@ -46,18 +80,18 @@ def secondary_terms(composer: Composer, first: LaneMap, below: Relations) -> lis
     """The composites that sum to A(d, d d), by A(a, r b) = A(a, r) b."""
     pairs = [(_contract(composer, first, [(1, 1)]), below.two)]
     for (low, high), coefficients in below.y.items():
-        raised_by = _y_degree(low, high) - 1
+        raised_by = y_degree(low, high) - 1
         terms = _a_terms(low, high, composer.top)
         pairs.append((composer.substitute(first, terms, -raised_by), coefficients))
     return pairs
 
 
-def _y_degree(low: int, high: int) -> int:
+def y_degree(low: int, high: int) -> int:
     return (1 << low) + (1 << high) - 1
 
 
-def _y_indices(top: int) -> Iterator[tuple[int, int]]:
-    return (pair for pair in combinations(range(top.bit_length()), 2) if _y_degree(*pair) <= top)
+def y_indices(top: int) -> Iterator[tuple[int, int]]:
+    return (pair for pair in combinations(range(top.bit_length()), 2) if y_degree(*pair) <= top)
 
 
 def _degree(exponents: Exponents) -> int:

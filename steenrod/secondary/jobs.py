@@ -5,7 +5,10 @@ A composite of maps is a sum of products a b. Each job finds one target generato
 with a row for each right monomial and in it a word for each left tail. A left monomial's r_1 is
 implied by the degree of its bit's generator. Anti-diagonal n of Milnor's matrix turns the state of
 level n into the much smaller one of level n - 1, so matrices that share their lower anti-diagonals
-share that work. Mod 4 a state has two planes, the low bits and then the high bits.
+share that work.
+
+The direct formulas enumerate whole matrices instead, straight into the state of level 1. Only they
+work mod 4, where that state has two planes: the low bits and then the high bits.
 """
 
 from typing import NamedTuple, Protocol
@@ -13,6 +16,7 @@ from typing import NamedTuple, Protocol
 from steenrod.compiled.jit import portable
 from steenrod.compiled.memory import load_i64
 from steenrod.compiled.records import reader
+from steenrod.secondary.horner.jobs import Chunks
 from steenrod.secondary.tables import DROP_MASK, DROP_SHIFT, MAP_SHIFT, TAIL_MASK, TAIL_SHIFT
 
 LANES = 64
@@ -108,6 +112,10 @@ class Kernels(Protocol):
     """A device's part. `words` is the size of what is written, in one plane."""
 
     batch_words: int  # the best size for a state
+    least_chunks: int  # how many chunks of Horner's rule keep the device busy
+
+    def contract(self, words: list[int], chunks: Chunks) -> None:
+        """Horner's rule. `words` has the size of all the blocks of each degree."""
 
     def masks(self, words: int, tables: int, lane_gaps: int, masks: int) -> None: ...
 
@@ -195,15 +203,3 @@ def add_multiple(
     """Mod 4 in each bit, add the other number times the one whose bits are `ones` and `twos`."""
     gained = other_low & ones
     return low ^ gained, high ^ (other_high & ones) ^ (other_low & twos) ^ (low & gained)
-
-
-@portable
-def last_start_within(starts: int, first: int, stop: int, value: int) -> int:
-    """The last i in first <= i < stop with starts[i] <= value."""
-    while stop - first > 1:
-        middle = (first + stop) >> 1
-        if load_i64(starts, middle) <= value:
-            first = middle
-        else:
-            stop = middle
-    return first

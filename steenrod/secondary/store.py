@@ -13,7 +13,7 @@ from steenrod.save.reader import Save
 if TYPE_CHECKING:
     from steenrod.save.writer import SaveWriter
 
-D2_STORE, HOMOTOPY_STORE, VERSION = "d2", "d2 homotopy", "1"
+D2_STORE, HOMOTOPY_STORE, VERSION = "d2", "d2 homotopy", "1"  # a homotopy has its route's
 
 
 class StoredRow(NamedTuple):
@@ -28,14 +28,14 @@ def _needs(save: Save, stem: int, s: int) -> Box:
     return Box(max(stem, save.module.top), max(s, 3))
 
 
-def add_homotopy(save: "SaveWriter", s: int, t: int, stack: Words) -> None:
+def add_homotopy(save: "SaveWriter", version: str, s: int, t: int, stack: Words) -> None:
     save.add_derived(
-        HOMOTOPY_STORE, VERSION, f"{s} {t}", stack.tobytes(), _needs(save, t - s + 1, s)
+        HOMOTOPY_STORE, version, f"{s} {t}", stack.tobytes(), _needs(save, t - s + 1, s)
     )
 
 
-def homotopy(save: Save, s: int, t: int, count: int) -> Words | None:
-    data = save.derived(HOMOTOPY_STORE, VERSION, f"{s} {t}")
+def homotopy(save: Save, version: str, s: int, t: int, count: int) -> Words | None:
+    data = save.derived(HOMOTOPY_STORE, version, f"{s} {t}")
     return (
         None if data is None else np.frombuffer(data, np.uint64).reshape(count, save.rank(s, t), -1)
     )

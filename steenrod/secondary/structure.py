@@ -4,7 +4,7 @@ One is a map h: F_2 -> M of degree -1 with h d = A(d, d d) on F_3. So the obstru
 lies in Ext^(3,1)(M, M), and up to homotopy they differ by the elements of Ext^(2,1)(M, M).
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import reduce
 from operator import xor
 
@@ -17,9 +17,7 @@ from steenrod.grading import Bidegree, Box
 from steenrod.modules.module import Module
 from steenrod.modules.operators import Operator, Span, add, apply, set_bits
 from steenrod.resolution.finished import Finished, generator_degrees
-from steenrod.secondary.composer import Composer
-from steenrod.secondary.formulas import relations, secondary_terms
-from steenrod.secondary.maps import Generators
+from steenrod.secondary.route import ROWS_BELOW, Band, Images, Route
 
 
 class ObstructedError(SteenrodError):
@@ -59,7 +57,11 @@ class _Cochains:
         return sorted({int(self.degrees[g]) for g, _ in self.pairs})
 
     def operators(
-        self, basis: MilnorBasis, images: Callable[[int], Words], targets: Ints, shift: int
+        self,
+        basis: MilnorBasis,
+        images: Callable[[int], Iterable[Words]],
+        targets: Ints,
+        shift: int,
     ) -> Iterator[tuple[int, int, Operator]]:
         """For a map into a free module: (source, target, how their coefficient acts on M)."""
         for t in self.nonzero_degrees():
@@ -72,20 +74,40 @@ class _Cochains:
                         yield generator, target, add(map(self.module.operator, terms))
                     start += word_count(len(monomials))
 
+    def augmented(self, finished: Finished, basis: MilnorBasis, images: Images) -> int:
+        """The cochain of a map F_s -> F_0."""
+        module = self.module
+        targets = generator_degrees(finished, module.bottom, 0, module.top)
+        cells = [
+            int.from_bytes(row.tobytes(), "little") << module.cells(t).start
+            for t in np.unique(targets).tolist()
+            for row in finished.differentials(0, t)
+        ]
+        terms = self.operators(basis, lambda t: images.get(Bidegree(self.s, t), ()), targets, 1)
+        return reduce(xor, (self.of_value(g, apply(a, cells[x])) for g, x, a in terms), 0)
+
 
 def secondary_structures(
-    module: Module, finished: Finished, composer: Composer
+    module: Module, finished: Finished, route: Route
 ) -> list[Mapping[int, Words]]:
     """One structure, and then a basis of the differences between structures.
 
     Each gives the images in M of the generators of F_2, by their degree, leaving out zero groups.
+    Which one comes first is decided under the Milnor lift, so that all routes agree on it.
     """
     one, two, three = (_Cochains(module, finished, s) for s in (1, 2, 3))
     basis = MilnorBasis(module.profile, module.top - module.bottom + 1)
     unknowns = len(two.pairs)
     coboundaries = _coboundaries(finished, basis, two, three)
     equations = Span(image << unknowns | 1 << bit for bit, image in enumerate(coboundaries))
-    solution = equations.reduce(_obstruction(finished, basis, composer, three) << unknowns)
+    rows = [generator_degrees(finished, module.bottom, s, module.top + min(s, 1)) for s in range(4)]
+    band = Band(finished, 0, rows, rows[ROWS_BELOW:])
+    change = two.augmented(finished, basis, route.change_of_lift(band)) if two.pairs else 0
+    obstruction = (
+        three.augmented(finished, basis, route.secondary_terms(band)) if three.pairs else 0
+    )
+    obstruction = reduce(xor, (coboundaries[bit] for bit in set_bits(change)), obstruction)
+    solution = equations.reduce(obstruction << unknowns)
     if unmet := solution >> unknowns:
         where = Bidegree(3, int(three.degrees[three.pairs[unmet.bit_length() - 1][0]]))
         raise ObstructedError(
@@ -95,7 +117,7 @@ def secondary_structures(
     homotopies = Span(_coboundaries(finished, basis, one, two))
     cocycles = (vector for bit, vector in sorted(equations.basis.items()) if bit < unknowns)
     differences = Span(map(homotopies.reduce, cocycles)).basis.values()
-    return [two.rows(cochain) for cochain in (solution, *differences)]
+    return [two.rows(cochain) for cochain in (solution ^ change, *differences)]
 
 
 def _coboundaries(
@@ -109,33 +131,3 @@ def _coboundaries(
         for cell in below.module.cells(below.degrees[target] - 1):
             images[below.bits[target, cell]] ^= above.of_value(generator, operator.get(cell, 0))
     return images
-
-
-def _obstruction(
-    finished: Finished, basis: MilnorBasis, composer: Composer, three: _Cochains
-) -> int:
-    """A(d, d d) on F_3, followed by the augmentation."""
-    if not three.pairs:
-        return 0
-    module = three.module
-    rows = [
-        Generators(generator_degrees(finished, module.bottom, s, module.top + min(s, 1)))
-        for s in range(4)
-    ]
-    first, second, third = (
-        composer.differential(finished, s, rows[s], rows[s - 1]) for s in (1, 2, 3)
-    )
-    below = relations(composer, second, first)
-    terms = composer.download(composer.compose(secondary_terms(composer, third, below))[0])
-    cells = [
-        int.from_bytes(row.tobytes(), "little") << module.cells(t).start
-        for t in rows[0].ranks()
-        for row in finished.differentials(0, t)
-    ]
-    values = (
-        three.of_value(generator, apply(operator, cells[target]))
-        for generator, target, operator in three.operators(
-            basis, terms.__getitem__, rows[0].degrees, 1
-        )
-    )
-    return reduce(xor, values, 0)

@@ -44,6 +44,14 @@ def state_words(degree: int, level: int) -> int:
     return int(STEENROD.dimensions[: degree + 1] @ widths_through(degree)[level][::-1])
 
 
+def binomials_mod_4(size: int) -> Ints:
+    table = np.zeros((size, size), np.int64)
+    table[:, 0] = 1
+    for n in range(1, size):
+        table[n, 1:] = table[n - 1, 1:] + table[n - 1, :-1] & 3
+    return table
+
+
 def _expand(counts: Ints) -> tuple[Ints, Ints]:
     """All pairs (i, k) with k < counts[i]."""
     owners = np.repeat(np.arange(len(counts)), counts)
@@ -111,10 +119,7 @@ class ProductTables:
             monomials - first_exponents, _expand(self.dimensions)[0] - first_exponents
         )
 
-        self.binomials = np.zeros((size, size), np.int64)
-        self.binomials[:, 0] = 1
-        for n in range(1, size):
-            self.binomials[n, 1:] = self.binomials[n - 1, 1:] + self.binomials[n - 1, :-1] & 3
+        self.binomials = binomials_mod_4(size)
 
         # Entry (n, d, j): in a state of level n and total degree d, the first row of degree j.
         gaps = np.subtract.outer(np.arange(size), np.arange(size))

@@ -13,13 +13,17 @@ from steenrod.save.reader import Save
 from steenrod.save.writer import SaveWriter
 from steenrod.secondary import store
 from steenrod.secondary.composer import Composer
+from steenrod.secondary.formulas import DirectRoute
 from steenrod.secondary.homotopy import compute_rows, degree_needed
+from steenrod.secondary.horner.route import HornerRoute
 from steenrod.secondary.result import D2
 from tests import saves
 from tests.secondary import oracle
 
+BOTH_ROUTES = pytest.mark.parametrize("direct", [False, True], ids=["horner", "direct"])
 
-def computed(directory, name, stem, max_s, spoil=None):
+
+def computed(directory, name, stem, max_s, spoil=None, direct=False):
     module, whole, resolution = saves.oracle(name, stem, max_s + 2)
     box, finished = Box(stem, max_s), resolution.finished()
     if spoil:
@@ -27,8 +31,10 @@ def computed(directory, name, stem, max_s, spoil=None):
     with SaveWriter.start(directory, module, whole) as save, closing(CpuBackend(1)) as backend:
         for s, t in saves.bidegrees(whole, module.bottom):
             save.add(s, t, finished.differentials(s, t))
-        composer = Composer(backend, kernels_for(backend), degree_needed(module, box))
-        compute_rows(save, box, composer, resolution.lift)
+        kernels, top = kernels_for(backend), degree_needed(module, box)
+        composer = Composer(backend, kernels, top, direct)
+        route = DirectRoute(composer) if direct else HornerRoute(backend, kernels, top)
+        compute_rows(save, box, composer, route, resolution.lift)
     return D2(Save(directory), box), resolution
 
 
@@ -36,9 +42,10 @@ def matrices(result, bidegrees, structure=None):
     return {(s, t): result.matrix(t - s, s, structure).tolist() for s, t in bidegrees}
 
 
+@BOTH_ROUTES
 @pytest.mark.parametrize("name", ["S_2", "C2", "Ceta[-3]"])
-def test_d2_is_the_oracles(tmp_path, name):
-    result, resolution = computed(tmp_path, name, 24, 6)
+def test_d2_is_the_oracles(tmp_path, name, direct):
+    result, resolution = computed(tmp_path, name, 24, 6, direct=direct)
     expected = oracle.d2(resolution)
     assert any(1 in row for matrix in expected.values() for row in matrix)
     assert matrices(result, expected) == expected
@@ -77,13 +84,13 @@ def test_the_structures_give_the_same_d2s_as_all_seeds(tmp_path, name, stem):
 
 @pytest.mark.parametrize("name", ["RP1_12", "Joker[-3]"])
 def test_a_structure_is_found_where_the_zero_seed_fails(tmp_path, name):
-    result, resolution = computed(tmp_path, name, 16, 4)
+    result, resolution = computed(tmp_path, name, 16, 4, direct=True)
     with pytest.raises(ResidualError):
         oracle.d2(resolution)
     save = Save(tmp_path)
     seed = {}
     for t in sorted({t for t in resolution.degrees[2] if t - 2 < 16}):
-        rows = store.homotopy(save, 2, t, 1 + result.choices)[0]
+        rows = store.homotopy(save, DirectRoute.version, 2, t, 1 + result.choices)[0]
         seed.update(
             zip(resolution.generators(2, t), resolution.from_words(0, t - 1, rows), strict=True)
         )
@@ -91,9 +98,10 @@ def test_a_structure_is_found_where_the_zero_seed_fails(tmp_path, name):
     assert matrices(result, expected, 0) == expected
 
 
-def test_a_wrong_differential_is_noticed(tmp_path):
+@BOTH_ROUTES
+def test_a_wrong_differential_is_noticed(tmp_path, direct):
     with pytest.raises(ResidualError, match="d d is not zero on row 2"):
-        computed(tmp_path, "S_2", 24, 6, spoil=(2, 10))
+        computed(tmp_path, "S_2", 24, 6, spoil=(2, 10), direct=direct)
 
 
 def test_records_of_version_1_still_open(tmp_path):
@@ -105,4 +113,4 @@ def test_records_of_version_1_still_open(tmp_path):
             "d2 homotopy", "1", "3 17", bytes([5, *[0] * 15, 1, *[0] * 23]), Box(15, 3)
         )
     assert D2(Save(tmp_path), Box(16, 1)).ranks() == {(15, 1): 1}
-    assert store.homotopy(Save(tmp_path), 3, 17, 1).tolist() == [[[5, 0, 1, 0, 0]]]
+    assert store.homotopy(Save(tmp_path), "1", 3, 17, 1).tolist() == [[[5, 0, 1, 0, 0]]]

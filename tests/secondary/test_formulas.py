@@ -7,16 +7,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from actors.secondary import kernels_for
-from gpu.backend import CudaBackend
-from steenrod.cpu.backend import CpuBackend
 from steenrod.errors import InputError, OutOfMemoryError
-from steenrod.secondary import cpu
-from steenrod.secondary.composer import Composer, check_reach
+from steenrod.secondary.composer import Composer
 from steenrod.secondary.formulas import relations, secondary_terms
 from steenrod.secondary.maps import Generators
+from steenrod.secondary.reach import check_reach
 from tests import naive
-from tests.gpu.emulator import EmulatedDevice
 from tests.secondary import oracle
 
 TOP = 36
@@ -54,23 +50,6 @@ def random_maps(seed):
     composites = [oracle.composite(element, rows.d[1]) for element in rows.d[2]]
     terms = [oracle.secondary_term(element, composites) for element in rows.d[3]]
     return SimpleNamespace(rows=rows, composites=composites, terms=terms)
-
-
-@pytest.fixture(params=["cpu", "three threads", "emulated card", "card"])
-def hardware(request, monkeypatch):
-    if "card" in request.param:
-        is_real = request.param == "card"
-        backend = CudaBackend(
-            request.getfixturevalue("cuda_device") if is_real else EmulatedDevice()
-        )
-    else:
-        backend = CpuBackend(1 if request.param == "cpu" else 3)
-    monkeypatch.setattr(cpu, "WORDS_PER_PART", 500)
-    kernels = kernels_for(backend)
-    kernels.least_threads = 700
-    kernels.batch_words = 5000  # some batches hold many jobs, and some jobs exceed a batch
-    yield backend, kernels
-    backend.close()
 
 
 @pytest.mark.parametrize("direct", [False, True], ids=["by diagonals", "direct"])

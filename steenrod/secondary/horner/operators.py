@@ -1,0 +1,132 @@
+"""Sparse linear maps on the Steenrod algebra, in all degrees at once."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from steenrod.algebra.actions import Int32s
+from steenrod.algebra.basis import MilnorBasis, exponent, position
+from steenrod.algebra.monomials import SLOT_SHIFT, SLOTS
+from steenrod.arrays import Ints, starts
+from steenrod.compiled.jit import kernel
+from steenrod.compiled.records import address_of, keep_alive
+from steenrod.secondary.tables import binomials_mod_4
+
+
+class Operator(NamedTuple):
+    """Monomial i, numbered through all degrees, gains sources[first[i] : first[i + 1]]."""
+
+    first: Int32s
+    sources: Int32s
+
+
+@kernel
+def _product_terms(
+    r: int, t: int, words: Ints, first: Ints, index: Ints, binomials: Ints, gaps: Ints, terms: Ints
+) -> int:
+    """The terms of Sq(r e_t) Sq(S) as rows (T, S, coefficient), and their number even if they do
+    not fit. There is one for each solution of sum 2^j x_j = r, and its coefficient is the product
+    of the C(T_(t+j), x_j). `gaps[n, k]` leads to the next k with a binomial that is not zero."""
+    x, degree, count = np.zeros(SLOTS + 2, np.int64), r * ((1 << t) - 1), 0
+    for lower in range(len(first) - 1 - degree):
+        for number in range(first[lower + degree], first[lower + degree + 1]):
+            target, deepest = words[number], 0
+            while 2 << deepest <= r and target >> SLOT_SHIFT[t + deepest + 1]:
+                deepest += 1
+            # An odometer over x_1, x_2, ...; x_0 is whatever they leave of r.
+            left, source, j = r, target, 0
+            while j <= deepest:
+                coefficient = binomials[exponent(target, t), left]
+                if coefficient:
+                    for i in range(1, deepest + 1):
+                        coefficient *= binomials[exponent(target, t + i), x[i]]
+                if coefficient & 3:
+                    if count < len(terms):
+                        place = position(address_of(index), source - (left << SLOT_SHIFT[t]))
+                        terms[count, 0], terms[count, 1] = number, first[lower] + place
+                        terms[count, 2] = coefficient & 3
+                    count += 1
+                j = 1
+                while j <= deepest:
+                    step = gaps[exponent(target, t + j), x[j]]
+                    if step << j > left:
+                        step = -x[j]
+                    x[j] += step
+                    left -= step << j
+                    source += (step << SLOT_SHIFT[j]) - (step << SLOT_SHIFT[t + j])
+                    if x[j]:
+                        break
+                    j += 1
+    keep_alive(index)
+    return count
+
+
+@kernel
+def _after(outer: Operator, inner: Operator) -> tuple[Int32s, Int32s]:
+    first = np.zeros(len(outer.first), np.int32)
+    for i in range(len(first) - 1):
+        first[i + 1] = first[i]
+        for k in range(outer.first[i], outer.first[i + 1]):
+            first[i + 1] += inner.first[outer.sources[k] + 1] - inner.first[outer.sources[k]]
+    sources, count = np.empty(first[-1], np.int32), 0
+    for middle in outer.sources:
+        for k in range(inner.first[middle], inner.first[middle + 1]):
+            sources[count] = inner.sources[k]
+            count += 1
+    return first, sources
+
+
+def after(outer: Operator, inner: Operator) -> Operator:
+    return Operator(*_after(outer, inner))
+
+
+def _gaps_to_nonzero(table: Ints) -> Ints:
+    """For each entry, how far along its row the next nonzero one is. If none is, very far."""
+    columns = np.arange(table.shape[1])
+    later = np.where(table > 0, columns, 2 * len(columns))
+    later = np.minimum.accumulate(later[:, ::-1], axis=1)[:, ::-1]
+    return np.pad(later[:, 1:], ((0, 0), (0, 1)), "edge") - columns
+
+
+class Operators:
+    """Through the last degree of the basis. Each product is kept once it is built."""
+
+    def __init__(self, basis: MilnorBasis) -> None:
+        self._basis = basis
+        self._degrees = np.repeat(np.arange(basis.top + 1), basis.dimensions)
+        mod_4 = binomials_mod_4(basis.top + 2)
+        self._binomials = {m: (mod_4 % m, _gaps_to_nonzero(mod_4 % m)) for m in (2, 4)}
+        self._room = np.empty((0, 3), np.int64)
+        self._products: dict[tuple[int, int], Operator] = {}
+        self._twos: dict[tuple[int, int], Operator] = {}
+
+    def times(self, r: int, t: int) -> Operator:
+        """Left multiplication by Sq(r e_t)."""
+        if (r, t) not in self._products:
+            self._products[r, t] = self._operator(*self._terms(r, t, 2).T[:2])
+        return self._products[r, t]
+
+    def twos_of_times(self, r: int, t: int) -> Operator:
+        """The high bits of the same, when Milnor's formula is read mod 4."""
+        if (r, t) not in self._twos:
+            terms = self._terms(r, t, 4)
+            self._twos[r, t] = self._operator(*terms[terms[:, 2] >= 2].T[:2])
+        return self._twos[r, t]
+
+    def contraction(self, slot: int) -> Operator:
+        """Sq(S) goes to Sq(S - e_slot)."""
+        basis, raised = self._basis, self._degrees + (1 << slot) - 1
+        targets = np.flatnonzero(raised <= basis.top)
+        places = basis.positions(basis.words[targets] + (1 << SLOT_SHIFT[slot]))
+        return self._operator(targets, basis.first[raised[targets]] + places)
+
+    def _terms(self, r: int, t: int, modulus: int) -> Ints:
+        basis = self._basis
+        tables = basis.words, basis.first, basis.index, *self._binomials[modulus]
+        while (count := _product_terms(r, t, *tables, self._room)) > len(self._room):
+            self._room = np.empty((2 * count, 3), np.int64)
+        return self._room[:count]
+
+    def _operator(self, targets: Ints, sources: Ints) -> Operator:
+        first = starts(np.bincount(targets, minlength=len(self._degrees)))
+        return Operator(first.astype(np.int32), sources.astype(np.int32))
