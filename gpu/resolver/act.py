@@ -3,14 +3,15 @@
 from gpu.kernels import Kernel
 from gpu.resolver.items import WARP, divide, locate
 from steenrod.algebra.actions import table_row
+from steenrod.arrays import word_count
 from steenrod.compiled.jit import portable
 from steenrod.compiled.memory import load_i32, load_i64, shift_down, store_i64
-from steenrod.resolution.jobs import Act, bits_below, read_act, words_for
+from steenrod.resolution.jobs import Act, bits_below, read_act
 
 
 @portable
 def _row_items(job: Act) -> int:
-    return (words_for((job.target_bit & 63) + job.width) + 3) >> 2
+    return (word_count((job.target_bit & 63) + job.width) + 3) >> 2
 
 
 @portable
@@ -57,7 +58,7 @@ def _act(thread: int, jobs: int, first_warps: int, low: int, high: int, each: in
     number, first = locate(thread, first_warps, low, high, each)
     job = read_act(jobs, number)
     lead, spread = job.target_bit & 63, _row_items(job)
-    shift, last = (job.source_bit - lead) & 63, words_for(lead + job.width) - 1
+    shift, last = (job.source_bit - lead) & 63, word_count(lead + job.width) - 1
     for item in range(first, min(first + WARP * each, act_items(job)), WARP):
         row, a = divide(item, spread)
         copy, row = divide(row, job.rows)

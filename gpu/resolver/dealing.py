@@ -7,7 +7,7 @@ from gpu.resolver.items import WARP
 from gpu.resolver.rows import gather_items, permute_items, selection_items
 from gpu.resolver.seed import SUMS_FIELDS, Sums, read_sums, sum_items
 from gpu.resolver.transpose import transpose_items
-from steenrod.arrays import Ints
+from steenrod.arrays import Ints, word_count
 from steenrod.compiled.jit import kernel, portable
 from steenrod.compiled.records import address_of, write
 from steenrod.resolution.jobs import (
@@ -20,7 +20,6 @@ from steenrod.resolution.jobs import (
     read_transpose,
     strided,
     transposition,
-    words_for,
 )
 
 ACTS, TRANSPOSES, SUMS, GATHERS, PERMUTES, SELECTIONS = range(6)  # the kinds of table
@@ -65,7 +64,7 @@ def sums_words(seeds: Ints) -> int:
     total = 0
     for number in range(len(seeds)):
         seed = read_seed(address_of(seeds), number)
-        total += seed.lanes * words_for(seed.rows)
+        total += seed.lanes * word_count(seed.rows)
     return total
 
 
@@ -76,7 +75,7 @@ def plan_sums(seeds: Ints, part: int, parts: int, address: int) -> tuple[Ints, I
     transposes = np.empty((len(seeds), TRANSPOSE_FIELDS), np.int64)
     for number in range(len(seeds)):
         seed = read_seed(address_of(seeds), number)
-        words, share = words_for(seed.rows), seed.lanes // parts + 64 & -64
+        words, share = word_count(seed.rows), seed.lanes // parts + 64 & -64
         first = part * share
         lanes = max(min(seed.lanes - first, share), 0)
         write(sums, number, Sums(seed.degree, words, first, lanes, address))

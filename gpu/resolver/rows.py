@@ -3,6 +3,7 @@
 from gpu.kernels import per_thread
 from gpu.resolver.items import WARP, divide, locate
 from steenrod.algebra.basis import position
+from steenrod.arrays import word_count
 from steenrod.compiled.jit import portable
 from steenrod.compiled.memory import load_i64, store_i64, store_u8
 from steenrod.resolution.jobs import (
@@ -14,7 +15,6 @@ from steenrod.resolution.jobs import (
     read_gather,
     read_permute,
     read_select_rows,
-    words_for,
 )
 
 WORDS_TESTED_PER_THREAD = 16
@@ -46,7 +46,7 @@ def _gather(thread: int, jobs: int, first_warps: int, low: int, high: int, each:
 
 @portable
 def permute_items(job: Permute) -> int:
-    return job.rows * words_for(job.bits)
+    return job.rows * word_count(job.bits)
 
 
 @portable
@@ -54,7 +54,7 @@ def _permute(thread: int, jobs: int, first_warps: int, low: int, high: int, each
     number, item = locate(thread, first_warps, low, high, each)
     job = read_permute(jobs, number)
     if item < permute_items(job):
-        row, word = divide(item, words_for(job.bits))
+        row, word = divide(item, word_count(job.bits))
         source = job.source + 8 * row * job.source_stride
         store_i64(job.target, row * job.target_stride + word, permuted_word(job, source, word))
 

@@ -8,15 +8,48 @@ from steenrod.compiled.jit import portable
 from steenrod.compiled.memory import load_i64, lowest_bit, store_i64
 from steenrod.compiled.records import reader
 from steenrod.resolution.lanes import (
+    Horner,
+    Word,
     bits_at,
-    first_block,
+    block_start,
     first_coefficient,
+    layer,
     read_horner,
     read_multiples,
     read_slot,
-    run_at,
-    seed_unit_lanes,
+    read_stage,
+    signature_of,
+    unit_bit,
 )
+
+
+class Run(NamedTuple):
+    """The lanes that share a word."""
+
+    word: Word
+    degree: int  # of the slots
+    slot: int  # of the lane asked for
+    end_slot: int
+
+
+@portable
+def _run_at(horner: Horner, degree: int, lane: int) -> Run:
+    level, stages, signature_degree = horner.level, 0, 0
+    for number in range(horner.stage_count):
+        row = layer(number + 1, level, horner.outside_count, horner.level)
+        without = load_i64(horner.lane_counts, row * horner.degree_count + degree)
+        if lane >= without:
+            stage = read_stage(horner.stages, number)
+            lane, stages = lane - without, stages | 1 << number
+            degree, level = degree + stage.degree, level - stage.level
+            signature_degree += stage.degree if number >= horner.outside_count else 0
+    signature, outside = signature_of(horner, stages), stages & (1 << horner.outside_count) - 1
+    return Run(
+        Word(outside, signature_degree, signature.kind, signature.ordinal),
+        degree,
+        load_i64(horner.first_slot, degree) + lane,
+        load_i64(horner.first_slot, degree + 1),
+    )
 
 
 class Sums(NamedTuple):
@@ -49,13 +82,14 @@ def _sum_products(
     if lane >= job.lanes:
         return
     horner = read_horner(address, 0)
-    run = run_at(horner, job.degree, job.first_lane + lane)
+    run = _run_at(horner, job.degree, job.first_lane + lane)
     slot = read_slot(horner.slots, run.slot)
     target_degree = slot.degree - run.degree
     degree = job.degree + target_degree
     multiples = read_multiples(horner.multiples, degree)
-    coefficients, step = first_coefficient(horner, run, degree, slot.degree)
-    block = first_block(horner, multiples, degree, target_degree) + 8 * slot.generator * job.words
+    coefficients, step = first_coefficient(horner, run.word, degree, slot.degree)
+    block = multiples.address + 8 * block_start(horner, degree, target_degree)
+    block += 8 * slot.generator * job.words
 
     last = job.words - 1
     b, c, d = min(a + spread, last), min(a + 2 * spread, last), min(a + 3 * spread, last)
@@ -82,7 +116,20 @@ def _sum_products(
 
 @portable
 def _seed_units(word: int, address: int, target: int, lanes: int) -> None:
-    seed_unit_lanes(read_horner(address, 0), target, 64 * word, min(64 * word + 64, lanes))
+    horner, lane, stop, bits = read_horner(address, 0), 64 * word, min(64 * word + 64, lanes), 0
+    while lane < stop:
+        run = _run_at(horner, 0, lane)
+        element_degree, first, step = -1, 0, 0
+        for number in range(run.slot, min(run.end_slot, run.slot + stop - lane)):
+            slot = read_slot(horner.slots, number)
+            if slot.degree != element_degree:
+                element_degree = slot.degree
+                first, step = first_coefficient(
+                    horner, run.word, slot.degree - run.degree, slot.degree
+                )
+            bits |= unit_bit(horner, slot, first, step) << (lane & 63)
+            lane += 1
+    store_i64(target, word, bits)
 
 
 SUM_PRODUCTS = Kernel(_sum_products, block=128, blocks_per_processor=8)

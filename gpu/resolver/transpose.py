@@ -12,6 +12,7 @@ from numba.extending import intrinsic
 
 from gpu.kernels import Kernel
 from gpu.resolver.items import divide, locate
+from steenrod.arrays import word_count
 from steenrod.compiled.jit import portable
 from steenrod.compiled.memory import load_i64, load_u32, store_i64
 from steenrod.resolution.jobs import (
@@ -21,7 +22,6 @@ from steenrod.resolution.jobs import (
     row_address,
     strided,
     transposition,
-    words_for,
 )
 
 COLUMNS = 32
@@ -86,7 +86,7 @@ _read_all, _write_all = _for_each(_read, COLUMNS), _for_each(_write, COLUMNS)
 @portable
 def _shape(job: Transpose) -> tuple[int, int, int]:
     """The items across and down one copy, and across one band."""
-    across, down = (job.target_rows + COLUMNS - 1) // COLUMNS, words_for(job.source_rows)
+    across, down = (job.target_rows + COLUMNS - 1) // COLUMNS, word_count(job.source_rows)
     return across, down, min(max(across, 1), 8)
 
 

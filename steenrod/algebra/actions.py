@@ -5,8 +5,8 @@ T_(t+j), where S = T - sum_(j >= 0) x_j e_(t+j) + sum_(j >= 1) x_j e_j.
 
 The table of one generator and one degree is an int32 array. It starts with a pair for each nonzero
 row: the target, and where in the array its sources start. A last pair closes the list, and the
-sources follow. Neighbouring rows are sorted by their number of sources, which keeps a CPU's branch
-predictor right and a GPU's warps together.
+sources follow. The rows of a group of neighbouring targets are sorted by their number of sources,
+which keeps a GPU's warps together.
 """
 
 import numpy as np
@@ -28,7 +28,8 @@ from steenrod.compiled.records import address_of
 
 GENERATOR_COUNT = len(GENERATORS)
 START, ROWS = 0, 1  # the columns of a directory
-_SORTED_TOGETHER = 512
+GROUP_BITS = 9
+_SORTED_TOGETHER = 1 << GROUP_BITS
 _LONG_ROW = 31
 
 Int32s = NDArray[np.int32]

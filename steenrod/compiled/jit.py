@@ -12,6 +12,7 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
+from steenrod.arrays import word_count
 from steenrod.compiled.cache import cache_root, source_key
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -53,3 +54,6 @@ def kernel(function: Function) -> Function:
 def portable(function: Function) -> Function:
     """A helper for CPU and CUDA kernels alike. From Python it is a plain function."""
     return register_jitable(error_model="numpy", forceinline=True)(function)
+
+
+portable(word_count)  # here, since its own module must not load Numba

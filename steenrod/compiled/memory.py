@@ -58,6 +58,19 @@ def shift_down(typingctx: Any, word: Any, count: Any) -> Any:
 
 
 @intrinsic
+def rotate_up(typingctx: Any, word: Any, count: Any) -> Any:
+    """Rotate towards the high bits, by any count modulo 64."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        funnel = builder.module.declare_intrinsic(
+            "llvm.fshl", [I64], ir.FunctionType(I64, [I64] * 3)
+        )
+        return builder.call(funnel, [args[0], *args])
+
+    return types.int64(types.int64, types.int64), codegen
+
+
+@intrinsic
 def lowest_bit(typingctx: Any, word: Any) -> Any:
     """The position of the lowest set bit, or 64 if there is none."""
 

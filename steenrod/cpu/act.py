@@ -4,15 +4,33 @@ from collections.abc import Callable
 
 import numpy as np
 
-from steenrod.algebra.actions import table_row
 from steenrod.compiled.jit import kernel, portable
-from steenrod.compiled.memory import load_i32, load_i64, store_i64
+from steenrod.compiled.memory import load_i64, rotate_up, store_i64
 from steenrod.compiled.records import address_of, keep_alive
 from steenrod.compiled.vectors import VECTOR_WORDS, vector_operations
+from steenrod.cpu.pairs import PAIR_BYTES, read_group, read_pair
 from steenrod.cpu.sharing import Work, next_job, wait_for
 from steenrod.resolution.jobs import Act, bits_below, read_act
 
 MASK_WORDS = 2 * VECTOR_WORDS
+
+
+@portable
+def _within_a_word(job: Act) -> None:
+    lead = job.target_bit & 63
+    mask, turn = bits_below(job.width) << lead, lead - (job.source_bit & 7)
+    first_target, pair, stop = read_group(job.table)
+    while pair != stop:
+        targets = job.target + 8 * (first_target * job.target_stride + (job.target_bit >> 6))
+        sources = job.source + (job.source_bit >> 3)
+        for _ in range(job.copies):
+            for address in range(pair, stop, PAIR_BYTES):
+                target, source = read_pair(address)
+                lanes = rotate_up(load_i64(sources, source * job.source_stride), turn) & mask
+                word = target * job.target_stride
+                store_i64(targets, word, load_i64(targets, word) ^ lanes)
+            targets, sources = targets + 8 * job.target_step, sources + 8 * job.source_step
+        first_target, pair, stop = read_group(stop)
 
 
 def _with_vectors_of(words: int) -> Callable[[Act, int], None]:
@@ -20,11 +38,11 @@ def _with_vectors_of(words: int) -> Callable[[Act, int], None]:
     bits = 64 * words
 
     @portable
-    def act_on_rows(job: Act, masks: int) -> None:
+    def act_on_pairs(job: Act, masks: int) -> None:
         # Target vectors are aligned, so that none reaches into another row. Sources are shifted.
         lead = job.target_bit & bits - 1
         last = (lead + job.width - 1) // bits
-        shift = (job.source_bit - lead) & 63
+        shift = (job.source_bit - lead) & 7
         for word in range(words):
             store_i64(masks, word, ~bits_below(lead - 64 * word))
             store_i64(masks, words + word, bits_below(lead + job.width - last * bits - 64 * word))
@@ -32,31 +50,31 @@ def _with_vectors_of(words: int) -> Callable[[Act, int], None]:
         if last == 0:
             last_mask &= first_mask
 
-        def product(source, start, stop):  # type: ignore[no-untyped-def]
-            low, high = splat(0), splat(0)
-            while True:  # a row is never empty, and this form keeps LLVM from unrolling
-                address = source + 8 * job.source_stride * load_i32(job.table, start)
-                low ^= load(address)
-                if shift:
-                    high ^= load(address + 8)
-                start += 1
-                if start == stop:
-                    return low >> shift | high << (-shift & 63)
+        def add(target, source, mask):  # type: ignore[no-untyped-def]
+            # The two loads overlap in all but a byte, and agree where they do.
+            lanes = load(source) >> shift | load(source + 1) << 8 - shift
+            store(target, load(target) ^ lanes & mask)
 
-        for copy in range(job.copies):
-            targets = job.target + 8 * (copy * job.target_step + (job.target_bit - lead >> 6))
-            sources = job.source + 8 * (copy * job.source_step + (job.source_bit - lead >> 6))
-            for row in range(job.rows):
-                number, start, stop = table_row(job.table, row)
-                target, source = targets + 8 * job.target_stride * number, sources
-                mask = first_mask
-                for _ in range(last):
-                    store(target, load(target) ^ product(source, start, stop) & mask)
-                    target, source, mask = target + 8 * words, source + 8 * words, splat(-1)
-                store(target, load(target) ^ product(source, start, stop) & last_mask)
+        first_target, pair, stop = read_group(job.table)
+        while pair != stop:
+            row = first_target * job.target_stride
+            targets = job.target + 8 * (row + (job.target_bit - lead >> 6))
+            sources = job.source + (job.source_bit - lead >> 3)
+            for _ in range(job.copies):
+                for address in range(pair, stop, PAIR_BYTES):
+                    target, source = read_pair(address)
+                    target = targets + 8 * job.target_stride * target
+                    source = sources + 8 * job.source_stride * source
+                    mask = first_mask
+                    for _ in range(last):
+                        add(target, source, mask)
+                        target, source, mask = target + 8 * words, source + 8 * words, splat(-1)
+                    add(target, source, last_mask)
+                targets, sources = targets + 8 * job.target_step, sources + 8 * job.source_step
+            first_target, pair, stop = read_group(stop)
 
-    act_on_rows.__qualname__ += str(words)  # Numba names symbols by this
-    return act_on_rows
+    act_on_pairs.__qualname__ += str(words)  # Numba names symbols by this
+    return act_on_pairs
 
 
 _by_one, _by_two, _by_four, _by_eight = map(_with_vectors_of, (1, 2, 4, 8))
@@ -64,9 +82,11 @@ _by_one, _by_two, _by_four, _by_eight = map(_with_vectors_of, (1, 2, 4, 8))
 
 @kernel
 def act(job: Act, masks: int) -> None:
-    """Run one job. `masks` is the address of MASK_WORDS words of scratch."""
+    """Run one job, on a table of pairs. `masks` is the address of MASK_WORDS words of scratch."""
     first, last = job.target_bit >> 6, (job.target_bit + job.width - 1) >> 6
-    if first == last:
+    if first == last and (job.source_bit & 7) + job.width <= 64:
+        _within_a_word(job)
+    elif first == last:
         _by_one(job, masks)
     elif first >> 1 == last >> 1:
         _by_two(job, masks)

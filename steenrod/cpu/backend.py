@@ -16,12 +16,10 @@ from steenrod.cpu import board
 from steenrod.cpu.cores import available_cores
 from steenrod.cpu.crew import Crew
 from steenrod.cpu.rows import Span, all_zero
+from steenrod.cpu.seed import plan_batches
 from steenrod.linalg.pivot import pivot_transform, pivot_transform_shared
 from steenrod.resolution.backend import GUARD_BYTES, Backend, Result
-from steenrod.resolution.jobs import (
-    Matrix,
-    Seed,
-)
+from steenrod.resolution.jobs import Matrix
 
 MB = 1 << 20
 PROCESS_BYTES = 400 * MB  # the interpreter, the compiled code, job tables and the save's buffers
@@ -48,6 +46,7 @@ def default_memory() -> int:
 
 class CpuBackend(Backend):
     tabulated_generators = 5
+    reads_pairs = True
     expand_bytes = 16 * MB
     contract_bytes = 256 * MB
 
@@ -92,11 +91,12 @@ class CpuBackend(Backend):
         self.crew.share(board.TRANSPOSES, jobs)
 
     def seed_products(self, horner: int, jobs: Ints) -> None:
-        self.crew.share(board.PRODUCT_SEEDS, jobs, horner)
+        batches, *_parts = plan_batches(horner, jobs, 2 * self.crew.idle + 1)
+        self.crew.share(board.PRODUCT_SEEDS, batches)
 
     def seed_units(self, horner: int, jobs: Ints) -> None:
-        for job in map(Seed._make, jobs.tolist()):
-            self.crew.share(board.UNIT_SEEDS, _spans(job.target, job.lanes), horner)
+        batches, *_parts = plan_batches(horner, jobs, 1)
+        self.crew.share(board.UNIT_SEEDS, batches)
 
     def gather(self, jobs: Ints) -> None:
         self.crew.share(board.GATHERS, jobs)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steenrod.algebra.basis import position
+from steenrod.arrays import word_count
 from steenrod.compiled.jit import kernel
 from steenrod.compiled.memory import load_i64, store_i64
 from steenrod.compiled.records import reader
@@ -18,7 +19,6 @@ from steenrod.resolution.jobs import (
     read_multiply,
     read_permute,
     read_select_rows,
-    words_for,
 )
 
 
@@ -80,7 +80,7 @@ def run_permutes(work: Work) -> None:
         job = read_permute(work.jobs, number)
         for row in range(job.rows):
             source = job.source + 8 * row * job.source_stride
-            for word in range(words_for(job.bits)):
+            for word in range(word_count(job.bits)):
                 value = permuted_word(job, source, word)
                 store_i64(job.target, row * job.target_stride + word, value)
         number = next_job(work, number)

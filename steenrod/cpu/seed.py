@@ -1,108 +1,283 @@
-"""The first step of Horner's rule: fill each lane, and transpose the lanes into their block."""
+"""The first step of Horner's rule, a word at a time.
+
+For one word and one x, the lanes of all target generators are pieces of a single sum of multiples.
+So a batch of neighbouring blocks takes that sum once, and appends each piece to its block's band,
+which is transposed into the block when it is full.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
+from steenrod.arrays import Ints, word_count
 from steenrod.compiled.jit import kernel, portable
 from steenrod.compiled.memory import load_i64, lowest_bit, store_i64
-from steenrod.compiled.records import address_of, keep_alive
-from steenrod.compiled.vectors import VECTOR_BYTES, load, splat, store
-from steenrod.cpu.rows import read_span
+from steenrod.compiled.records import address_of, keep_alive, reader, write
+from steenrod.compiled.vectors import VECTOR_BYTES, VECTOR_WORDS, load, store, vector_operations
 from steenrod.cpu.sharing import Work, next_job
-from steenrod.cpu.transpose import (
-    BAND,
-    TILE_COLUMNS,
-    TILE_WORDS,
-    aligned,
-    tile_column,
-    transpose_tile,
-)
-from steenrod.resolution.jobs import Seed, read_seed, words_for
+from steenrod.cpu.transpose import BAND, aligned, transpose_tile
+from steenrod.cpu.words import END, Parts, list_parts, next_word, word_at
+from steenrod.resolution.jobs import SEED_FIELDS, Seed, read_seed
 from steenrod.resolution.lanes import (
     Horner,
+    Multiples,
+    Word,
     bits_at,
-    first_block,
+    block_start,
     first_coefficient,
     read_horner,
     read_multiples,
     read_slot,
-    run_at,
-    seed_unit_lanes,
+    unit_bit,
 )
 
+BATCH_WORDS = 64  # in one lane of each block of a batch; then its bands stay in the cache
+
+
+class Batch(NamedTuple):
+    """`count` consecutive entries of a [Seed] table."""
+
+    horner: int
+    seeds: int
+    count: int
+    outside: int  # as in `Parts`
+    signatures: int
+
+
+BATCH_FIELDS = len(Batch._fields)
+read_batch = reader(Batch)
+
+
+@kernel
+def plan_batches(address: int, seeds: Ints, threads: int) -> tuple[Ints, Ints, Ints]:
+    """The [Batch] table, and the tables that it refers to."""
+    horner, lanes = read_horner(address, 0), 0
+    outside = list_parts(horner, 0, horner.outside_count, 0)
+    signatures = list_parts(horner, horner.outside_count, horner.stage_count, horner.level)
+    for number in range(len(seeds)):
+        lanes += read_seed(address_of(seeds), number).lanes
+    batches, planned = np.empty((len(seeds), BATCH_FIELDS), np.int64), 0
+    first = words = taken = 0
+    for number in range(len(seeds)):
+        seed = read_seed(address_of(seeds), number)
+        words, taken = words + word_count(seed.rows), taken + seed.lanes
+        if words >= BATCH_WORDS or taken * threads > lanes or number + 1 == len(seeds):
+            start = address_of(seeds) + 8 * SEED_FIELDS * first
+            parts = address_of(outside), address_of(signatures)
+            write(batches, planned, Batch(address, start, number + 1 - first, *parts))
+            planned, first, words, taken = planned + 1, number + 1, 0, 0
+    return batches[:planned], outside, signatures
+
 
 @portable
-def _list_terms(horner: Horner, job: Seed, first: int, count: int, terms: int, ends: int) -> None:
-    """The addresses of the vectors that each of `count` lanes sums. Lane i stops at ends[i + 1]."""
-    lane, listed = 0, 0
-    while lane < count:
-        run = run_at(horner, job.degree, first + lane)
-        number, end_slot = run.slot, min(run.end_slot, run.slot + count - lane)
-        while number < end_slot:
-            slot = read_slot(horner.slots, number)
-            element_degree, target_degree = slot.degree, slot.degree - run.degree
-            degree = job.degree + target_degree
-            multiples = read_multiples(horner.multiples, degree)
-            coefficients, step = first_coefficient(horner, run, degree, element_degree)
-            blocks = first_block(horner, multiples, degree, target_degree)
-            while number < end_slot and slot.degree == element_degree:
-                block = blocks + 8 * slot.generator * words_for(job.rows)
-                for row in range(0, multiples.rows, 64):
-                    bit = coefficients + slot.element * step + row
-                    chosen = bits_at(horner.corrections, bit, multiples.rows - row)
-                    while chosen:
-                        store_i64(
-                            terms, listed, block + 8 * multiples.stride * (row + lowest_bit(chosen))
-                        )
-                        listed += 1
-                        chosen &= chosen - 1
-                lane, number = lane + 1, number + 1
-                store_i64(ends, lane, listed)
-                slot = read_slot(horner.slots, number)
+def _band_stride(seed: Seed) -> int:
+    """In bytes. Lane l of a band is in row l % 64, after the lanes 64, 128, ... before it."""
+    return VECTOR_BYTES * (word_count(seed.rows) + 1)
 
 
-@portable
-def _sum_terms(tile: int, terms: int, ends: int, lanes: int, offset: int) -> None:
-    term = load_i64(ends, 0)
-    for lane in range(lanes):
+@kernel
+def _flush(seed: Seed, band: int, first: int, lanes: int) -> None:
+    words, stride, groups = word_count(seed.rows), _band_stride(seed), word_count(lanes)
+    for column in range(0, groups * words, VECTOR_WORDS):
+        transpose_tile(band + 8 * column, stride)
+    for group in range(groups):
+        target = seed.target + 8 * ((first >> 6) + group)
+        for word in range(words):
+            source = band + 8 * (group * words + word)
+            for _ in range(min(64, seed.rows - 64 * word)):
+                store_i64(target, 0, load_i64(source, 0))
+                target, source = target + 8 * seed.target_stride, source + stride
+
+
+def _summing(words: int) -> Callable[[int, Multiples, int, int, int], None]:
+    splat, load, store, _, _ = vector_operations(words)
+
+    @portable
+    def add_up(target: int, multiples: Multiples, word: int, corrections: int, bit: int) -> None:
         total = splat(0)
-        end = load_i64(ends, lane + 1)
-        while term != end:
-            total ^= load(load_i64(terms, term) + offset)
-            term += 1
-        store(tile + lane * VECTOR_BYTES, total)
-    for lane in range(lanes, 64):
-        store(tile + lane * VECTOR_BYTES, splat(0))
+        for row in range(0, multiples.rows, 64):
+            chosen = bits_at(corrections, bit + row, multiples.rows - row)
+            source = multiples.address + 8 * (row * multiples.stride + word)
+            while chosen:
+                total ^= load(source + 8 * multiples.stride * lowest_bit(chosen))
+                chosen &= chosen - 1
+        store(target, total)
+
+    add_up.__qualname__ += str(words)  # Numba names symbols by this
+    return add_up
+
+
+_sum_8, _sum_16, _sum_32 = map(_summing, (8, 16, 32))
+
+
+@portable
+def _sum(target: int, multiples: Multiples, word: int, stop: int, source: int, bit: int) -> None:
+    """Words word..stop of the sum of the multiples that the coefficients from `bit` on select."""
+    while stop - word > 24:
+        _sum_32(target, multiples, word, source, bit)
+        target, word = target + 8 * 32, word + 32
+    if stop - word > 8:
+        _sum_16(target, multiples, word, source, bit)
+        target, word = target + 8 * 16, word + 16
+    if stop > word:
+        _sum_8(target, multiples, word, source, bit)
+
+
+class _Sums(NamedTuple):
+    """One word's sums. The last two tables are indexed by the degree of x."""
+
+    element_degrees: int  # those with any x, falling, and then END
+    memory: int
+    origins: int  # where word 0 of the first x's sum would be
+    steps: int  # to the next x
+
+
+@portable
+def _sum_all(horner: Horner, word: Word, degree: int, low: int, high: int, sums: _Sums) -> None:
+    """Take the sums of a word of this degree, for the slots of degrees low..high."""
+    first = read_slot(horner.slots, load_i64(horner.first_slot, low))
+    last = read_slot(horner.slots, load_i64(horner.first_slot, high + 1) - 1)
+    target, number = sums.memory, 0
+    while load_i64(sums.element_degrees, number) >= low:
+        element_degree, number = load_i64(sums.element_degrees, number), number + 1
+        # A piece may lack some slots of its first and last degree.
+        lowest = low + (element_degree < first.degree)
+        highest = min(high - (element_degree > last.degree), element_degree)
+        if lowest > highest:
+            continue
+        source_degree = element_degree - degree
+        start = block_start(horner, source_degree, element_degree - highest)
+        stop = block_start(horner, source_degree, element_degree - lowest + 1)
+        if start == stop:
+            continue
+        multiples, size = read_multiples(horner.multiples, source_degree), stop - start + 7 & -8
+        bit, step = first_coefficient(horner, word, source_degree, element_degree)
+        store_i64(sums.origins, element_degree, target - 8 * start)
+        store_i64(sums.steps, element_degree, 8 * size)
+        for _ in range(load_i64(horner.elements, element_degree)):
+            _sum(target, multiples, start, stop, horner.corrections, bit)
+            target, bit = target + 8 * size, bit + step
+
+
+@portable
+def _append(horner: Horner, seed: Seed, degree: int, sums: _Sums, band: int, lane: int) -> int:
+    """Add the lanes of a word of this degree to a block, and return its next lane."""
+    slot_degree, words, stride = seed.degree + degree, word_count(seed.rows), _band_stride(seed)
+    for number in range(
+        load_i64(horner.first_slot, slot_degree), load_i64(horner.first_slot, slot_degree + 1)
+    ):
+        slot = read_slot(horner.slots, number)
+        block = block_start(horner, slot.degree - degree, slot.degree - slot_degree)
+        source = load_i64(sums.origins, slot.degree) + 8 * (block + slot.generator * words)
+        source += slot.element * load_i64(sums.steps, slot.degree)
+        target = band + (lane & 63) * stride + 8 * words * (lane % BAND >> 6)
+        if words == 1:
+            store_i64(target, 0, load_i64(source, 0))
+        else:
+            for offset in range(0, 8 * words, VECTOR_BYTES):
+                store(target + offset, load(source + offset))
+        lane += 1
+        if lane % BAND == 0:
+            _flush(seed, band, lane - BAND, BAND)
+    return lane
+
+
+@portable
+def _slot_degrees(horner: Horner) -> tuple[int, int]:
+    """The lowest and the highest in this piece."""
+    low, high = 0, horner.degree_count - 1
+    while load_i64(horner.first_slot, low) == load_i64(horner.first_slot, low + 1):
+        low += 1
+    while load_i64(horner.first_slot, high) == load_i64(horner.first_slot, high + 1):
+        high -= 1
+    return low, high
+
+
+@portable
+def _longest_sum(horner: Horner, first: int, last: int) -> int:
+    """The most words that the blocks of degrees first..last take from one sum."""
+    longest = 0
+    for degree in range(first, horner.degree_count):
+        start = block_start(horner, degree, max(degree - last, 0))
+        longest = max(longest, block_start(horner, degree, degree - first + 1) - start)
+    return longest + 7 & -8
+
+
+@kernel
+def _seed_products(batch: Batch) -> None:
+    horner, parts = read_horner(batch.horner, 0), Parts(batch.outside, batch.signatures)
+    first, last = read_seed(batch.seeds, 0), read_seed(batch.seeds, batch.count - 1)
+    bands, lanes = np.zeros(batch.count + 1, np.int64), np.zeros(batch.count, np.int64)
+    for number in range(batch.count):
+        bands[number + 1] = bands[number] + 64 * _band_stride(read_seed(batch.seeds, number))
+    tables, listed, elements = np.full((3, horner.degree_count + 1), END), 0, 0
+    for degree in range(horner.degree_count - 1, -1, -1):
+        count = load_i64(horner.elements, degree)
+        if count:
+            tables[0, listed], listed, elements = degree, listed + 1, elements + count
+    sum_words = elements * _longest_sum(horner, first.degree, last.degree)
+    memory = np.empty(bands[-1] // 8 + sum_words + 2 * VECTOR_WORDS, np.int64)
+    start = aligned(memory)
+    sums = _Sums(
+        address_of(tables[0]), start + bands[-1], address_of(tables[1]), address_of(tables[2])
+    )
+
+    lowest, highest = _slot_degrees(horner)
+    room = highest - first.degree
+    place = next_word(parts, (0, -1), room)
+    while place[0] != END:
+        word, degree = word_at(parts, place)
+        low, high = max(first.degree + degree, lowest), min(last.degree + degree, highest)
+        if low <= high:
+            _sum_all(horner, word, degree, low, high, sums)
+            for number in range(batch.count):
+                seed = read_seed(batch.seeds, number)
+                if seed.degree + degree > high:
+                    break
+                band = start + bands[number]
+                lanes[number] = _append(horner, seed, degree, sums, band, lanes[number])
+        place = next_word(parts, place, room)
+    for number in range(batch.count):
+        left = lanes[number] % BAND
+        if left:
+            seed = read_seed(batch.seeds, number)
+            _flush(seed, start + bands[number], lanes[number] - left, left)
+    keep_alive((memory, tables))
+
+
+@kernel
+def _seed_units(batch: Batch) -> None:
+    horner, parts = read_horner(batch.horner, 0), Parts(batch.outside, batch.signatures)
+    target, room = read_seed(batch.seeds, 0).target, _slot_degrees(horner)[1]
+    lane, bits, place = 0, 0, next_word(parts, (0, -1), room)
+    while place[0] != END:
+        word, degree = word_at(parts, place)
+        element_degree, first, step = END, 0, 0
+        for number in range(
+            load_i64(horner.first_slot, degree), load_i64(horner.first_slot, degree + 1)
+        ):
+            slot = read_slot(horner.slots, number)
+            if slot.degree != element_degree:
+                element_degree = slot.degree
+                first, step = first_coefficient(horner, word, slot.degree - degree, slot.degree)
+            bits = (bits if lane & 63 else 0) | unit_bit(horner, slot, first, step) << (lane & 63)
+            store_i64(target, lane >> 6, bits)
+            lane += 1
+        place = next_word(parts, place, room)
 
 
 @kernel
 def run_product_seeds(work: Work) -> None:
     number = next_job(work, -1)
-    horner, most = read_horner(work.context, 0), 0
-    for degree in range(horner.degree_count):
-        most = max(most, read_multiples(horner.multiples, degree).rows)
-    scratch, ends = np.empty(TILE_WORDS, np.int64), np.zeros(BAND + 1, np.int64)
-    terms, tile = np.empty(BAND * most, np.int64), aligned(scratch)
     while number >= 0:
-        job = read_seed(work.jobs, number)
-        for band in range(0, job.lanes, BAND):
-            count = min(BAND, job.lanes - band)
-            _list_terms(horner, job, band, count, address_of(terms), address_of(ends))
-            for row in range(0, job.rows, TILE_COLUMNS):
-                for lane in range(0, count, 64):
-                    lane_ends = address_of(ends) + 8 * lane
-                    _sum_terms(tile, address_of(terms), lane_ends, min(64, count - lane), row >> 3)
-                    transpose_tile(tile)
-                    target = job.target + 8 * (row * job.target_stride + (band + lane >> 6))
-                    for j in range(min(TILE_COLUMNS, job.rows - row)):
-                        store_i64(target, j * job.target_stride, tile_column(tile, j))
+        _seed_products(read_batch(work.jobs, number))
         number = next_job(work, number)
-    keep_alive((scratch, ends, terms))
 
 
 @kernel
 def run_unit_seeds(work: Work) -> None:
-    horner, number = read_horner(work.context, 0), next_job(work, -1)
+    number = next_job(work, -1)
     while number >= 0:
-        span = read_span(work.jobs, number)
-        seed_unit_lanes(horner, span.address, span.first, span.stop)
+        _seed_units(read_batch(work.jobs, number))
         number = next_job(work, number)

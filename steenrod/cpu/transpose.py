@@ -29,9 +29,9 @@ def _swap(upper: Any, lower: Any, shift: int, mask: int) -> tuple[Any, Any]:
 
 
 @portable
-def _three_rounds(first: int, distance: int, masks: tuple[int, int, int]) -> None:
+def _three_rounds(first: int, stride: int, distance: int, masks: tuple[int, int, int]) -> None:
     """Transpose 8 x 8 squares of side `distance`, held in eight rows that far apart."""
-    step = distance * VECTOR_BYTES
+    step = distance * stride
     a, e = _swap(load(first), load(first + 4 * step), 4 * distance, masks[0])
     b, f = _swap(load(first + step), load(first + 5 * step), 4 * distance, masks[0])
     c, g = _swap(load(first + 2 * step), load(first + 6 * step), 4 * distance, masks[0])
@@ -51,12 +51,14 @@ def _three_rounds(first: int, distance: int, masks: tuple[int, int, int]) -> Non
 
 
 @kernel
-def transpose_tile(tile: int) -> None:
+def transpose_tile(tile: int, stride: int) -> None:
+    """The rows are `stride` bytes apart."""
     for i in range(8):
-        _three_rounds(tile + i * VECTOR_BYTES, 8, (0xFFFFFFFF, 0xFFFF0000FFFF, 0xFF00FF00FF00FF))
+        masks = 0xFFFFFFFF, 0xFFFF0000FFFF, 0xFF00FF00FF00FF
+        _three_rounds(tile + i * stride, stride, 8, masks)
     for i in range(8):
         masks = 0x0F0F0F0F0F0F0F0F, 0x3333333333333333, 0x5555555555555555
-        _three_rounds(tile + 8 * i * VECTOR_BYTES, 1, masks)
+        _three_rounds(tile + 8 * i * stride, stride, 1, masks)
 
 
 @portable
@@ -81,7 +83,7 @@ def transpose(job: Transpose, tile: int) -> None:
                         store(tile + i * VECTOR_BYTES, load(row + (column >> 3)))
                     for i in range(height, 64):
                         store(tile + i * VECTOR_BYTES, splat(0))
-                    transpose_tile(tile)
+                    transpose_tile(tile, VECTOR_BYTES)
                     for j in range(min(TILE_COLUMNS, job.target_rows - column)):
                         row = row_address(target, job.target_stride, job.target_index, column + j)
                         old = load_i64(row, first >> 6) if job.accumulate else 0

@@ -11,7 +11,7 @@ import numpy as np
 
 from steenrod.algebra.actions import ROWS, START
 from steenrod.algebra.monomials import GENERATOR_DEGREE
-from steenrod.arrays import Ints
+from steenrod.arrays import Ints, word_count
 from steenrod.compiled.jit import kernel, portable
 from steenrod.compiled.records import address_of, write
 from steenrod.resolution.backend import Buffer
@@ -23,7 +23,6 @@ from steenrod.resolution.jobs import (
     lane_stride,
     strided,
     transposition,
-    words_for,
 )
 from steenrod.resolution.lanes import read_multiples
 from steenrod.resolution.tables import lane_starts
@@ -170,10 +169,10 @@ def _plan_seeds(
         for lower in lowers:
             if count and lower < degree and dimensions[degree - lower]:
                 rows = dimensions[degree - lower]
-                word = layout.block_starts[degree, lower] + piece.skipped[lower] * words_for(rows)
+                word = layout.block_starts[degree, lower] + piece.skipped[lower] * word_count(rows)
                 target = strided(places.addresses[degree, lower], rows, stride, step=rows * stride)
                 source = strided(
-                    multiples.address + 8 * word, count, multiples.stride, step=words_for(rows)
+                    multiples.address + 8 * word, count, multiples.stride, step=word_count(rows)
                 )
                 write(jobs, planned, transposition(target, source, piece.counts[lower]))
                 planned += 1

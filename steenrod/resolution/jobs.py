@@ -6,6 +6,7 @@ with its source and its target moved on by their steps.
 
 from typing import NamedTuple
 
+from steenrod.arrays import word_count
 from steenrod.compiled.jit import portable
 from steenrod.compiled.memory import load_i32, load_i64
 from steenrod.compiled.records import reader
@@ -137,14 +138,9 @@ read_select_rows, read_multiply = reader(SelectRows), reader(Multiply)
 
 
 @portable
-def words_for(bits: int) -> int:
-    return (bits + 63) >> 6
-
-
-@portable
 def lane_stride(lanes: int) -> int:
     """The words in a row of lanes: a whole number of the vectors that the CPU uses for it."""
-    words = words_for(lanes)
+    words = word_count(lanes)
     if words <= 2:
         return words
     return (words + 3) & -4 if words <= 20 else (words + 7) & -8
@@ -152,7 +148,7 @@ def lane_stride(lanes: int) -> int:
 
 @portable
 def matrix_stride(columns: int) -> int:
-    return (words_for(columns) + 7) & -8
+    return (word_count(columns) + 7) & -8
 
 
 @portable

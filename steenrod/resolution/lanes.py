@@ -8,10 +8,11 @@ stages. The word is u (outside B) followed by a signature.
 
 from typing import NamedTuple
 
+from steenrod.arrays import word_count
 from steenrod.compiled.jit import portable
-from steenrod.compiled.memory import load_i64, lowest_bit, shift_down, store_i64
+from steenrod.compiled.memory import load_i64, lowest_bit, shift_down
 from steenrod.compiled.records import reader
-from steenrod.resolution.jobs import bits_below, words_for
+from steenrod.resolution.jobs import bits_below
 
 
 class Horner(NamedTuple):
@@ -63,16 +64,11 @@ class Multiples(NamedTuple):
     rows: int
 
 
-class Run(NamedTuple):
-    """The lanes that share a word."""
-
+class Word(NamedTuple):
     outside: int  # bit l is set if u has the generator of stage l
     signature_degree: int
     kind: int
     ordinal: int
-    degree: int  # of the slots
-    slot: int  # of the lane asked for
-    end_slot: int
 
 
 SLOT_FIELDS = len(Slot._fields)
@@ -94,47 +90,30 @@ def layer(stage: int, left: int, outside_count: int, level: int) -> int:
 
 
 @portable
-def run_at(horner: Horner, degree: int, lane: int) -> Run:
-    level, outside, signature_degree, place = horner.level, 0, 0, 0
-    for number in range(horner.stage_count):
-        row = layer(number + 1, level, horner.outside_count, horner.level)
-        without = load_i64(horner.lane_counts, row * horner.degree_count + degree)
-        if lane >= without:
-            stage = read_stage(horner.stages, number)
-            lane -= without
-            degree += stage.degree
-            level -= stage.level
-            if number < horner.outside_count:
-                outside |= 1 << number
-            else:
-                signature_degree += stage.degree
-                row = (number - horner.outside_count) * horner.signature_row
-                place += load_i64(horner.signature_counts, row + signature_degree)
-    place += load_i64(horner.first_signature, signature_degree)
-    signature = read_signature(horner.signatures, place)
-    return Run(
-        outside,
-        signature_degree,
-        signature.kind,
-        signature.ordinal,
-        degree,
-        load_i64(horner.first_slot, degree) + lane,
-        load_i64(horner.first_slot, degree + 1),
-    )
+def signature_of(horner: Horner, stages: int) -> Signature:
+    """The signature that has the generator of stage l for each bit l of `stages`."""
+    degree = place = 0
+    stages = shift_down(stages, horner.outside_count)
+    while stages:
+        number = lowest_bit(stages)
+        stages &= stages - 1
+        degree += read_stage(horner.stages, horner.outside_count + number).degree
+        place += load_i64(horner.signature_counts, number * horner.signature_row + degree)
+    return read_signature(horner.signatures, place + load_i64(horner.first_signature, degree))
 
 
 @portable
 def first_coefficient(
-    horner: Horner, run: Run, degree: int, element_degree: int
+    horner: Horner, word: Word, degree: int, element_degree: int
 ) -> tuple[int, int]:
-    """Where the run's coefficients start for the first x of a degree, and the step to the next x.
+    """Where the word's coefficients start for the first x of a degree, and the step to the next.
 
     Both are in bits, from the start of the corrections. `degree` is that of what u multiplies.
     """
-    step = 64 * words_for(load_i64(horner.basis_sizes, element_degree - run.signature_degree))
-    group = load_i64(horner.groups, run.kind * horner.degree_count + element_degree)
-    bit = 64 * group + run.ordinal * load_i64(horner.elements, element_degree) * step
-    remaining = run.outside
+    step = 64 * word_count(load_i64(horner.basis_sizes, element_degree - word.signature_degree))
+    group = load_i64(horner.groups, word.kind * horner.degree_count + element_degree)
+    bit = 64 * group + word.ordinal * load_i64(horner.elements, element_degree) * step
+    remaining = word.outside
     while remaining:
         number = lowest_bit(remaining)
         remaining &= remaining - 1
@@ -144,10 +123,9 @@ def first_coefficient(
 
 
 @portable
-def first_block(horner: Horner, multiples: Multiples, degree: int, target_degree: int) -> int:
-    """The address of the first block of a target degree, in the first row of the multiples."""
-    start = load_i64(horner.block_starts, degree * horner.degree_count + target_degree)
-    return multiples.address + 8 * start
+def block_start(horner: Horner, degree: int, target_degree: int) -> int:
+    """The word at which the targets of a degree start, in a row of the multiples."""
+    return load_i64(horner.block_starts, degree * horner.degree_count + target_degree)
 
 
 @portable
@@ -158,22 +136,7 @@ def bits_at(address: int, bit: int, count: int) -> int:
 
 
 @portable
-def seed_unit_lanes(horner: Horner, target: int, first: int, stop: int) -> None:
-    """Fill lanes first..stop of the block of degree 0. `first` starts a word."""
-    lane, word = first, 0
-    while lane < stop:
-        run = run_at(horner, 0, lane)
-        element_degree, coefficients, step = -1, 0, 0
-        for number in range(run.slot, min(run.end_slot, run.slot + stop - lane)):
-            slot = read_slot(horner.slots, number)
-            if slot.degree != element_degree:
-                element_degree = slot.degree
-                coefficients, step = first_coefficient(
-                    horner, run, slot.degree - run.degree, slot.degree
-                )
-            bit = coefficients + slot.element * step + slot.generator
-            word |= (load_i64(horner.corrections, bit >> 6) >> (bit & 63) & 1) << (lane & 63)
-            lane += 1
-            if lane & 63 == 0 or lane == stop:
-                store_i64(target, lane - 1 >> 6, word)
-                word = 0
+def unit_bit(horner: Horner, slot: Slot, first: int, step: int) -> int:
+    """The coefficient of the slot's own generator, given what `first_coefficient` returns."""
+    bit = first + slot.element * step + slot.generator
+    return load_i64(horner.corrections, bit >> 6) >> (bit & 63) & 1

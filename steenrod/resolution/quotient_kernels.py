@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steenrod.algebra.actions import ROWS, START
-from steenrod.arrays import Bits, Ints, Words
+from steenrod.arrays import Bits, Ints, Words, word_count
 from steenrod.compiled.jit import kernel, portable
 from steenrod.compiled.memory import bit_count, load_i64, store_i64
 from steenrod.compiled.records import address_of, keep_alive
@@ -23,7 +23,6 @@ from steenrod.resolution.jobs import (
     matrix_stride,
     strided,
     transposition,
-    words_for,
 )
 from steenrod.resolution.solvers import lane_origins
 from steenrod.resolution.tables import Cosets
@@ -169,9 +168,9 @@ def new_cycles(
 ) -> tuple[Words, Bits]:
     """The kernel vectors of the columns with no pivot: as lanes, and in the Milnor basis."""
     numbers, own = np.flatnonzero(pivot_rows < 0), below.starts[0, degree]
-    cycles = np.zeros((len(numbers), words_for(below.starts[-1, degree])), np.uint64)
+    cycles = np.zeros((len(numbers), word_count(below.starts[-1, degree])), np.uint64)
     milnor = np.zeros((len(numbers), len(lower.lanes)), np.uint8)
-    lanes, part = lower.lanes + own, np.empty(words_for(int(cosets.dimensions.max())), np.int64)
+    lanes, part = lower.lanes + own, np.empty(word_count(int(cosets.dimensions.max())), np.int64)
     for i, number in enumerate(numbers):
         free_row = lower.free_rows[number]
         write_cycle(cycles[i], free_row, lower.matrix[free_row], lower.pivot_rows, lanes)
@@ -179,7 +178,7 @@ def new_cycles(
         for k in range(degree, 0, -1):
             count, stride = cosets.dimensions[k], lane_stride(cosets.dimensions[k])
             for _ in range(below.starts[0, degree - k]):
-                for word in range(words_for(count)):
+                for word in range(word_count(count)):
                     part[word] = 0
                 for j in range(count):
                     lane, place = lanes[row + j], psi.lanes[cosets.first[k] + j]
@@ -188,7 +187,7 @@ def new_cycles(
                     )
                 for j in range(count):
                     total = 0
-                    for word in range(words_for(count)):
+                    for word in range(word_count(count)):
                         total ^= part[word] & load_i64(psi.blocks.addresses[k], j * stride + word)
                     milnor[i, row + j] = bit_count(total) & 1
                 row += count

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steenrod.algebra.basis import index_table, position
-from steenrod.arrays import Ints, Words, starts
+from steenrod.arrays import Ints, Words, starts, word_count
 from steenrod.compiled.jit import kernel
 from steenrod.compiled.memory import load_i64
 from steenrod.compiled.records import address_of, table_of
 from steenrod.resolution.cosets import describe_columns
 from steenrod.resolution.factor import Factorisation, Factoriser, Solver
-from steenrod.resolution.jobs import Multiply, Permute, matrix_stride, read_column, words_for
+from steenrod.resolution.jobs import Multiply, Permute, matrix_stride, read_column
 
 
 @kernel
@@ -25,7 +25,7 @@ def read_columns(
     result = np.zeros((len(rows), matrix_stride(len(columns))), np.int64)
     for j in range(len(columns)):
         column = read_column(address_of(columns), j)
-        block = block_starts[degree - column.degree] + column.generator * words_for(
+        block = block_starts[degree - column.degree] + column.generator * word_count(
             dimensions[column.degree]
         )
         bit = 64 * block + position(address_of(index), column.monomial)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steenrod.algebra.monomials import GENERATOR_DEGREE, GENERATOR_SLOT
-from steenrod.arrays import Ints, Words
+from steenrod.arrays import Ints, Words, word_count
 from steenrod.compiled.jit import kernel
 from steenrod.compiled.records import address_of, reader, write
 from steenrod.resolution.backend import Buffer
@@ -25,7 +25,6 @@ from steenrod.resolution.jobs import (
     Multiply,
     Permute,
     matrix_stride,
-    words_for,
 )
 from steenrod.resolution.lanes import Horner
 from steenrod.resolution.multiples import Table, multiples
@@ -75,7 +74,7 @@ def _lay_out(classes: _Classes, counts: Ints, basis_sizes: Ints) -> _Layout:
                     rows = (classes.first[kind + 1] - classes.first[kind]) * counts[total]
                     layout.groups[kind, total] = word
                     layout.rows[level, degree] += rows
-                    word += rows * words_for(basis_sizes[degree])
+                    word += rows * word_count(basis_sizes[degree])
         layout.starts[level, size] = word
     return layout
 
@@ -135,7 +134,7 @@ def _plan_solves(
         write(
             permutes,
             solved,
-            Permute(rows, bits, solver.origin, target, words_for(bits), products, solver.stride),
+            Permute(rows, bits, solver.origin, target, word_count(bits), products, solver.stride),
         )
         solved, products = solved + 1, products + 8 * rows * solver.stride
         for kind in kinds:

@@ -14,7 +14,8 @@ from steenrod.algebra.profile import Profile
 from steenrod.arrays import Ints, starts
 from steenrod.compiled.jit import kernel
 from steenrod.compiled.memory import lowest_bit
-from steenrod.errors import OutOfMemoryError
+from steenrod.cpu.pairs import MOST_SOURCES, as_pairs
+from steenrod.errors import InputError, OutOfMemoryError
 from steenrod.resolution.backend import Backend
 from steenrod.resolution.subalgebra import Subalgebra
 
@@ -92,6 +93,8 @@ class ActionTables:
             self._first,
             self._renumbering,
         )
+        if self._on_host or self._backend.reads_pairs:
+            tables, directory = as_pairs(tables, directory)
         if self._on_host:
             self._buffers.append(tables := tables.copy())
             directory[:, START] += tables.ctypes.data
@@ -170,6 +173,11 @@ class AlgebraTables:
                 f"the algebra's tables through degree {top} alone need over"
                 f" {least / 2**20:,.0f} MB, and the budget on {backend.description} is"
                 f" {backend.memory / 2**20:,.0f} MB: raise --memory, or ask for a smaller stem"
+            )
+        if self.dimensions.max() > MOST_SOURCES:
+            raise InputError(
+                f"the algebra has over {MOST_SOURCES:,} monomials in one degree below {top}, which"
+                " is more than its tables can hold: ask for a smaller stem"
             )
 
     def memo(self, kind: str, name: str, build: Callable[[], Any]) -> Any:

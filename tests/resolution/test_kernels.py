@@ -11,6 +11,7 @@ from steenrod.algebra.profile import STEENROD, Profile
 from steenrod.arrays import pack, unpack
 from steenrod.compiled.records import table_of
 from steenrod.cpu.backend import CpuBackend
+from steenrod.cpu.pairs import as_pairs
 from steenrod.resolution.jobs import Act, Transpose, lane_stride, strided, transposition
 from steenrod.resolution.tables import NO_RENUMBERING
 from tests import naive
@@ -70,8 +71,11 @@ def test_action_tables(profile, degree):
 
 @pytest.mark.parametrize("seed", range(40))
 def test_the_sparse_kernel(backend, seed):
-    rng, basis, degree, generator = np.random.default_rng(seed), MilnorBasis(STEENROD, 40), 40, 3
+    rng, degree, generator = np.random.default_rng(seed), 40 if seed % 5 else 80, 2 + seed % 4
+    basis = MilnorBasis(STEENROD, degree)
     matrix, (tables, directory) = as_matrix(basis, degree, generator), tables_of(basis, degree)
+    if backend.reads_pairs:
+        tables, directory = as_pairs(tables, directory)
     width = int(2 ** rng.uniform(0, 11))
     target_bit, source_bit = (int(2 ** rng.uniform(0, 10)) - 1 for _ in range(2))
     target_stride, source_stride = lane_stride(target_bit + width), lane_stride(source_bit + width)

@@ -1,0 +1,93 @@
+"""The words of a contraction in the order of their lanes, so that a CPU need not decode each lane.
+
+A word is an outside part followed by a signature, and the outside part is the more significant. So
+two short lists give them all. Every block has the same order, without the words of too high a
+degree, and each entry says how far to skip past those.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from steenrod.arrays import Ints
+from steenrod.compiled.jit import kernel, portable
+from steenrod.compiled.records import address_of, reader, write
+from steenrod.resolution.lanes import Horner, Word, read_stage, signature_of
+
+
+class Part(NamedTuple):
+    stages: int  # bit l is set if it has the generator of stage l
+    degree: int
+    skip: int  # the next entry of a lower degree
+    kind: int  # of a signature
+    ordinal: int
+
+
+class Parts(NamedTuple):
+    """The addresses of two [Part] tables. Each ends with an entry of degree END."""
+
+    outside: int
+    signatures: int
+
+
+END = -1
+PART_FIELDS = len(Part._fields)
+read_part = reader(Part)
+
+
+@portable
+def _next_within(table: int, number: int, room: int) -> int:
+    while read_part(table, number).degree > room:
+        number = read_part(table, number).skip
+    return number
+
+
+@kernel
+def list_parts(horner: Horner, first: int, stop: int, level: int) -> Ints:
+    """The parts in stages first..stop that have this level."""
+    counts = np.zeros(horner.degree_count, np.int64)
+    counts[0] = 1
+    for number in range(first, stop):
+        step = read_stage(horner.stages, number).degree
+        for degree in range(len(counts) - 1, step - 1, -1):
+            counts[degree] += counts[degree - step]
+    listed, count = np.zeros((3, counts.sum()), np.int64), 1
+    stages, degrees, levels = listed[0], listed[1], listed[2]
+    for number in range(stop - 1, first - 1, -1):
+        stage = read_stage(horner.stages, number)
+        for i in range(count):
+            if degrees[i] + stage.degree < len(counts) and levels[i] + stage.level <= level:
+                stages[count] = stages[i] | 1 << number
+                degrees[count], levels[count] = degrees[i] + stage.degree, levels[i] + stage.level
+                count += 1
+
+    chosen = np.flatnonzero(levels[:count] == level)
+    parts = np.empty((len(chosen) + 1, PART_FIELDS), np.int64)
+    write(parts, len(chosen), Part(0, END, 0, 0, 0))
+    for i in range(len(chosen) - 1, -1, -1):
+        mask, degree = stages[chosen[i]], degrees[chosen[i]]
+        skip = _next_within(address_of(parts), i + 1, degree - 1)
+        signature = signature_of(horner, mask)
+        write(parts, i, Part(mask, degree, skip, signature.kind, signature.ordinal))
+    return parts
+
+
+@portable
+def next_word(parts: Parts, place: tuple[int, int], room: int) -> tuple[int, int]:
+    """Where the next word of degree at most `room` is, or (END, END). Start from (0, -1)."""
+    outside, signature = place[0], place[1] + 1
+    while read_part(parts.outside, outside).degree != END:
+        left = room - read_part(parts.outside, outside).degree
+        signature = _next_within(parts.signatures, signature, left)
+        if read_part(parts.signatures, signature).degree != END:
+            return outside, signature
+        outside, signature = _next_within(parts.outside, outside + 1, room), 0
+    return END, END
+
+
+@portable
+def word_at(parts: Parts, place: tuple[int, int]) -> tuple[Word, int]:
+    """A word and its degree."""
+    outside, signature = read_part(parts.outside, place[0]), read_part(parts.signatures, place[1])
+    word = Word(outside.stages, signature.degree, signature.kind, signature.ordinal)
+    return word, outside.degree + signature.degree
