@@ -33,6 +33,7 @@ BYTES_FOR_TWO_TASKS = 32 << 30  # then one task's host work fills the waits of t
 class CudaBackend(Backend):
     tabulated_generators = 4
     expand_bytes = 4096 * MB
+    tabulate_bytes = 256 * MB
     contract_bytes = 4096 * MB
 
     def __init__(

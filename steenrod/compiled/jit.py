@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.ccallback import CFunc
 from numba.extending import register_jitable
 
 from steenrod.arrays import word_count
@@ -39,16 +40,29 @@ class _SharedCache(FunctionCache):
             return None
 
 
-def kernel(function: Function) -> Function:
-    """Compile for the CPU. The result releases the GIL and is cached on disk."""
-    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+def _cache_of(function: Callable[..., Any]) -> _SharedCache:
     previous = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(cache_root() / source_key(inspect.getfile(function)))
     try:
-        dispatcher._cache = _SharedCache(function)
+        return _SharedCache(function)
     finally:
         numba.config.CACHE_DIR = previous
+
+
+def kernel(function: Function) -> Function:
+    """Compile for the CPU. The result releases the GIL and is cached on disk."""
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    dispatcher._cache = _cache_of(function)
     return dispatcher
+
+
+def c_function(function: Callable[..., int], arity: int) -> CFunc:
+    """Compile a function of int64s now, with a C `address`. If it raises, it returns 0."""
+    signature = (numba.int64,) * arity, numba.int64
+    compiled = CFunc(function, signature, locals={}, options={"error_model": "numpy"})
+    compiled._cache = _cache_of(function)
+    compiled.compile()
+    return compiled
 
 
 def portable(function: Function) -> Function:

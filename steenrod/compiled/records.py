@@ -41,18 +41,32 @@ def reader(record: type) -> Any:
     return read
 
 
+def _store(context: Any, builder: Any, fields: list[Any], record: Any, values: Any) -> Any:
+    for i, field in enumerate(fields):
+        value = context.cast(builder, builder.extract_value(values, i), record[i], types.int64)
+        builder.store(value, field, align=8)
+    return context.get_dummy_value()
+
+
 @intrinsic
 def write(typingctx: Any, table: Any, index: Any, record: Any) -> Any:
     """table[index] = record, for a contiguous table."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address = builder.ptrtoint(context.make_array(table)(context, builder, args[0]).data, I64)
-        for i, field in enumerate(_addresses(builder, address, args[1], len(record))):
-            value = context.cast(builder, builder.extract_value(args[2], i), record[i], types.int64)
-            builder.store(value, field, align=8)
-        return context.get_dummy_value()
+        fields = _addresses(builder, address, args[1], len(record))
+        return _store(context, builder, fields, record, args[2])
 
     return types.void(table, types.int64, record), codegen
+
+
+@intrinsic
+def write_at(typingctx: Any, address: Any, record: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        fields = _addresses(builder, args[0], I64(0), len(record))
+        return _store(context, builder, fields, record, args[1])
+
+    return types.void(types.int64, record), codegen
 
 
 @intrinsic

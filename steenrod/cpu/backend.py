@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Callable
 from concurrent.futures import Future
-from itertools import pairwise
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -11,25 +11,24 @@ import psutil
 from numpy.typing import NDArray
 
 from steenrod.arrays import Ints, Words
-from steenrod.compiled.records import table_of
 from steenrod.cpu import board
 from steenrod.cpu.cores import available_cores
 from steenrod.cpu.crew import Crew
-from steenrod.cpu.rows import Span, all_zero
-from steenrod.cpu.seed import plan_batches
+from steenrod.cpu.rows import all_zero
 from steenrod.linalg.pivot import pivot_transform, pivot_transform_shared
+from steenrod.resolution import port
 from steenrod.resolution.backend import GUARD_BYTES, Backend, Result
 from steenrod.resolution.jobs import Matrix
+from steenrod.resolution.port import Order, Port
 
 MB = 1 << 20
 PROCESS_BYTES = 400 * MB  # the interpreter, the compiled code, job tables and the save's buffers
 WORDS_PER_THREAD = 1 << 17  # less work than this does not pay for waking a thread
-SPAN = 1 << 14
 MOST_TASKS = 2  # more would mostly wait for the GIL, or for each other's windows
 
 
 def host_address(array: NDArray[Any]) -> int:
-    return array.__array_interface__["data"][0]
+    return array.ctypes.data
 
 
 def default_memory() -> int:
@@ -48,6 +47,7 @@ class CpuBackend(Backend):
     tabulated_generators = 5
     reads_pairs = True
     expand_bytes = 16 * MB
+    tabulate_bytes = 1 * MB
     contract_bytes = 256 * MB
 
     def __init__(self, threads: int | None = None, memory: int | None = None) -> None:
@@ -73,10 +73,10 @@ class CpuBackend(Backend):
         return result
 
     def zero(self, address: int, words: int) -> None:
-        if words < 2 * SPAN or not self.crew.idle:
+        if words < WORDS_PER_THREAD:
             ctypes.memset(int(address), 0, 8 * int(words))
         else:
-            self.crew.share(board.CLEARS, _spans(address, words))
+            self._obey(Order(port.CLEAR, int(address), int(words), 0, 0))
 
     def copy(self, target: int, source: int, words: int) -> None:
         ctypes.memmove(int(target), int(source), 8 * int(words))
@@ -84,31 +84,40 @@ class CpuBackend(Backend):
     def is_zero(self, address: int, words: int) -> bool:
         return all_zero(address, words)
 
+    def open_port(self) -> AbstractContextManager[Port]:
+        return super().open_port() if self.exact_phases else self.crew.open_port()
+
+    def _obey(self, order: Order) -> None:
+        with self.crew.open_port() as opened:
+            if order.count and not board.server()[1](opened.owner, *order):
+                raise MemoryError
+
+    def _share(self, kind: int, jobs: Ints, context: int = 0) -> None:
+        self._obey(Order(kind, host_address(jobs), len(jobs), context, 0))
+
     def act(self, jobs: Ints, stages: Ints) -> None:
-        self.crew.share(board.ACTS, jobs, host_address(stages))
+        self._share(port.ACTS, jobs, host_address(stages))
 
     def transpose(self, jobs: Ints) -> None:
-        self.crew.share(board.TRANSPOSES, jobs)
+        self._share(port.TRANSPOSES, jobs)
 
     def seed_products(self, horner: int, jobs: Ints) -> None:
-        batches, *_parts = plan_batches(horner, jobs, 2 * self.crew.idle + 1)
-        self.crew.share(board.PRODUCT_SEEDS, batches)
+        self._share(port.PRODUCT_SEEDS, jobs, horner)
 
     def seed_units(self, horner: int, jobs: Ints) -> None:
-        batches, *_parts = plan_batches(horner, jobs, 1)
-        self.crew.share(board.UNIT_SEEDS, batches)
+        self._share(port.UNIT_SEEDS, jobs, horner)
 
     def gather(self, jobs: Ints) -> None:
-        self.crew.share(board.GATHERS, jobs)
+        self._share(port.GATHERS, jobs)
 
     def permute(self, jobs: Ints) -> None:
-        self.crew.share(board.PERMUTES, jobs)
+        self._share(port.PERMUTES, jobs)
 
     def select_rows(self, jobs: Ints) -> None:
-        self.crew.share(board.SELECTIONS, jobs)
+        self._share(port.SELECTIONS, jobs)
 
     def multiply(self, jobs: Ints) -> None:
-        self.crew.share(board.PRODUCTS, jobs)
+        self._share(port.PRODUCTS, jobs)
 
     def pivot(self, matrices: list[Matrix]) -> list[Ints]:
         results: dict[int, Ints] = {}
@@ -139,8 +148,3 @@ class CpuBackend(Backend):
     def close(self) -> None:
         self.crew.close()
         super().close()
-
-
-def _spans(address: int, count: int) -> Ints:
-    bounds = [*range(0, count, SPAN), count]
-    return table_of([Span(address, first, stop) for first, stop in pairwise(bounds)], Span)

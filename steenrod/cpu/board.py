@@ -1,33 +1,42 @@
 """The board on which threads post job tables, and which idle threads watch.
 
-A table lasts about a millisecond, less than it can take to wake a thread and hand it the GIL. So
-helpers stay inside one compiled loop, and go back to sleep only when nothing has been posted for a
-while.
+A table lasts well under a millisecond, less than it can take to wake a thread and hand it the GIL.
+So helpers stay inside one compiled loop, and go back to sleep only when no port is open and
+nothing has been posted for a while.
 """
+
+import ctypes
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
 from steenrod.arrays import Ints
-from steenrod.compiled.jit import kernel, portable
-from steenrod.compiled.memory import store_i64
-from steenrod.compiled.records import address_of, reader, write
+from steenrod.compiled.jit import c_function, portable
+from steenrod.compiled.memory import load_i64, store_i64
+from steenrod.compiled.records import address_of, keep_alive, reader, write_at
 from steenrod.cpu.act import run_acts
 from steenrod.cpu.rows import (
+    CLEARED_TOGETHER,
     run_clears,
     run_gathers,
     run_multiplications,
     run_permutes,
     run_row_selections,
 )
-from steenrod.cpu.seed import run_product_seeds, run_unit_seeds
+from steenrod.cpu.seed import plan_batches, run_product_seeds, run_unit_seeds
 from steenrod.cpu.sharing import LINE_BYTES, Work, fetch_add, load_shared, wait_for, yield_core
 from steenrod.cpu.transpose import run_transposes
+from steenrod.resolution import port
+from steenrod.resolution.port import Order, PortFunction
 
-ACTS, TRANSPOSES, PRODUCT_SEEDS, UNIT_SEEDS, GATHERS, PERMUTES, SELECTIONS, PRODUCTS, CLEARS = (
-    range(9)
-)
-_WORK, _IS_OPEN, _VISITORS, _CLAIMED, _DONE = range(5)  # the lines of a notice
+HELP = -1  # the kind of order that makes its thread helper number `count`
+NOTICES = 4
 IDLE_LOOKS = 20_000  # several milliseconds
+
+# The lines of a notice. The crew writes the first two: how many helpers and ports it has.
+WANTED, OPEN_PORTS, _WORK, _IS_OPEN, _VISITORS, _CLAIMED, _DONE = range(7)
+NOTICE_BYTES = (_DONE + 1) * LINE_BYTES
 
 _read_work = reader(Work)
 
@@ -37,82 +46,98 @@ def new_board(notices: int) -> Ints:
 
 
 @portable
-def _line(board: Ints, notice: int, line: int) -> int:
-    return address_of(board) + (notice * board.shape[1] + line) * LINE_BYTES
+def _line(notice: int, line: int) -> int:
+    return notice + line * LINE_BYTES
 
 
 @portable
 def _run(work: Work) -> None:
-    if work.kind == ACTS:
+    if work.kind == port.ACTS:
         run_acts(work)
-    elif work.kind == TRANSPOSES:
+    elif work.kind == port.TRANSPOSES:
         run_transposes(work)
-    elif work.kind == PRODUCT_SEEDS:
+    elif work.kind == port.PRODUCT_SEEDS:
         run_product_seeds(work)
-    elif work.kind == UNIT_SEEDS:
+    elif work.kind == port.UNIT_SEEDS:
         run_unit_seeds(work)
-    elif work.kind == GATHERS:
+    elif work.kind == port.GATHERS:
         run_gathers(work)
-    elif work.kind == PERMUTES:
+    elif work.kind == port.PERMUTES:
         run_permutes(work)
-    elif work.kind == SELECTIONS:
+    elif work.kind == port.SELECTIONS:
         run_row_selections(work)
-    elif work.kind == PRODUCTS:
+    elif work.kind == port.PRODUCTS:
         run_multiplications(work)
     else:
         run_clears(work)
 
 
 @portable
-def _visit(board: Ints, notice: int) -> int:
-    """Become a visitor of the notice and return it, if it has unclaimed jobs; or else -1."""
-    if not load_shared(_line(board, notice, _IS_OPEN)):
-        return -1
-    fetch_add(_line(board, notice, _VISITORS), 1)
-    if load_shared(_line(board, notice, _IS_OPEN)):  # still, so its owner will wait for us
-        work = _read_work(_line(board, notice, _WORK), 0)
+def _visit(notice: int) -> bool:
+    """Become a visitor of the notice, if it has unclaimed jobs."""
+    if not load_shared(_line(notice, _IS_OPEN)):
+        return False
+    fetch_add(_line(notice, _VISITORS), 1)
+    if load_shared(_line(notice, _IS_OPEN)):  # still, so its owner will wait for us
+        work = _read_work(_line(notice, _WORK), 0)
         if load_shared(work.claimed) < work.job_count:
-            return notice
-    fetch_add(_line(board, notice, _VISITORS), -1)
-    return -1
+            return True
+    fetch_add(_line(notice, _VISITORS), -1)
+    return False
 
 
-@kernel
-def serve(board: Ints, place: int, kind: int, jobs: Ints, context: int) -> None:
-    """Post a table as notice `place` and finish it. Or, with `kind` -1, be helper number `place`.
-
-    A helper leaves when the number at address `context` is no longer above its own. Both roles are
-    one kernel because each would otherwise hold its own compiled copy of all the others.
-    """
-    is_helper, idle = kind < 0, 0
-    if not is_helper:
-        work = Work(
-            kind,
-            address_of(jobs),
-            len(jobs),
-            context,
-            _line(board, place, _CLAIMED),
-            _line(board, place, _DONE),
-        )
-        write(board[place, _WORK], 0, work)
-        store_i64(work.claimed, 0, 0)
-        store_i64(work.done, 0, 0)
-        fetch_add(_line(board, place, _IS_OPEN), 1)
-    while not is_helper or (idle < IDLE_LOOKS and place < load_shared(context)):
-        notice = _visit(board, idle % len(board)) if is_helper else place
-        if notice < 0:
-            idle += 1
-            if idle % len(board) == 0:
-                yield_core()
-            continue
-        work = _read_work(_line(board, notice, _WORK), 0)
-        _run(work)
-        if is_helper:
-            fetch_add(_line(board, notice, _VISITORS), -1)
-            idle = 0
-        else:
-            wait_for(work, work.job_count)
-            fetch_add(_line(board, place, _IS_OPEN), -1)
-            while load_shared(_line(board, place, _VISITORS)):
-                yield_core()
+@portable
+def _help(board: int, number: int) -> None:
+    idle = 0
+    while number < load_shared(_line(board, WANTED)):
+        if idle > IDLE_LOOKS and not load_shared(_line(board, OPEN_PORTS)):
             return
+        notice = board + idle % NOTICES * NOTICE_BYTES
+        idle += 1
+        if _visit(notice):
+            _run(_read_work(_line(notice, _WORK), 0))
+            fetch_add(_line(notice, _VISITORS), -1)
+            idle = 0
+        elif idle % NOTICES == 0:
+            yield_core()
+
+
+@portable
+def _finish(notice: int, kind: int, jobs: int, count: int, context: int) -> None:
+    work = Work(kind, jobs, count, context, _line(notice, _CLAIMED), _line(notice, _DONE))
+    write_at(_line(notice, _WORK), work)
+    store_i64(work.claimed, 0, 0)
+    store_i64(work.done, 0, 0)
+    fetch_add(_line(notice, _IS_OPEN), 1)
+    _run(work)
+    wait_for(work, work.job_count)
+    fetch_add(_line(notice, _IS_OPEN), -1)
+    while load_shared(_line(notice, _VISITORS)):
+        yield_core()
+
+
+def _serve(notice: int, kind: int, address: int, count: int, context: int, _stages: int) -> int:
+    """One function for all, since each would otherwise hold its own copy of every kernel."""
+    if kind == HELP:
+        _help(notice, count)
+    elif kind == port.UPLOAD:
+        for word in range(count):
+            store_i64(context, word, load_i64(address, word))
+    elif kind == port.CLEAR:
+        _finish(notice, kind, address, -(-count // CLEARED_TOGETHER), count)
+    elif kind == port.PRODUCT_SEEDS or kind == port.UNIT_SEEDS:
+        planned = plan_batches(context, address, count, 2 * load_shared(_line(notice, WANTED)) + 1)
+        _finish(notice, kind, address_of(planned[0]), len(planned[0]), 0)
+        keep_alive(planned)
+    else:
+        _finish(notice, kind, address, count, context)
+    return 1
+
+
+@cache
+def server() -> tuple[int, Callable[..., int]]:
+    """The function of a CPU's ports, whose owner is a notice: its address, and a way to call it."""
+    compiled = c_function(_serve, 1 + len(Order._fields))
+    function = ctypes.cast(compiled.address, PortFunction)
+    function.code = compiled  # type: ignore[attr-defined]  # keeps it alive
+    return compiled.address, function

@@ -2,19 +2,15 @@
 
 import itertools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
-import numpy as np
-
-from steenrod.arrays import Ints
-from steenrod.cpu.board import new_board, serve
+from steenrod.cpu.board import HELP, NOTICE_BYTES, NOTICES, OPEN_PORTS, WANTED, new_board, server
+from steenrod.resolution.port import Port
 
 Result = TypeVar("Result")
-
-NOTICES = 4  # tables posted beyond these get no help
-_NO_JOBS = np.zeros((0, 0), np.int64)
 
 
 class Crew:
@@ -22,10 +18,12 @@ class Crew:
         self.size = size
         self._pool = ThreadPoolExecutor(size, thread_name_prefix="crew")
         self._lock = threading.Lock()
-        self._busy = 0
-        self._board, self._free_notices = new_board(NOTICES), list(range(NOTICES))
+        self._busy, self._is_closed = 0, False
+        self._board = new_board(NOTICES)
+        self._first_notice: int = self._board.ctypes.data
+        self._free_notices = [self._first_notice + i * NOTICE_BYTES for i in range(NOTICES)]
         self._helpers: set[int] = set()
-        self._wanted = np.array([size - 1], np.int64)  # the helpers watch this
+        self._count_busy(0)
 
     @property
     def idle(self) -> int:
@@ -45,30 +43,40 @@ class Crew:
     def _count_busy(self, change: int) -> None:
         with self._lock:
             self._busy += change
-            self._wanted[0] = self.idle
+            self._update()
 
-    def share(self, kind: int, jobs: Ints, context: int = 0) -> None:
-        """Run a job table of a kind from board.py, on this thread and on all idle ones."""
-        if len(jobs) == 0:
-            return
+    @contextmanager
+    def open_port(self) -> Iterator[Port]:
+        """A port whose job tables run on the calling thread and on all idle ones."""
+        function = server()[0]
         with self._lock:
-            board, notice = (
-                (self._board, self._free_notices.pop()) if self._free_notices else (new_board(1), 0)
-            )
-            if len(self._helpers) < self.idle and len(jobs) > 1:
-                for number in set(range(self.idle)) - self._helpers:
-                    self._helpers.add(number)
-                    self._pool.submit(self._help, number)
+            notice = self._free_notices.pop() if self._free_notices else None
+            self._update()
+        if notice is None:
+            unwatched = new_board(1)
+            yield Port(function, unwatched.ctypes.data)
+            return
         try:
-            serve(board, notice, kind, jobs, context)
+            yield Port(function, notice)
         finally:
-            if board is self._board:
+            with self._lock:
                 self._free_notices.append(notice)
+                self._update()
+
+    def _update(self) -> None:
+        """Tell the helpers who is needed, and wake those who are missing."""
+        wanted, ports = 0 if self._is_closed else self.idle, NOTICES - len(self._free_notices)
+        self._board[:, WANTED, 0], self._board[0, OPEN_PORTS, 0] = wanted, ports
+        if ports and wanted:
+            for number in set(range(wanted)) - self._helpers:
+                self._helpers.add(number)
+                self._pool.submit(self._help, number)
 
     def _help(self, number: int) -> None:
-        serve(self._board, number, -1, _NO_JOBS, self._wanted.ctypes.data)
+        server()[1](self._first_notice, HELP, 0, number, 0, 0)
         with self._lock:
             self._helpers.discard(number)
+            self._update()
 
     def parallel_for(self, count: int, function: Callable[[int], None]) -> None:
         numbers = itertools.count()
@@ -98,5 +106,7 @@ class Crew:
             raise error
 
     def close(self) -> None:
-        self._wanted[0] = 0
+        with self._lock:
+            self._is_closed = True
+            self._update()
         self._pool.shutdown()

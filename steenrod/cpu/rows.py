@@ -1,14 +1,11 @@
 """The kernels that move bits and rows about, around a solve."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from steenrod.algebra.basis import position
 from steenrod.arrays import word_count
 from steenrod.compiled.jit import kernel
 from steenrod.compiled.memory import load_i64, store_i64
-from steenrod.compiled.records import reader
 from steenrod.compiled.vectors import VECTOR_BYTES, load, splat, store
 from steenrod.cpu.sharing import Work, next_job
 from steenrod.linalg.product import multiply
@@ -21,25 +18,17 @@ from steenrod.resolution.jobs import (
     read_select_rows,
 )
 
-
-class Span(NamedTuple):
-    """Some of the words, or of the lanes, at an address."""
-
-    address: int
-    first: int
-    stop: int
-
-
-read_span = reader(Span)
+CLEARED_TOGETHER = 1 << 14
 
 
 @kernel
 def run_clears(work: Work) -> None:
+    """Here `jobs` is the memory itself, and `context` its length in words."""
     number = next_job(work, -1)
     while number >= 0:
-        span = read_span(work.jobs, number)
-        for word in range(span.first, span.stop):
-            store_i64(span.address, word, 0)
+        first = number * CLEARED_TOGETHER
+        for word in range(first, min(first + CLEARED_TOGETHER, work.context)):
+            store_i64(work.jobs, word, 0)
         number = next_job(work, number)
 
 

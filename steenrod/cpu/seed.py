@@ -50,20 +50,20 @@ read_batch = reader(Batch)
 
 
 @kernel
-def plan_batches(address: int, seeds: Ints, threads: int) -> tuple[Ints, Ints, Ints]:
-    """The [Batch] table, and the tables that it refers to."""
+def plan_batches(address: int, seeds: int, count: int, least: int) -> tuple[Ints, Ints, Ints]:
+    """About `least` batches or more for a [Seed] table, and the tables that they refer to."""
     horner, lanes = read_horner(address, 0), 0
     outside = list_parts(horner, 0, horner.outside_count, 0)
     signatures = list_parts(horner, horner.outside_count, horner.stage_count, horner.level)
-    for number in range(len(seeds)):
-        lanes += read_seed(address_of(seeds), number).lanes
-    batches, planned = np.empty((len(seeds), BATCH_FIELDS), np.int64), 0
+    for number in range(count):
+        lanes += read_seed(seeds, number).lanes
+    batches, planned = np.empty((count, BATCH_FIELDS), np.int64), 0
     first = words = taken = 0
-    for number in range(len(seeds)):
-        seed = read_seed(address_of(seeds), number)
+    for number in range(count):
+        seed = read_seed(seeds, number)
         words, taken = words + word_count(seed.rows), taken + seed.lanes
-        if words >= BATCH_WORDS or taken * threads > lanes or number + 1 == len(seeds):
-            start = address_of(seeds) + 8 * SEED_FIELDS * first
+        if words >= BATCH_WORDS or taken * least > lanes or number + 1 == count:
+            start = seeds + 8 * SEED_FIELDS * first
             parts = address_of(outside), address_of(signatures)
             write(batches, planned, Batch(address, start, number + 1 - first, *parts))
             planned, first, words, taken = planned + 1, number + 1, 0, 0

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,8 +14,19 @@ from numpy.typing import NDArray
 
 from steenrod.arrays import Ints, Words
 from steenrod.errors import OutOfMemoryError
+from steenrod.linalg.product import Multiply
+from steenrod.resolution import port
 from steenrod.resolution.cache import Cache
-from steenrod.resolution.jobs import Matrix
+from steenrod.resolution.jobs import (
+    ACT_FIELDS,
+    SEED_FIELDS,
+    Gather,
+    Matrix,
+    Permute,
+    SelectRows,
+    Transpose,
+)
+from steenrod.resolution.port import Order, Port, calling_back, host_table
 
 Result = TypeVar("Result")
 
@@ -43,6 +54,7 @@ class Backend(ABC):
     tabulated_generators: int  # how many inner generators are worth tabulating
     reads_pairs = False  # whether `act` wants its tables as in cpu/pairs.py
     expand_bytes: int  # the best sizes for a piece of work, memory permitting
+    tabulate_bytes: int
     contract_bytes: int
     fallback: "Backend | None" = None  # takes the windows that do not fit
 
@@ -113,6 +125,36 @@ class Backend(ABC):
         yield buffer.address
         with self.cache.lock:
             self._idle_scratch.append(buffer)
+
+    @property
+    def spare_words(self) -> int:
+        """The most scratch that can be had without allocating."""
+        with self.cache.lock:
+            return max((buffer.nbytes for buffer in self._idle_scratch), default=0) >> 3
+
+    def open_port(self) -> AbstractContextManager[Port]:
+        return calling_back(self._dispatch)
+
+    def _dispatch(self, order: Order) -> None:
+        kind, address, count, context, stage_count = order
+        if kind == port.CLEAR:
+            self.zero(address, count)
+        elif kind == port.UPLOAD:
+            self.write(context, host_table(address, count))
+        elif kind == port.ACTS:
+            self.act(host_table(address, count, ACT_FIELDS), host_table(context, stage_count + 1))
+        elif kind in (port.PRODUCT_SEEDS, port.UNIT_SEEDS):
+            seed = self.seed_units if kind == port.UNIT_SEEDS else self.seed_products
+            seed(context, host_table(address, count, SEED_FIELDS))
+        else:
+            run, record = {
+                port.TRANSPOSES: (self.transpose, Transpose),
+                port.GATHERS: (self.gather, Gather),
+                port.PERMUTES: (self.permute, Permute),
+                port.SELECTIONS: (self.select_rows, SelectRows),
+                port.PRODUCTS: (self.multiply, Multiply),
+            }[kind]
+            run(host_table(address, count, len(record._fields)))
 
     def make_room(self) -> bool:
         """Give up some memory that is held only for reuse. Returns whether there was any."""

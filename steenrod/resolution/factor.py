@@ -4,7 +4,7 @@ The matrix is that of d on B\\F_s, without the generators of the degree itself. 
 gives the inverse, with which a solve is one matrix product, and a basis of the kernel.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ from steenrod.resolution.jobs import (
     strided,
     transposition,
 )
-from steenrod.resolution.multiples import Table, batches, multiples
+from steenrod.resolution.multiples import Table, multiples
 from steenrod.resolution.subalgebra import Subalgebra
 from steenrod.resolution.tables import lane_starts
 
@@ -89,9 +89,7 @@ class Factoriser:
         frame = self.frame
         columns = lane_starts(self.cosets.generator_degrees, frame.target_ranks)[-1, degrees]
         sizes = (self.starts[-1, degrees] + columns) * (columns + 512) // 8
-        return [
-            degrees[batch] for batch in batches(sizes.tolist(), frame.tables.working_bytes // 3)
-        ]
+        return [degrees[batch] for batch in _runs(sizes.tolist(), frame.tables.working_bytes // 3)]
 
     def get(
         self, degrees: list[int], below: list[Factorisation] | None = None
@@ -214,6 +212,18 @@ class Factoriser:
         padded[:, :words] = answer[0]
         backend.write(matrix.address, padded)
         return np.array(answer[1], np.int64)
+
+
+def _runs(sizes: list[int], budget: int) -> Iterator[slice]:
+    """Consecutive runs whose sizes sum to at most the budget, or that have one member."""
+    first, total = 0, 0
+    for i, size in enumerate(sizes):
+        if total + size > budget and i > first:
+            yield slice(first, i)
+            first, total = i, 0
+        total += size
+    if sizes:
+        yield slice(first, len(sizes))
 
 
 def _is_plausible(matrix: Matrix, transformed: Words, pivot_rows: Ints) -> bool:

@@ -6,7 +6,6 @@ block. All slots share the lanes of a block (see lanes.py), so one pass over an 
 every target generator at once.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -26,11 +25,12 @@ from steenrod.resolution.jobs import (
     transposition,
 )
 from steenrod.resolution.lanes import Horner, layer, read_stage
-from steenrod.resolution.slots import Slots
-from steenrod.resolution.tables import AlgebraTables
+from steenrod.resolution.port import TRANSPOSES, Port, Scratch, clear, run, run_stages, upload
 
 NEVER = 1 << 30
-FEWEST_SLOTS = 4
+_LEVEL, _FIRST_SLOT, _LANE_COUNTS = map(
+    Horner._fields.index, ("level", "first_slot", "lane_counts")
+)
 
 
 class Stages(NamedTuple):
@@ -40,6 +40,17 @@ class Stages(NamedTuple):
     outside_count: int
     first_seeded: int
     stop_seeded: int
+
+
+class Contraction(NamedTuple):
+    horner: Ints  # a Horner record, but for what varies between pieces
+    stages: Stages
+    seed_kind: int
+    dimensions: Ints
+    directory: Ints  # of the action tables
+    first_slot: Ints  # [degree]
+    slot_offsets: int
+    output: int
 
 
 class _State(NamedTuple):
@@ -149,15 +160,10 @@ def _plan_stages(stages: Stages, state: _State, address: int, directory: Ints) -
 
 @kernel
 def _plan_ends(
-    stages: Stages,
-    state: _State,
-    address: int,
-    dimensions: Ints,
-    first_slot: Ints,
-    slot_offsets: int,
-    output: int,
+    task: Contraction, state: _State, address: int, first_slot: Ints
 ) -> tuple[Ints, Ints]:
     """The jobs that seed the blocks, and those that add the finished lanes to their slots."""
+    stages, dimensions = task.stages, task.dimensions
     level, size, seeded, finished = len(state.live_from) - 1, state.lanes.shape[1], 0, 0
     seeds, sums = (
         np.empty((size, SEED_FIELDS), np.int64),
@@ -179,53 +185,39 @@ def _plan_ends(
             block = strided(
                 address + 8 * state.offsets[0, degree], dimensions[degree], state.strides[0, degree]
             )
-            target = strided(output, slots, 1, index=slot_offsets + 8 * first_slot[degree])
+            target = strided(
+                task.output, slots, 1, index=task.slot_offsets + 8 * first_slot[degree]
+            )
             job = transposition(target, block, accumulate=1)
             write(sums, finished, job)
             finished += 1
     return seeds[:seeded], sums[:finished]
 
 
+@kernel
 def contract(
-    tables: AlgebraTables,
-    horner: Horner,
-    stages: Stages,
-    seed: Callable[[int, Ints], None],
-    slots: Slots,
-    span: range,
-    output: int,
-) -> None:
-    """Add the sum to a range of slots of the array at address `output`, in pieces that fit."""
-    if not span:
-        return
-    backend = tables.backend
-    first_slot = np.minimum(np.maximum(slots.first, span.start), span.stop)
-    state = _lay_out(stages, horner.level, first_slot, tables.dimensions)
-    budget = max(min(backend.contract_bytes, tables.working_bytes // 4) // 8, 1)
-    # With few slots a block is one word wide whatever they are, and cutting gains nothing.
-    if state.words > budget and len(span) > FEWEST_SLOTS:
-        parts = [
-            part for part in slots.cut(span, min(-(-state.words // budget), len(span))) if part
-        ]
-        if len(parts) > 1:
-            for part in parts:
-                contract(tables, horner, stages, seed, slots, part, output)
-            return
-    if state.words == 0:
-        return
-    piece = backend.allocate(len(horner) + len(first_slot) + state.lanes.size)
-    horner = horner._replace(
-        slots=slots.records_address,
-        first_slot=piece.address + 8 * len(horner),
-        lane_counts=piece.address + 8 * (len(horner) + len(first_slot)),
-    )
-    backend.write(piece.address, np.concatenate([horner, first_slot, state.lanes.reshape(-1)]))
-    directory = tables.actions.through(horner.degree_count - 1)
-    with backend.scratch(state.words) as address:
-        seeds, sums = _plan_ends(
-            stages, state, address, tables.dimensions, first_slot, slots.offsets_address, output
-        )
-        seed(piece.address, seeds)
-        backend.zero(address + 8 * state.seeded_words, state.words - state.seeded_words)
-        backend.act(*_plan_stages(stages, state, address, directory))
-        backend.transpose(sums)
+    port: Port, task: Contraction, level: int, first: int, stop: int, scratch: Scratch
+) -> int:
+    """Add the sum to slots first..stop, if the words that it needs, which it returns, fit."""
+    first_slot = np.empty_like(task.first_slot)
+    for degree, slot in enumerate(task.first_slot):
+        first_slot[degree] = min(max(slot, first), stop)
+    state = _lay_out(task.stages, level, first_slot, task.dimensions)
+    lanes_at = len(task.horner) + len(first_slot)
+    blocks_at = lanes_at + state.lanes.size + 7 & -8
+    if state.words == 0 or blocks_at + state.words > scratch.words:
+        return blocks_at + state.words if state.words else 0
+
+    piece = np.concatenate((task.horner, first_slot, state.lanes.reshape(-1)))
+    piece[_LEVEL] = level
+    piece[_FIRST_SLOT] = scratch.address + 8 * len(task.horner)
+    piece[_LANE_COUNTS] = scratch.address + 8 * lanes_at
+    upload(port, scratch.address, piece)
+    blocks = scratch.address + 8 * blocks_at
+    seeds, sums = _plan_ends(task, state, blocks, first_slot)
+    run(port, task.seed_kind, seeds, scratch.address)
+    clear(port, blocks + 8 * state.seeded_words, state.words - state.seeded_words)
+    jobs, stages = _plan_stages(task.stages, state, blocks, task.directory)
+    run_stages(port, jobs, stages)
+    run(port, TRANSPOSES, sums, 0)
+    return blocks_at + state.words

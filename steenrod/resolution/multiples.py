@@ -5,21 +5,19 @@ With this table both start several stages on. The rows of one degree are laid ou
 and each is stored as a differential is.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from steenrod.arrays import Ints
-from steenrod.compiled.jit import kernel
-from steenrod.compiled.records import write
 from steenrod.resolution.backend import Buffer
-from steenrod.resolution.expand import Block, Rows, Seeds, expand
+from steenrod.resolution.expand import Seeds
 from steenrod.resolution.frame import Frame
-from steenrod.resolution.jobs import TRANSPOSE_FIELDS, strided, transposition
 from steenrod.resolution.lanes import Multiples
+from steenrod.resolution.port import Scratch
 from steenrod.resolution.subalgebra import Subalgebra
 from steenrod.resolution.tables import lane_starts
+from steenrod.resolution.tabulate import Tabulation, least_scratch, tabulate
 
 SHARE_OF_MEMORY = 5  # two rows' tables are live at once
 
@@ -48,26 +46,13 @@ class Table:
         return Seeds(self.depth, records)
 
 
-def batches(sizes: list[int], budget: int) -> Iterator[slice]:
-    """Consecutive runs whose sizes sum to at most the budget, or that have one member."""
-    first, total = 0, 0
-    for i, size in enumerate(sizes):
-        if total + size > budget and i > first:
-            yield slice(first, i)
-            first, total = i, 0
-        total += size
-    if sizes:
-        yield slice(first, len(sizes))
-
-
-def _reserve(frame: Frame, counts: Ints, degrees: range) -> tuple[Ints, Buffer]:
+def _reserve(frame: Frame, counts: Ints, degrees: range, zero: bool = False) -> tuple[Ints, Buffer]:
     strides = frame.block_starts.diagonal()[degrees.start : degrees.stop]
     counts = counts[degrees.start : degrees.stop]
     ends = np.cumsum(counts * strides)
-    buffer = frame.backend.allocate(ends[-1])
-    return np.stack(
-        [buffer.address + 8 * (ends - counts * strides), strides, counts], axis=1
-    ), buffer
+    buffer = frame.backend.allocate(ends[-1], zero)
+    addresses = buffer.address + 8 * (ends - counts * strides)
+    return np.stack([addresses, strides, counts], axis=1), buffer
 
 
 def differentials(frame: Frame) -> Table:
@@ -86,53 +71,28 @@ def differentials(frame: Frame) -> Table:
     return table.through(frame.known)
 
 
-@kernel
-def _plan_rows(
-    block: Block, degree: int, target: int, ranks: Ints, dimensions: Ints, starts: Ints
-) -> Ints:
-    """The jobs that turn a block's lanes into rows."""
-    jobs, count, source = np.empty((degree, TRANSPOSE_FIELDS), np.int64), 0, block.address
-    for lower in range(degree):
-        rows = dimensions[degree - lower]
-        if rows and ranks[lower] and block.lanes:
-            into = strided(
-                target + 8 * starts[lower], block.lanes, starts[degree], step=(rows + 63) >> 6
-            )
-            job = transposition(
-                into, strided(source, rows, block.stride, step=rows * block.stride), ranks[lower]
-            )
-            write(jobs, count, job)
-            count += 1
-        source += 8 * ranks[lower] * rows * block.stride
-    return jobs[:count]
-
-
-def _tabulate(frame: Frame, table: Table, generators: Ints, counts: Ints, stop: int) -> Table:
+def _tabulate(frame: Frame, table: Table, generators: Ints, starts: Ints, stop: int) -> Table:
     backend, tables = frame.backend, frame.tables
-    missing = range(len(table.records), stop)
-    own = differentials(frame)
-    seeds, rows = own.seeds(frame.last), Rows(tables.dimensions, tables.actions.through(frame.last))
-    # A row of lanes takes a whole word, however few the lanes.
-    sizes = 8 * frame.block_starts.diagonal() * (counts + 64)
-    budget = min(4 * backend.expand_bytes, tables.working_bytes // 8)
-    for batch in batches(sizes[missing.start : stop].tolist(), budget):
-        degrees = missing[batch]
-        records, buffer = _reserve(frame, counts, degrees)
-        _lanes, blocks = expand(frame, generators, seeds, list(degrees), rows)
-        jobs = []
-        for degree, block, record in zip(
-            degrees, blocks, map(Multiples._make, records.tolist()), strict=True
-        ):
-            first = Multiples(*seeds.multiples[degree].tolist())
-            words = int(frame.ranks[degree]) * record.stride
-            if words:
-                backend.copy(record.address, first.address, words)
-            starts, target = frame.block_starts[degree], record.address + 8 * words
-            jobs.append(
-                _plan_rows(block, degree, target, frame.target_ranks, tables.dimensions, starts)
-            )
-        backend.transpose(np.concatenate(jobs))
-        table = table.extended(records, buffer)
+    missing, own = range(len(table.records), stop), differentials(frame)
+    records, buffer = _reserve(frame, starts[-1], missing, zero=True)
+    for degree, (address, stride, _) in zip(missing, records.tolist(), strict=True):
+        if words := int(frame.ranks[degree]) * stride:
+            backend.copy(address, Multiples(*own.records[degree].tolist()).address, words)
+    table = table.extended(records, buffer)
+    task = Tabulation(
+        generators,
+        starts,
+        table.records,
+        missing.start,
+        frame.target_ranks,
+        frame.block_starts,
+        tables.dimensions,
+        tables.actions.through(frame.last),
+    )
+    words = min(backend.tabulate_bytes, tables.working_bytes // 8, 4 * buffer.nbytes) // 8
+    words += least_scratch(int(tables.dimensions[:stop].max()))
+    with backend.scratch(words) as address, backend.open_port() as port:
+        tabulate(port, task, Scratch(address, words))
     return table
 
 
@@ -152,7 +112,7 @@ def multiples(frame: Frame, subalgebra: Subalgebra, through: int) -> Table:
             table = Table.empty(depth)
         if table.depth == 0:
             return differentials(frame)
-        generators, counts = cosets.generators[: table.depth], counts[table.depth]
+        generators, counts = cosets.generators[: table.depth], counts[: table.depth + 1]
         if len(table.records) <= through:
             table = _tabulate(frame, table, generators, counts, through + 1)
             backend.cache.put(frame.row, key, table.through(frame.known))
@@ -160,7 +120,7 @@ def multiples(frame: Frame, subalgebra: Subalgebra, through: int) -> Table:
         return table
     # The frame leaves out the generators of its last degree, whose own rows come first.
     last = Multiples(*table.records[through].tolist())
-    own = last.rows - counts[through]
+    own = last.rows - counts[-1, through]
     records = table.records[: through + 1].copy()
     records[through] = Multiples(last.address + 8 * own * last.stride, last.stride, last.rows - own)
     return Table(table.depth, records, table.buffers)

@@ -78,10 +78,12 @@ class Steps:
         """Solve and contract at each level. Returns whether the residual is then zero."""
         degrees = sweep.solve_degrees(levels)
         fit_together = self.subalgebra.quotient or len(self._factoriser.batches(degrees)) == 1
-        source = self.solvers(degrees)  # the generator keeps what it last gave alive
-        kept = [next(source)] if degrees and fit_together else None
-        for level in levels:
-            for solvers in kept or self.solvers(sweep.solve_degrees([level])):
-                sweep.solve(level, solvers, residual, corrections)
-            sweep.contract(level, corrections, residual, range(sweep.residual.count))
+        if degrees and fit_together:
+            for solvers in self.solvers(degrees):
+                sweep.cancel(levels, solvers, residual, corrections)
+        else:
+            for level in levels:
+                for solvers in self.solvers(sweep.solve_degrees([level])):
+                    sweep.solve(level, solvers, residual, corrections)
+                sweep.contract(level, corrections, residual, range(sweep.residual.count))
         return self.frame.backend.is_zero(residual, sweep.residual.words)

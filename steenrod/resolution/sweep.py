@@ -1,8 +1,4 @@
-"""The steps of a sweep, which finds elements x of F_s with given boundaries, a level at a time.
-
-A correction is a row of coefficients on the basis u g of B\\F_s, for one signature and one x. They
-are stored by level, then by the degree of u g, then by signature, then by x.
-"""
+"""The steps of a sweep, which finds elements x of F_s with given boundaries, a level at a time."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -10,156 +6,54 @@ from typing import NamedTuple
 import numpy as np
 
 from steenrod.algebra.monomials import GENERATOR_DEGREE, GENERATOR_SLOT
-from steenrod.arrays import Ints, Words, word_count
+from steenrod.arrays import Ints, Words
 from steenrod.compiled.jit import kernel
-from steenrod.compiled.records import address_of, reader, write
+from steenrod.compiled.records import address_of, reader, table_of
 from steenrod.resolution.backend import Buffer
-from steenrod.resolution.factor import Solver
+from steenrod.resolution.corrections import Classes, Residual, Solving, lay_out, solve
 from steenrod.resolution.frame import Frame
-from steenrod.resolution.horner import Stages, contract
-from steenrod.resolution.jobs import (
-    GATHER_FIELDS,
-    MULTIPLY_FIELDS,
-    PERMUTE_FIELDS,
-    Gather,
-    Multiply,
-    Permute,
-    matrix_stride,
-)
+from steenrod.resolution.horner import Contraction, Stages, contract
 from steenrod.resolution.lanes import Horner
 from steenrod.resolution.multiples import Table, multiples
+from steenrod.resolution.port import PRODUCT_SEEDS, UNIT_SEEDS, Port, Scratch
 from steenrod.resolution.slots import Slots
 from steenrod.resolution.subalgebra import Subalgebra
 from steenrod.resolution.tables import lane_starts
 
-read_solver = reader(Solver)
+SOLVE, CONTRACT = range(2)
+FEWEST_SLOTS = (
+    4  # with so few a block is one word wide whatever they are, and cutting gains nothing
+)
 
 
-class _Classes(NamedTuple):
-    """The classes of signatures, as in `Signatures`."""
-
-    level_first: Ints
-    degrees: Ints
-    first: Ints
-    words_address: int
+class Step(NamedTuple):
+    kind: int
+    level: int
+    first_slot: int = 0
+    stop_slot: int = 0
 
 
-class _Layout(NamedTuple):
-    groups: Ints  # [class, degree of x]: the first word of those corrections
-    rows: Ints  # [level, degree of u g]
-    starts: Ints  # [level, degree of u g]: the first word, and last the level's end
-
-
-class _Residual(NamedTuple):
-    address: int
-    blocks: int
-    block_words: int
-    index_table: int
+_read_step = reader(Step)
+_NO_ROW, _NO_TABLE = np.zeros(0, np.int64), np.zeros((0, 0), np.int64)
+_NO_CONTRACTION = Contraction(
+    _NO_ROW, Stages(_NO_TABLE, 0, 0, 0), 0, _NO_ROW, np.zeros((0, 0, 0), np.int64), _NO_ROW, 0, 0
+)
 
 
 @kernel
-def _lay_out(classes: _Classes, counts: Ints, basis_sizes: Ints) -> _Layout:
-    size, levels, word = len(counts), len(classes.level_first) - 1, 0
-    layout = _Layout(
-        np.zeros((len(classes.degrees), size), np.int64),
-        np.zeros((levels, size), np.int64),
-        np.zeros((levels, size + 1), np.int64),
-    )
-    for level in range(levels):
-        for degree in range(size):
-            layout.starts[level, degree] = word
-            for kind in range(classes.level_first[level], classes.level_first[level + 1]):
-                total = degree + classes.degrees[kind]
-                if total < size and counts[total] and basis_sizes[degree]:
-                    rows = (classes.first[kind + 1] - classes.first[kind]) * counts[total]
-                    layout.groups[kind, total] = word
-                    layout.rows[level, degree] += rows
-                    word += rows * word_count(basis_sizes[degree])
-        layout.starts[level, size] = word
-    return layout
-
-
-@kernel
-def _solve_words(rows: Ints, solvers: Ints) -> tuple[int, int]:
-    """The words of all right-hand sides, and of all products."""
-    sides = products = 0
-    for degree, count in enumerate(rows):
-        solver = read_solver(address_of(solvers), degree)
-        sides += count * matrix_stride(solver.column_count)
-        products += count * solver.stride if solver.column_count else 0
-    return sides, products
-
-
-@kernel
-def _plan_solves(
-    classes: _Classes,
-    layout: _Layout,
-    level: int,
-    counts: Ints,
-    basis_sizes: Ints,
-    solvers: Ints,
-    residual: _Residual,
-    sides: int,
-    products: int,
-    corrections: int,
-) -> tuple[Ints, Ints, Ints]:
-    size, kinds = len(counts), range(classes.level_first[level], classes.level_first[level + 1])
-    gathers, gathered = (
-        np.empty((len(kinds) * np.count_nonzero(counts), GATHER_FIELDS), np.int64),
-        0,
-    )
-    multiplies, solved = np.empty((size, MULTIPLY_FIELDS), np.int64), 0
-    permutes = np.empty((size, PERMUTE_FIELDS), np.int64)
-    for degree in range(size - 1, -1, -1):
-        solver, rows = read_solver(address_of(solvers), degree), layout.rows[level, degree]
-        if rows == 0 or solver.column_count == 0:
-            continue
-        stride, bits = matrix_stride(solver.column_count), basis_sizes[degree]
-        write(
-            multiplies,
-            solved,
-            Multiply(
-                products,
-                solver.stride,
-                sides,
-                stride,
-                solver.inverse,
-                solver.stride,
-                rows,
-                solver.column_count,
-                solver.stride,
-            ),
-        )
-        target = corrections + 8 * layout.starts[level, degree]
-        write(
-            permutes,
-            solved,
-            Permute(rows, bits, solver.origin, target, word_count(bits), products, solver.stride),
-        )
-        solved, products = solved + 1, products + 8 * rows * solver.stride
-        for kind in kinds:
-            total = degree + classes.degrees[kind]
-            if total < size and counts[total]:
-                job = Gather(
-                    target=sides,
-                    target_stride=stride,
-                    elements=counts[total],
-                    signatures=classes.words_address + 8 * classes.first[kind],
-                    signature_count=classes.first[kind + 1] - classes.first[kind],
-                    signature_degree=classes.degrees[kind],
-                    columns=solver.columns,
-                    column_count=solver.column_count,
-                    residual=residual.address,
-                    blocks=residual.blocks + 8 * total * size,
-                    block_words=residual.block_words,
-                    index_table=residual.index_table,
-                )
-                write(gathers, gathered, job)
-                gathered, sides = (
-                    gathered + 1,
-                    sides + 8 * job.signature_count * job.elements * stride,
-                )
-    return gathers[:gathered], multiplies[:solved], permutes[:solved]
+def _run_steps(
+    port: Port, steps: Ints, solving: Solving, contraction: Contraction, scratch: Scratch
+) -> tuple[int, int]:
+    """Stop at a step that needs more scratch. Returns how many ran, and what the next needs."""
+    for number in range(len(steps)):
+        kind, level, first, stop = _read_step(address_of(steps), number)
+        if kind == SOLVE:
+            words = solve(port, solving, level, scratch)
+        else:
+            words = contract(port, contraction, level, first, stop, scratch)
+        if words > scratch.words:
+            return number, words
+    return len(steps), 0
 
 
 class Sweep:
@@ -180,14 +74,14 @@ class Sweep:
             frame.tables.signatures(subalgebra),
         )
         signatures = self._signatures
-        self._classes = _Classes(
+        self._classes = Classes(
             signatures.level_first_class,
             signatures.class_degree,
             signatures.class_first,
             signatures.words_address,
         )
         self._basis_starts = lane_starts(self._cosets.generator_degrees, frame.ranks)
-        self._layout = _lay_out(self._classes, counts, self._basis_starts[-1])
+        self._layout = lay_out(self._classes, counts, self._basis_starts[-1])
         self.correction_words = int(self._layout.starts[-1, -1])
 
     @cached_property
@@ -217,72 +111,99 @@ class Sweep:
 
     def solve(self, level: int, solvers: Ints, residual: int, corrections: int) -> None:
         """Write the level's corrections in the degrees that the [Solver] table covers."""
-        backend = self._backend
-        index, block_words = self._tables.index_addresses
-        source = _Residual(residual, self.residual.blocks_address, block_words, index)
-        side_words, product_words = _solve_words(self._layout.rows[level], solvers)
-        with backend.phase("solve"), backend.scratch(side_words + product_words) as sides:
-            products = sides + 8 * side_words
-            gathers, multiplies, permutes = _plan_solves(
-                self._classes,
-                self._layout,
-                level,
-                self.counts,
-                self._basis_starts[-1],
-                solvers,
-                source,
-                sides,
-                products,
-                corrections,
-            )
-            backend.gather(gathers)
-            backend.zero(products, product_words)
-            backend.multiply(multiplies)
-            backend.permute(permutes)
+        solving = self._solving(solvers, residual, corrections)
+        self._run([Step(SOLVE, level)], solving, _NO_CONTRACTION, self.residual)
 
     def contract(self, level: int, corrections: int, residual: int, span: range) -> None:
         """Add the boundary of the level's corrections to a range of the residual's slots."""
         if span:
-            _, _buffer, horner, stages = self._contraction
-            horner = horner._replace(level=level, corrections=corrections)
-            with self._backend.phase("contract"):
-                contract(
-                    self._tables,
-                    horner,
-                    stages,
-                    self._backend.seed_products,
-                    self.residual,
-                    span,
-                    residual,
-                )
+            steps = [Step(CONTRACT, level, span.start, span.stop)]
+            boundary = self._boundary(corrections, residual)
+            self._run(
+                steps, self._solving(_NO_TABLE, residual, corrections), boundary, self.residual
+            )
+
+    def cancel(self, levels: list[int], solvers: Ints, residual: int, corrections: int) -> None:
+        """Solve and contract at each of these levels."""
+        if count := self.residual.count:
+            steps = [Step(kind, level, 0, count) for level in levels for kind in (SOLVE, CONTRACT)]
+            boundary = self._boundary(corrections, residual)
+            self._run(steps, self._solving(solvers, residual, corrections), boundary, self.residual)
 
     def elements(self, corrections: int) -> dict[int, Words]:
         """Apply psi: the sum of each x's corrections, in the Milnor basis, by degree."""
         backend = self._backend
-        with backend.phase("psi"):
-            slots = Slots(
-                self._tables, self.counts, self.frame.ranks, lowest=0 if self._lifting else 1
-            )
-            stages = self._stages(0, range(1), by_level=False)
-            _buffer, horner = self._horner(stages, Table.empty(0))
-            output = backend.allocate(slots.words, zero=True)
-            horner = horner._replace(corrections=corrections)
-            contract(
-                self._tables,
-                horner,
-                stages,
-                backend.seed_units,
-                slots,
-                range(slots.count),
-                output.address,
-            )
-            flat = backend.download(output.address, slots.words)
-            return {
-                degree: slots.read(flat, degree) for degree in np.flatnonzero(self.counts).tolist()
-            }
+        slots = Slots(self._tables, self.counts, self.frame.ranks, lowest=0 if self._lifting else 1)
+        stages = self._stages(0, range(1), by_level=False)
+        _buffer, horner = self._horner(stages, Table.empty(0))
+        output = backend.allocate(slots.words, zero=True)
+        psi = self._contraction(horner, stages, UNIT_SEEDS, corrections, slots, output.address)
+        steps = [Step(CONTRACT, 0, 0, slots.count)]
+        self._run(steps, self._solving(_NO_TABLE, 0, corrections), psi, slots, phase="psi")
+        flat = backend.download(output.address, slots.words)
+        return {degree: slots.read(flat, degree) for degree in np.flatnonzero(self.counts).tolist()}
+
+    def _run(
+        self,
+        steps: list[Step],
+        solving: Solving,
+        contraction: Contraction,
+        slots: Slots,
+        phase: str = "sweep",
+    ) -> None:
+        """A contraction that exceeds the budget is cut into pieces."""
+        backend = self._backend
+        budget = max(min(backend.contract_bytes, self._tables.working_bytes // 4) // 8, 1)
+        words = min(backend.spare_words, budget)
+        with backend.phase(phase):
+            while steps:
+                with backend.scratch(words) as address, backend.open_port() as port:
+                    table, scratch = table_of(steps, Step), Scratch(address, words)
+                    done, needed = _run_steps(port, table, solving, contraction, scratch)
+                del steps[:done]
+                if steps:
+                    pieces = _cut(steps[0], slots, -(-needed // budget))
+                    steps[:1] = pieces
+                    if len(pieces) == 1:  # a little more, so that the next step is likely to fit
+                        words = max(needed, min(needed * 5 // 4, budget))
+
+    def _solving(self, solvers: Ints, residual: int, corrections: int) -> Solving:
+        index, block_words = self._tables.index_addresses
+        source = Residual(residual, self.residual.blocks_address, block_words, index)
+        sizes = self._basis_starts[-1]
+        return Solving(
+            self._classes, self._layout, self.counts, sizes, solvers, source, corrections
+        )
+
+    def _boundary(self, corrections: int, residual: int) -> Contraction:
+        _table, _buffer, horner, stages = self._tabulated
+        return self._contraction(
+            horner, stages, PRODUCT_SEEDS, corrections, self.residual, residual
+        )
+
+    def _contraction(
+        self,
+        horner: Horner,
+        stages: Stages,
+        seeds: int,
+        corrections: int,
+        slots: Slots,
+        output: int,
+    ) -> Contraction:
+        tables = self._tables
+        return Contraction(
+            horner=np.array(horner._replace(corrections=corrections, slots=slots.records_address)),
+            stages=stages,
+            seed_kind=seeds,
+            dimensions=tables.dimensions,
+            directory=tables.actions.through(self.frame.last),
+            first_slot=slots.first,
+            slot_offsets=slots.offsets_address,
+            output=output,
+        )
 
     @cached_property
-    def _contraction(self) -> tuple[Table, Buffer, Horner, Stages]:
+    def _tabulated(self) -> tuple[Table, Buffer, Horner, Stages]:
         table = multiples(self.frame, self.subalgebra, self.frame.last)
         stages = self._stages(table.depth, range(1, self.frame.last + 1), by_level=True)
         return table, *self._horner(stages, table), stages
@@ -331,3 +252,11 @@ class Sweep:
             multiples=records,
             block_starts=block_starts,
         )
+
+
+def _cut(step: Step, slots: Slots, parts: int) -> list[Step]:
+    span = range(step.first_slot, step.stop_slot)
+    if step.kind == SOLVE or len(span) <= FEWEST_SLOTS or parts == 1:
+        return [step]
+    pieces = slots.cut(span, min(parts, len(span)))
+    return [Step(CONTRACT, step.level, piece.start, piece.stop) for piece in pieces if piece]

@@ -38,7 +38,6 @@ def test_the_released_rule_does_not_change():
 
 def test_threads(monkeypatch):
     monkeypatch.setattr(cpu, "WORDS_PER_THREAD", 256)  # so that even small steps are shared
-    monkeypatch.setattr(cpu, "SPAN", 128)
     assert_canonical(runs.run(SPHERE, Box(62, 14), CpuBackend(3)))
 
 
@@ -59,6 +58,7 @@ def test_a_tight_budget():
 def test_any_tabulation_and_small_pieces(depth):
     backend = CpuBackend(1)
     backend.tabulated_generators, backend.expand_bytes, backend.contract_bytes = depth, 9000, 40000
+    backend.tabulate_bytes = 0
     assert_canonical(runs.run(SPHERE, Box(56, 14), backend))
 
 
