@@ -89,7 +89,7 @@ class CpuBackend(Backend):
 
     def _obey(self, order: Order) -> None:
         with self.crew.open_port() as opened:
-            if order.count and not board.server()[1](opened.owner, *order):
+            if order.length and not board.server()[1](opened.owner, *order):
                 raise MemoryError
 
     def _share(self, kind: int, jobs: Ints, context: int = 0) -> None:

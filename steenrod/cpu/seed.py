@@ -36,11 +36,11 @@ BATCH_WORDS = 64  # in one lane of each block of a batch; then its bands stay in
 
 
 class Batch(NamedTuple):
-    """`count` consecutive entries of a [Seed] table."""
+    """`length` consecutive entries of a [Seed] table."""
 
     horner: int
     seeds: int
-    count: int
+    length: int
     outside: int  # as in `Parts`
     signatures: int
 
@@ -207,9 +207,9 @@ def _longest_sum(horner: Horner, first: int, last: int) -> int:
 @kernel
 def _seed_products(batch: Batch) -> None:
     horner, parts = read_horner(batch.horner, 0), Parts(batch.outside, batch.signatures)
-    first, last = read_seed(batch.seeds, 0), read_seed(batch.seeds, batch.count - 1)
-    bands, lanes = np.zeros(batch.count + 1, np.int64), np.zeros(batch.count, np.int64)
-    for number in range(batch.count):
+    first, last = read_seed(batch.seeds, 0), read_seed(batch.seeds, batch.length - 1)
+    bands, lanes = np.zeros(batch.length + 1, np.int64), np.zeros(batch.length, np.int64)
+    for number in range(batch.length):
         bands[number + 1] = bands[number] + 64 * _band_stride(read_seed(batch.seeds, number))
     tables, listed, elements = np.full((3, horner.degree_count + 1), END), 0, 0
     for degree in range(horner.degree_count - 1, -1, -1):
@@ -231,14 +231,14 @@ def _seed_products(batch: Batch) -> None:
         low, high = max(first.degree + degree, lowest), min(last.degree + degree, highest)
         if low <= high:
             _sum_all(horner, word, degree, low, high, sums)
-            for number in range(batch.count):
+            for number in range(batch.length):
                 seed = read_seed(batch.seeds, number)
                 if seed.degree + degree > high:
                     break
                 band = start + bands[number]
                 lanes[number] = _append(horner, seed, degree, sums, band, lanes[number])
         place = next_word(parts, place, room)
-    for number in range(batch.count):
+    for number in range(batch.length):
         left = lanes[number] % BAND
         if left:
             seed = read_seed(batch.seeds, number)

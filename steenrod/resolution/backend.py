@@ -14,17 +14,16 @@ from numpy.typing import NDArray
 
 from steenrod.arrays import Ints, Words
 from steenrod.errors import OutOfMemoryError
-from steenrod.linalg.product import Multiply
 from steenrod.resolution import port
 from steenrod.resolution.cache import Cache
 from steenrod.resolution.jobs import (
     ACT_FIELDS,
+    GATHER_FIELDS,
+    MULTIPLY_FIELDS,
+    PERMUTE_FIELDS,
     SEED_FIELDS,
-    Gather,
+    TRANSPOSE_FIELDS,
     Matrix,
-    Permute,
-    SelectRows,
-    Transpose,
 )
 from steenrod.resolution.port import Order, Port, calling_back, host_table
 
@@ -147,14 +146,13 @@ class Backend(ABC):
             seed = self.seed_units if kind == port.UNIT_SEEDS else self.seed_products
             seed(context, host_table(address, count, SEED_FIELDS))
         else:
-            run, record = {
-                port.TRANSPOSES: (self.transpose, Transpose),
-                port.GATHERS: (self.gather, Gather),
-                port.PERMUTES: (self.permute, Permute),
-                port.SELECTIONS: (self.select_rows, SelectRows),
-                port.PRODUCTS: (self.multiply, Multiply),
+            run, fields = {
+                port.TRANSPOSES: (self.transpose, TRANSPOSE_FIELDS),
+                port.GATHERS: (self.gather, GATHER_FIELDS),
+                port.PERMUTES: (self.permute, PERMUTE_FIELDS),
+                port.PRODUCTS: (self.multiply, MULTIPLY_FIELDS),
             }[kind]
-            run(host_table(address, count, len(record._fields)))
+            run(host_table(address, count, fields))
 
     def make_room(self) -> bool:
         """Give up some memory that is held only for reuse. Returns whether there was any."""

@@ -24,11 +24,11 @@ CLEAR, UPLOAD = 8, 9
 
 
 class Order(NamedTuple):
-    """A table of `count` jobs of one kind; or, to CLEAR or UPLOAD, that many words."""
+    """A table of `length` jobs of one kind; or, to CLEAR or UPLOAD, that many words."""
 
     kind: int
     address: int
-    count: int
+    length: int
     context: int  # the address of the stages, of the Horner record, or of an upload's target
     stage_count: int
 

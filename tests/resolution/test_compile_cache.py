@@ -28,6 +28,7 @@ REPORT = "from steenrod.adder import add; print(add(1), sum(add.stats.cache_hits
 def test_edits_and_damage(tmp_path, monkeypatch):
     package = tmp_path / "steenrod"
     shutil.copytree(Path(steenrod.__file__).parent / "compiled", package / "compiled")
+    shutil.copy(Path(steenrod.__file__).with_name("arrays.py"), package)
     (package / "__init__.py").touch()
     (package / "adder.py").write_text(KERNEL)
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
