@@ -62,7 +62,7 @@ class Link:
         """Raises one of LINK_ERRORS when the connection is over."""
         frames = -1
         while (packet := self.decoder.next_packet()) is None:
-            await self._pages.prepare(self.decoder.unfilled, READ_BYTES)
+            self._pages.advance(self.decoder.unfilled)
             if frames != self.decoder.frames:
                 frames = self.decoder.frames
                 deadline = asyncio.get_running_loop().time() + self.patience

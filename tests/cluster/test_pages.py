@@ -1,5 +1,6 @@
 import asyncio
 import weakref
+from concurrent.futures import wait
 
 import numpy as np
 
@@ -14,8 +15,8 @@ from protocol.messages import Reduce
 MB = 1 << 20
 
 
-async def test_pages_are_taken_once_in_order_and_only_a_little_ahead(monkeypatch):
-    payload, steps = np.empty(150 * MB + 24, np.uint8), []
+def test_pages_are_taken_from_the_end_and_only_as_bytes_arrive(monkeypatch):
+    payload, steps = np.empty(200 * MB + 24, np.uint8), []
 
     def record(step):
         start = np.frombuffer(step, np.uint8).ctypes.data - payload.ctypes.data
@@ -24,18 +25,15 @@ async def test_pages_are_taken_once_in_order_and_only_a_little_ahead(monkeypatch
     monkeypatch.setattr(pages, "populate", record)
     supply = pages.PageSupply()
     for filled in range(0, len(payload), 3 * MB):
-        await supply.prepare(payload.data[filled:], 3 * MB)
-        ready = sum(
-            min(stop, filled + 3 * MB) - min(start, filled + 3 * MB) for start, stop in steps
-        )
-        assert ready == min(filled + 3 * MB, len(payload))
-        assert max(steps)[1] <= filled + pages.AHEAD_BYTES
-    assert sum(stop - start for start, stop in steps) == len(payload)
+        supply.advance(payload.data[filled:])
+        wait(supply._steps)
+        assert sum(stop - start for start, stop in steps) <= 3 * filled
+    starts, stops = zip(*sorted(steps), strict=True)
+    assert (*starts[1:], len(payload)) == stops and 50 * MB < starts[0] < 100 * MB
 
 
 async def test_large_payloads_arrive_whole_and_are_let_go(monkeypatch):
     monkeypatch.setattr(pages, "STEP_BYTES", MB // 4)
-    monkeypatch.setattr(pages, "AHEAD_BYTES", MB)
     populate, populated = pages.populate, []
     monkeypatch.setattr(pages, "populate", lambda m: (populated.append(len(m)), populate(m)))
     arrays = [np.arange(n, n + n, dtype=np.uint64) for n in (700_001, 9, 900_000)]
