@@ -7,14 +7,21 @@ from dataclasses import astuple
 from functools import cache, partial
 
 from actors.cli.output import note
-from actors.devices import check_request, open_backend
-from actors.progress import Progress
+from actors.derived import (
+    Resolved,
+    checked_machine,
+    named_box,
+    opened,
+    resolve_missing,
+    showing,
+    writer_for,
+)
+from actors.devices import open_backend
 from actors.resolving import Machine, resolve
-from actors.sizes import parse_bytes
 from steenrod.arrays import Bits
 from steenrod.errors import InputError, NotComputedError
-from steenrod.ext import Ext, open_save
-from steenrod.grading import Box
+from steenrod.ext import Ext
+from steenrod.grading import Bidegree, Box
 from steenrod.modules.algebras import algebra_name
 from steenrod.modules.lookup import load_module
 from steenrod.ring.build import Builder
@@ -28,8 +35,6 @@ from steenrod.ring.table import Table
 from steenrod.save.errors import SaveInUseError, SaveWriteError
 from steenrod.save.reader import Save
 from steenrod.save.writer import SaveWriter
-
-Resolved = Ext | str | os.PathLike[str]
 
 SPHERE_FOLDER = "sphere"
 LIFTER_SHARE = 1 / 4  # of the budget, for rows and chain maps; the rest is for the lifts
@@ -49,10 +54,14 @@ def products(
 ) -> Products:
     """The ring Ext of F2, or Ext of a module as a module over it, as `actors products` finds it.
 
-    `ext` is a result of `resolve` or a save, where the products are kept. A module also needs a
-    resolution of the sphere: without `sphere`, one is computed in a folder of the module's save.
+    `ext` is a result of `resolve` or a save, where the products are kept. It is extended to a
+    `stem` or `max_s` that it lacks. A module also needs a resolution of the sphere: without
+    `sphere`, one is computed in a folder of the module's save.
     """
-    machine, ext = _machine(device, threads, memory), _opened(ext)
+    machine, ext = checked_machine(device, threads, memory), opened(ext)
+    if stem is not None or max_s is not None:
+        held = Save(ext.directory)
+        _extend(held, named_box(held, stem, max_s), max_t, machine, progress)
     region = asked_region(Save(ext.directory), stem, max_s, max_t)
     if is_ring(Save(ext.directory)):
         if sphere is not None:
@@ -60,7 +69,7 @@ def products(
         sphere = ext
     else:
         sphere = _resolved_sphere(ext, region, machine, progress) if sphere is None else sphere
-        sphere = _opened(sphere)
+        sphere = opened(sphere)
     ring_region = _ring_region(sphere, ext, region)
     open_lifter = partial(lifter_into, sphere, ring_region, machine)
     with ExitStack() as stack:
@@ -69,10 +78,11 @@ def products(
             lifter()  # a card that was asked for is missed at once
 
         def build(resolved: Ext, region: Region, ring: Table | None) -> Table:
-            with _writable(resolved, progress) as save, ExitStack() as showing:
-                table, display = Table(save, region, ring), Progress(f"products of {save.name}")
-                if progress:
-                    showing.enter_context(display)
+            with (
+                _writable(resolved, progress) as save,
+                showing(f"products of {save.name}", progress) as display,
+            ):
+                table = Table(save, region, ring)
                 Builder(table, lifter, display.update).run()
                 return table
 
@@ -98,7 +108,11 @@ def induced_map(
     result has a matrix for each (n, s) of Ext(N) that both saves cover. Its row j is the image of
     the j-th class, in (n + k, s) if the map lowers degrees by k.
     """
-    machine, source, target = _machine(device, threads, memory), _opened(source), _opened(target)
+    machine, source, target = (
+        checked_machine(device, threads, memory),
+        opened(source),
+        opened(target),
+    )
     f, save = ModuleMap.checked(source.module, target.module, images), Save(source.directory)
     with lifter_into(target, Region.finished(Save(target.directory)), machine) as lifter:
         return induced_matrices(Rows(save, Region.finished(save)), lifter, f)
@@ -106,31 +120,36 @@ def induced_map(
 
 def asked_region(save: Save, stem: int | None, max_s: int | None, max_t: int | None) -> Region:
     """The finished part of a range. A stem or filtration that the user names must be there."""
-    if max_t is not None and not (hasattr(max_t, "__index__") and max_t >= save.bottom):
-        raise InputError(
-            f"the last degree must be a whole number from {save.bottom}, not {max_t!r}"
-        )
+    _check_degree(save, max_t)
     box = save.part(stem, max_s)
     region = Region.finished(save, box, max_t)
     if stem is not None or max_s is not None:
-        for bidegree in save.missing(box):
-            if max_t is None or bidegree.t <= max_t:
-                save.rank(*bidegree)  # raises
+        for bidegree in _lacking(save, box, max_t):
+            save.rank(*bidegree)  # raises
     if not region.stems and box.stem >= save.bottom:
         save.rank(0, save.bottom)
     return region
 
 
-def _machine(device: str, threads: int | None, memory: int | str | None) -> Machine:
-    budget = parse_bytes(memory) if isinstance(memory, str) else memory
-    check_request(device, threads, budget)
-    return Machine(device, threads, budget)
+def _check_degree(save: Save, max_t: int | None) -> None:
+    if max_t is not None and not (hasattr(max_t, "__index__") and max_t >= save.bottom):
+        raise InputError(
+            f"the last degree must be a whole number from {save.bottom}, not {max_t!r}"
+        )
 
 
-def _opened(ext: Resolved) -> Ext:
-    if not isinstance(ext, Ext | str | os.PathLike):
-        raise InputError(f"expected a result of `resolve` or the path of a save, not {ext!r}")
-    return ext if isinstance(ext, Ext) else open_save(ext)
+def _lacking(save: Save, box: Box, max_t: int | None) -> list[Bidegree]:
+    return [bidegree for bidegree in save.missing(box) if max_t is None or bidegree.t <= max_t]
+
+
+def _extend(held: Save, box: Box, max_t: int | None, machine: Machine, talk: bool) -> None:
+    """Resolve the box, less the stems and filtrations that lie wholly past degree `max_t`."""
+    _check_degree(held, max_t)
+    if _lacking(held, box, max_t):
+        if max_t is not None:
+            box = Box(min(box.stem, max_t), min(box.max_s, max_t - held.bottom))
+        with closing(open_backend(*astuple(machine))) as backend, writer_for(held, box) as save:
+            resolve_missing(save, box, backend, talk)
 
 
 def _sphere_box(region: Region) -> Box:

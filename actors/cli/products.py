@@ -60,9 +60,10 @@ def command(
 ) -> None:
     """Compute the ring Ext of the sphere, or its action on Ext of a module.
 
-    The products are kept in the save, and the same command resumes. With no other choice, the
-    output is CSV n,s,left,right,product: each nonzero product of an indecomposable with a basis
-    monomial. A product that would leave the range is not computed, and is never listed.
+    A larger range than the save's extends it. The products are kept in the save, and the same
+    command resumes. With no other choice, the output is CSV n,s,left,right,product: each nonzero
+    product of an indecomposable with a basis monomial. A product that would leave the range is not
+    computed, and is never listed.
     """
     if (
         ranks + indecomposables + basis + relations + (evaluate is not None) + (massey is not None)
@@ -76,23 +77,31 @@ def command(
     from actors.multiplying import asked_region, products
     from steenrod.save.reader import Save
 
-    save = Save(directory)
-    region = asked_region(save, stem, max_s, max_t)
-    unfinished = "" if save.is_complete() else ", as far as the save is finished"
-    note(f"products that land in {region}{unfinished}; others are not computed")
+    def covered() -> "Region":
+        save = Save(directory)
+        region = asked_region(save, stem, max_s, max_t)
+        unfinished = "" if save.is_complete() else ", as far as the save is finished"
+        note(f"products that land in {region}{unfinished}; others are not computed")
+        return region
+
     if ranks:
-        print_csv(("n", "s", "i", "rank"), sorted(_h_ranks(save, region)))
+        print_csv(("n", "s", "i", "rank"), sorted(_h_ranks(Save(directory), covered())))
         return
-    found = products(
-        directory,
-        stem,
-        max_s,
-        max_t=max_t,
-        sphere=sphere,
-        device=device.value,
-        threads=threads,
-        memory=memory,
-    )
+    try:
+        found = products(
+            directory,
+            stem,
+            max_s,
+            max_t=max_t,
+            sphere=sphere,
+            device=device.value,
+            threads=threads,
+            memory=memory,
+        )
+    except KeyboardInterrupt:
+        note(f"stopped. {directory} holds all that was finished, and the same command resumes.")
+        raise
+    region = covered()
     if indecomposables:
         counts = Counter((x.n, x.s) for x in found.indecomposables())
         print_csv(("n", "s", "count"), ((n, s, count) for (n, s), count in counts.items()))

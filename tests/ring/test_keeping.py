@@ -99,6 +99,15 @@ def test_a_smaller_range_is_part_of_a_larger_one(tmp_path):
     assert not products(save, max_t=30, **QUIETLY).is_computed(25, 6)
 
 
+def test_a_named_range_is_resolved_first(tmp_path, cli):
+    resolve("S_2", 12, save=tmp_path, **QUIETLY)
+    assert products(tmp_path, 100, 2, max_t=16, **QUIETLY).generator(15, 1) != 0
+    assert not Save(tmp_path).is_finished(0, 17) and Save(tmp_path).box == Box(12, 8)
+    outcome = cli("products", tmp_path, "--stem", 18, "--evaluate", "h2 d0", "--device", "cpu")
+    assert outcome.out == "h0 e0\n" and "more bidegrees" in outcome.err
+    assert Save(tmp_path).box == Box(18, 11) and Save(tmp_path).is_complete()
+
+
 def test_products_go_with_the_bidegrees_that_they_rest_on(tmp_path, lifted, cli):
     directory = naive_save(tmp_path, stem=32, max_s=10)
     expected = summary(products(directory, **QUIETLY))

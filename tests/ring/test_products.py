@@ -231,7 +231,7 @@ def test_induced_maps_make_the_long_exact_sequence():
         (lambda r: r["h0 + h1"], InputError, "cannot add"),
         (lambda r: r.generator(2, 1), InputError, "rank 0"),
         (lambda r: r["h0"] * products(ext("ko", 24), **QUIETLY)["h0"], InputError, "`ring`"),
-        (lambda r: products(r.ext, 60), NotComputedError, "not been computed"),
+        (lambda r: products(r.ext, -1), InputError, "the stem must be"),
         (lambda r: products(ext("C2", 20), sphere=ext("ko", 24)), InputError, "over A is needed"),
         (lambda r: products(ext("C2", 20), sphere=ext("S_2", 9)), NotComputedError, "--stem 20"),
     ],
