@@ -21,12 +21,19 @@ from steenrod.resolution.backend import Backend
 from steenrod.resolution.tables import lane_starts
 from steenrod.secondary.formulas import y_degree, y_indices
 from steenrod.secondary.horner.jobs import ONLY_IN_B0, RING, SOURCE_SHIFT, Action
-from steenrod.secondary.horner.operators import Operator, Operators, after
+from steenrod.secondary.horner.operators import (
+    Contraction,
+    Name,
+    Operator,
+    Operators,
+    Times,
+    composite,
+)
 
 TWO, LOW, H = "2", "low", "h"
 
 Part = str | tuple[int, int]
-Rule = tuple[Part, Part, Operator]  # the target gains the operator of the source
+Rule = tuple[Part, Part, list[Name]]  # the target gains this composite of the source
 
 
 def _tail_shifts(top: int) -> dict[Part, int]:
@@ -42,35 +49,33 @@ def b0_rows(top: int) -> Ints:
     return _part_rows(_tail_shifts(top) | {LOW: 0}, top).sum(axis=0)
 
 
-def _rules(operators: Operators, ys: list[tuple[int, int]], s: int, t: int) -> Iterator[Rule]:
+def _rules(ys: list[tuple[int, int]], s: int, t: int) -> Iterator[Rule]:
     """For P = Sq(2^s e_t). A target may be beyond the last degree."""
-    times, whole = operators.times, 1 << s
+    whole = 1 << s
     for part in TWO, LOW, H:
-        yield part, part, times(whole, t)
+        yield part, part, [Times(whole, t)]
 
     # Sq(R) Y_(k,l) is the sum of the Y_(k+i,l+j) Sq(R - 2^k e_i - 2^l e_j), where Y is symmetric
     # and Y_(l,l) = 2 Sq(e_(l+1)).
     for (low, high), i, j in product(ys, (0, t), (0, t)):
         rest = whole - (bool(i) << low) - (bool(j) << high)
         if rest >= 0 and low + i == high + j:
-            yield TWO, (low, high), after(times(1, high + 1), times(rest, t))
+            yield TWO, (low, high), [Times(1, high + 1), Times(rest, t)]
         elif rest >= 0:
-            yield (min(low + i, high + j), max(low + i, high + j)), (low, high), times(rest, t)
+            yield (min(low + i, high + j), max(low + i, high + j)), (low, high), [Times(rest, t)]
 
     # The product of two monomials in B0.
-    yield TWO, LOW, operators.twos_of_times(whole, t)
+    yield TWO, LOW, [Times(whole, t, bit=1)]
     for k in range(s + 1):
-        yield (k, k + t), LOW, after(times(whole - (1 << k), t), operators.contraction(k + 1))
+        yield (k, k + t), LOW, [Times(whole - (1 << k), t), Contraction(k + 1)]
 
     # (h, r) goes to (P h + A(P, r), P r).
     if t == 1:
-        yield H, TWO, times(whole - 1, 1)
+        yield H, TWO, [Times(whole - 1, 1)]
     for low, high in ys:
         if low <= s and low + t >= high:
-            operator = times(whole - (1 << low), t)
-            for front in [(2, high)] if low + t == high else [(1, low + t), (1, high)]:
-                operator = after(times(*front), operator)
-            yield H, (low, high), operator
+            front = [Times(2, high)] if low + t == high else [Times(1, low + t), Times(1, high)]
+            yield H, (low, high), [*front, Times(whole - (1 << low), t)]
 
 
 @kernel
@@ -89,32 +94,45 @@ def _append(
             ends[row] += stop - start
 
 
-def _table(basis: MilnorBasis, stages: list[int]) -> tuple[Ints, Int32s]:
-    """The terms of each row by stage, and where they start. In each degree the rows are the tail,
-    the head of B0, and the head of a pair."""
-    top, operators, tail = basis.top, Operators(basis), _tail_shifts(basis.top)
+def _table(backend: Backend, basis: MilnorBasis, stages: list[int]) -> tuple[Ints, Int32s]:
+    """Where the terms of each row start, and the terms, by stage. In each degree the rows are the
+    tail, the head of B0, and the head of a pair."""
+    top, tail = basis.top, _tail_shifts(basis.top)
     shifts, ys = tail | {LOW: 0, H: 1}, list(y_indices(top))
     sizes = _part_rows(shifts, top)
     within = dict(zip(shifts, sizes.cumsum(axis=0) - sizes, strict=True))
     from_head = {part: within[part] - within[LOW if part in tail else part] for part in shifts}
     degree_first = starts(sizes.sum(axis=0))
 
-    def append_all(ends: Ints, terms: Int32s) -> None:
-        for stage, generator in enumerate(stages):
-            for target, source, operator in _rules(operators, ys, *GENERATORS[generator]):
-                if target in shifts:
-                    degrees = np.arange(shifts[target], top + 1)
-                    lower = np.maximum(degrees - GENERATOR_DEGREE[generator], shifts[source])
-                    rows = (degree_first[:-1] + within[target])[degrees] - basis.first[
-                        : len(degrees)
-                    ]
-                    sources = from_head[source][lower] - basis.first[lower - shifts[source]]
-                    tag = stage | ONLY_IN_B0 * (source == LOW and target != LOW)
-                    _append(operator, basis.first, rows, sources, tag, ends, terms)
+    rules = [
+        (stage, *rule)
+        for stage, generator in enumerate(stages)
+        for rule in _rules(ys, *GENERATORS[generator])
+        if rule[0] in shifts
+    ]
+    names, builder = list({name for *_, chain in rules for name in chain}), Operators(basis)
+    operators: dict[Name, Operator] = {}
+    backend.parallel_for(
+        len(names), lambda i: operators.update({names[i]: builder.build(names[i])})
+    )
 
-    append_all(counts := np.zeros(degree_first[-1], np.int64), np.zeros(0, np.int32))
+    def append_to_part(number: int, ends: Ints, terms: Int32s) -> None:
+        part = list(shifts)[number]
+        degrees = np.arange(shifts[part], top + 1)
+        rows = degree_first[degrees] + within[part][degrees] - basis.first[: len(degrees)]
+        for stage, target, source, chain in rules:
+            if target == part:
+                operator = composite([operators[name] for name in chain], basis.first[len(degrees)])
+                lower = np.maximum(degrees - GENERATOR_DEGREE[stages[stage]], shifts[source])
+                sources = from_head[source][lower] - basis.first[lower - shifts[source]]
+                tag = stage | ONLY_IN_B0 * (source == LOW and target != LOW)
+                _append(operator, basis.first, rows, sources, tag, ends, terms)
+
+    counts = np.zeros(degree_first[-1], np.int64)
+    backend.parallel_for(len(shifts), lambda i: append_to_part(i, counts, np.zeros(0, np.int32)))
     first = starts(counts)
-    append_all(first.copy(), terms := np.empty(first[-1], np.int32))
+    ends, terms = first.copy(), np.empty(first[-1], np.int32)
+    backend.parallel_for(len(shifts), lambda i: append_to_part(i, ends, terms))
     return first, terms
 
 
@@ -149,7 +167,7 @@ class Actions:
         lanes, own_first = np.empty_like(places), basis.first[:-1].repeat(basis.dimensions)
         lanes[own_first + places] = np.arange(len(places)) - own_first
 
-        self._kept = [backend.upload(array) for array in _table(basis, stages)]
+        self._kept = [backend.upload(array) for array in _table(backend, basis, stages)]
         first, terms = (buffer.address for buffer in self._kept)
         owner, (degrees_address, counts_address, lanes_address) = backend.upload_together(
             stage_degrees, counts, lanes

@@ -1,5 +1,6 @@
 """Sparse linear maps on the Steenrod algebra, in all degrees at once."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,25 @@ from steenrod.compiled.jit import kernel
 from steenrod.compiled.records import address_of, keep_alive
 from steenrod.secondary.tables import binomials_mod_4
 
+USUAL_TERMS = 16  # for each monomial; a product with more is enumerated twice
+
+
+class Times(NamedTuple):
+    """Left multiplication by Sq(r e_t): one bit of Milnor's formula, read mod 4."""
+
+    r: int
+    t: int
+    bit: int = 0
+
+
+class Contraction(NamedTuple):
+    """Sq(S) goes to Sq(S - e_slot)."""
+
+    slot: int
+
+
+Name = Times | Contraction
+
 
 class Operator(NamedTuple):
     """Monomial i, numbered through all degrees, gains sources[first[i] : first[i + 1]]."""
@@ -22,7 +42,14 @@ class Operator(NamedTuple):
 
 @kernel
 def _product_terms(
-    r: int, t: int, words: Ints, first: Ints, index: Ints, binomials: Ints, gaps: Ints, terms: Ints
+    r: int,
+    t: int,
+    words: Ints,
+    first: Ints,
+    index: Ints,
+    binomials: Ints,
+    gaps: Ints,
+    terms: Int32s,
 ) -> int:
     """The terms of Sq(r e_t) Sq(S) as rows (T, S, coefficient), and their number even if they do
     not fit. There is one for each solution of sum 2^j x_j = r, and its coefficient is the product
@@ -76,8 +103,13 @@ def _after(outer: Operator, inner: Operator) -> tuple[Int32s, Int32s]:
     return first, sources
 
 
-def after(outer: Operator, inner: Operator) -> Operator:
-    return Operator(*_after(outer, inner))
+def composite(operators: Sequence[Operator], count: int) -> Operator:
+    """The last is applied first. Only the first `count` monomials are targets."""
+    outer, *rest = operators
+    outer = Operator(outer.first[: count + 1], outer.sources[: outer.first[count]])
+    for inner in rest:
+        outer = Operator(*_after(outer, inner))
+    return outer
 
 
 def _gaps_to_nonzero(table: Ints) -> Ints:
@@ -89,44 +121,31 @@ def _gaps_to_nonzero(table: Ints) -> Ints:
 
 
 class Operators:
-    """Through the last degree of the basis. Each product is kept once it is built."""
+    """Builds them through the last degree of the basis, in any thread."""
 
     def __init__(self, basis: MilnorBasis) -> None:
         self._basis = basis
         self._degrees = np.repeat(np.arange(basis.top + 1), basis.dimensions)
         mod_4 = binomials_mod_4(basis.top + 2)
         self._binomials = {m: (mod_4 % m, _gaps_to_nonzero(mod_4 % m)) for m in (2, 4)}
-        self._room = np.empty((0, 3), np.int64)
-        self._products: dict[tuple[int, int], Operator] = {}
-        self._twos: dict[tuple[int, int], Operator] = {}
 
-    def times(self, r: int, t: int) -> Operator:
-        """Left multiplication by Sq(r e_t)."""
-        if (r, t) not in self._products:
-            self._products[r, t] = self._operator(*self._terms(r, t, 2).T[:2])
-        return self._products[r, t]
-
-    def twos_of_times(self, r: int, t: int) -> Operator:
-        """The high bits of the same, when Milnor's formula is read mod 4."""
-        if (r, t) not in self._twos:
-            terms = self._terms(r, t, 4)
-            self._twos[r, t] = self._operator(*terms[terms[:, 2] >= 2].T[:2])
-        return self._twos[r, t]
-
-    def contraction(self, slot: int) -> Operator:
-        """Sq(S) goes to Sq(S - e_slot)."""
-        basis, raised = self._basis, self._degrees + (1 << slot) - 1
-        targets = np.flatnonzero(raised <= basis.top)
-        places = basis.positions(basis.words[targets] + (1 << SLOT_SHIFT[slot]))
-        return self._operator(targets, basis.first[raised[targets]] + places)
-
-    def _terms(self, r: int, t: int, modulus: int) -> Ints:
+    def build(self, name: Name) -> Operator:
         basis = self._basis
-        tables = basis.words, basis.first, basis.index, *self._binomials[modulus]
-        while (count := _product_terms(r, t, *tables, self._room)) > len(self._room):
-            self._room = np.empty((2 * count, 3), np.int64)
-        return self._room[:count]
-
-    def _operator(self, targets: Ints, sources: Ints) -> Operator:
+        if isinstance(name, Contraction):
+            raised = self._degrees + (1 << name.slot) - 1
+            targets = np.flatnonzero(raised <= basis.top)
+            places = basis.positions(basis.words[targets] + (1 << SLOT_SHIFT[name.slot]))
+            sources = basis.first[raised[targets]] + places
+        else:
+            terms = self._terms(name.r, name.t, 2 << name.bit)
+            targets, sources, _ = terms[terms[:, 2] >> name.bit == 1].T
         first = starts(np.bincount(targets, minlength=len(self._degrees)))
         return Operator(first.astype(np.int32), sources.astype(np.int32))
+
+    def _terms(self, r: int, t: int, modulus: int) -> Int32s:
+        basis = self._basis
+        tables = basis.words, basis.first, basis.index, *self._binomials[modulus]
+        room = np.empty((USUAL_TERMS * len(basis.words), 3), np.int32)
+        while (count := _product_terms(r, t, *tables, room)) > len(room):
+            room = np.empty((count, 3), np.int32)
+        return room[:count]
