@@ -80,6 +80,22 @@ def address_of(typingctx: Any, array: Any) -> Any:
 
 
 @intrinsic
+def ints_at(typingctx: Any, address: Any, count: Any) -> Any:
+    """An int64 array over memory that something else keeps alive."""
+    result = types.Array(types.int64, 1, "C")
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        array = context.make_array(result)(context, builder)
+        data = builder.inttoptr(args[0], I64.as_pointer())
+        context.populate_array(
+            array, data=data, shape=[args[1]], strides=[I64(8)], itemsize=I64(8), meminfo=None
+        )
+        return array._getvalue()
+
+    return result(types.int64, types.int64), codegen
+
+
+@intrinsic
 def keep_alive(typingctx: Any, value: Any) -> Any:
     """A use of arrays that are otherwise reached only by address."""
     return types.void(value), lambda context, *_: context.get_dummy_value()

@@ -44,7 +44,7 @@ def default_memory() -> int:
 
 
 class CpuBackend(Backend):
-    tabulated_generators = 5
+    tabulated_generators = 6
     reads_pairs = True
     expand_bytes = 16 * MB
     tabulate_bytes = 1 * MB

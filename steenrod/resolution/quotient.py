@@ -6,14 +6,12 @@ runs on the host whatever the backend. The trivial B is the case of the zero ide
 """
 
 import threading
-from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from steenrod.algebra.basis import index_table, positions
 from steenrod.arrays import Bits, Ints, Words, pack, unpack
-from steenrod.compiled.records import table_of
 from steenrod.errors import OutOfMemoryError
 from steenrod.modules.module import Module
 from steenrod.resolution.backend import Buffer
@@ -22,22 +20,24 @@ from steenrod.resolution.cover import product
 from steenrod.resolution.expand import row_count
 from steenrod.resolution.factor import Solver
 from steenrod.resolution.frame import Frame
-from steenrod.resolution.jobs import COLUMN_FIELDS, lane_stride
-from steenrod.resolution.quotient_kernels import (
-    GUARD_WORDS,
-    Blocks,
+from steenrod.resolution.jobs import lane_stride
+from steenrod.resolution.quotient_blocks import GUARD_WORDS, Blocks, build_block, restrict
+from steenrod.resolution.quotient_steps import (
+    FACTORED_FIELDS,
+    Factored,
     Psi,
-    Reduced,
-    build_block,
-    new_cycles,
-    pack_solver,
+    Row,
+    homology,
+    keep,
+    place_solvers,
     reduce_block,
-    restrict,
+    zero_steps,
 )
 from steenrod.resolution.subalgebra import Subalgebra
 from steenrod.resolution.tables import ActionTables, AlgebraTables, lane_starts
 
 ROWS_FOR_A_THREAD = 300
+ROWS_REMEMBERED = 3
 NO_GENERATORS = np.zeros((0, 0), np.uint8)
 
 
@@ -63,6 +63,18 @@ class Quotient:
         blocks = Blocks(lane_starts(cosets.generator_degrees, unit), unit, np.zeros_like(unit))
         self._psi = Psi(blocks, np.zeros_like(first))
         self._psi_memory: list[Ints] = []
+        self._recent: dict[int, _Matrices] = {}
+
+    def remember(self, matrices: "_Matrices") -> None:
+        """Keep a row for its next window and for the row above. It must not change any more."""
+        with self._lock:
+            self._recent.pop(matrices.frame.row.s, None)
+            self._recent[matrices.frame.row.s] = matrices
+            if len(self._recent) > ROWS_REMEMBERED:
+                del self._recent[next(iter(self._recent))]
+
+    def recall(self, s: int) -> "_Matrices | None":
+        return self._recent.get(s)
 
     def psi(self, through: int) -> Psi:
         cosets, directory = self.cosets, self.actions.through(through)
@@ -84,21 +96,40 @@ class Solvers(NamedTuple):
 
 
 class _Matrices:
-    """The blocks of a frame's differential, built one degree after another."""
+    """The blocks of a frame's differential through a degree, and some of their factorisations."""
 
-    def __init__(self, frame: Frame, subalgebra: Subalgebra, module: Module) -> None:
+    def __init__(self, frame: Frame, subalgebra: Subalgebra, module: Module, through: int) -> None:
         self.frame, self._module = frame, module
         self.quotient: Quotient = frame.tables.memo(
             "quotient", subalgebra.name, lambda: Quotient(frame.tables, subalgebra)
         )
-        self.cosets, self._directory = (
-            self.quotient.cosets,
-            self.quotient.actions.through(frame.last),
-        )
+        self.cosets = self.quotient.cosets
+        self.directory = self.quotient.actions.through(frame.last)
         starts = lane_starts(self.cosets.generator_degrees, frame.ranks)
         self.blocks = Blocks(starts, frame.target_ranks, np.zeros(frame.last + 1, np.int64))
-        self._memory: dict[int, Ints | Words] = {}
+        self.factored = np.zeros((frame.last + 1, FACTORED_FIELDS), np.int64)
+        self.complete = frame.known  # through this degree the blocks have all their generators
+        self.memory: list[Any] = []
         self._images: dict[int, Bits] = {}
+        self._check_memory(subalgebra)
+        for degree in range(self._inherit() + 1, through + 1):
+            self._build(degree)
+
+    def _inherit(self) -> int:
+        """Take what an earlier window found, and return the last degree of that."""
+        earlier = self.quotient.recall(self.frame.row.s)
+        if earlier is None:
+            return 0
+        stop = min(earlier.complete, self.frame.known) + 1
+        if not np.array_equal(earlier.blocks.starts[0, :stop], self.frame.ranks[:stop]):
+            return 0
+        self.blocks.addresses[:stop] = earlier.blocks.addresses[:stop]
+        self.factored[:stop] = earlier.factored[:stop]
+        self.memory += earlier.memory
+        return stop - 1
+
+    def _check_memory(self, subalgebra: Subalgebra) -> None:
+        frame, starts = self.frame, self.blocks.starts
         columns = lane_starts(self.cosets.generator_degrees, frame.target_ranks)[-1]
         needed = int(columns @ np.maximum(starts[-1], columns // 2)) // 2
         if needed > frame.backend.host_memory:
@@ -107,24 +138,16 @@ class _Matrices:
                 f" subalgebra {subalgebra.name}: raise --memory, or ask for a smaller stem"
             )
 
-    def build(self, degree: int, own: Bits) -> None:
-        self._memory[degree] = build_block(self.cosets, self._directory, self.blocks, degree, own)
-
-    def build_known(self, degree: int) -> None:
+    def _build(self, degree: int) -> None:
         frame, own = self.frame, NO_GENERATORS
         if frame.row.s == 0:
-            return self._build_augmentation(degree)
+            self._build_augmentation(degree)
+            return
         if frame.ranks[degree]:
-            rows = frame.checked_differentials(degree)
-            own = restrict(
-                self.cosets,
-                self.quotient.positions,
-                frame.tables.block_words,
-                frame.target_ranks,
-                degree,
-                rows,
-            )
-        return self.build(degree, own)
+            rows, block_words = frame.checked_differentials(degree), frame.tables.block_words
+            positions = self.quotient.positions
+            own = restrict(self.cosets, positions, block_words, frame.target_ranks, degree, rows)
+        self.memory.append(build_block(self.cosets, self.directory, self.blocks, degree, own))
 
     def _build_augmentation(self, degree: int) -> None:
         module, frame, starts = self._module, self.frame, self.blocks.starts
@@ -143,54 +166,37 @@ class _Matrices:
             self._images[degree] = images
             block = np.zeros((dimension + GUARD_WORDS, lane_stride(len(images))), np.uint64)
             block[:dimension, : (len(images) + 63) >> 6] = pack(images.T)
-            self._memory[degree], self.blocks.addresses[degree] = block, block.ctypes.data
+            self.memory.append(block)
+            self.blocks.addresses[degree] = block.ctypes.data
 
-    def reduce(self, degree: int, columns: Ints | None = None) -> Reduced:
-        frame = self.frame
-        if columns is None:
-            count = row_count(frame.target_ranks, self.cosets.dimensions, degree)
-            if frame.row.s == 0:
-                count = self._module.dimension(frame.row.origin + degree)
-            columns = np.arange(count - 1, -1, -1)
-        return reduce_block(self.cosets, self.blocks, degree, columns)
+    def factor(self, degrees: range) -> None:
+        """Factor those that are missing, on all idle threads, since they are independent."""
+        rows = self.blocks.starts[-1]
+        missing = [d for d in reversed(degrees) if not Factored(*self.factored[d].tolist()).solver]
+        large = [degree for degree in missing if rows[degree] > ROWS_FOR_A_THREAD]
+        self.frame.backend.parallel_for(len(large), lambda i: self._factor(large[i]))
+        for degree in missing:
+            if rows[degree] <= ROWS_FOR_A_THREAD:
+                self._factor(degree)
 
-    def reduce_all(
-        self, degrees: range, with_solvers: bool
-    ) -> tuple[dict[int, Reduced], Solvers | None]:
-        """Build every block, then reduce these on all idle threads, since they are independent."""
-        frame, reduced, packed = self.frame, {}, {}
-        for degree in range(1, frame.last + 1):
-            self.build_known(degree)
+    def _factor(self, degree: int) -> None:
+        frame, cosets = self.frame, self.cosets
+        count = row_count(frame.target_ranks, cosets.dimensions, degree)
+        if frame.row.s == 0:
+            count = self._module.dimension(frame.row.origin + degree)
+        reduced = reduce_block(cosets, self.blocks, degree, np.arange(count - 1, -1, -1))
+        self.memory.append(keep(cosets, self.blocks, degree, reduced, self.factored))
 
-        def reduce(degree: int) -> None:
-            reduced[degree] = self.reduce(degree)
-            if with_solvers and degree <= frame.known:
-                packed[degree] = pack_solver(self.cosets, self.blocks, degree, reduced[degree])
-
-        large = [
-            degree
-            for degree in reversed(degrees)
-            if self.blocks.starts[-1, degree] > ROWS_FOR_A_THREAD
-        ]
-        frame.backend.parallel_for(len(large), lambda i: reduce(large[i]))
-        for degree in degrees:
-            if degree not in reduced:
-                reduce(degree)
-        if not with_solvers:
-            return reduced, None
-        arrays = [np.zeros(0, np.int64), *(array for array, _, _ in packed.values())]
-        buffer = frame.backend.upload(np.concatenate(arrays))
-        solvers, address = [Solver(0, 0, 0, 0, 0)] * (frame.last + 1), buffer.address
-        for degree, (array, columns_at, origins_at) in packed.items():
-            count, stride = (
-                (origins_at - columns_at) // COLUMN_FIELDS,
-                reduced[degree].matrix.shape[1],
-            )
-            solvers[degree] = Solver(
-                address + 8 * columns_at, count, address, stride, address + 8 * origins_at
-            )
-            address += array.nbytes
-        return reduced, Solvers(table_of(solvers, Solver), buffer)
+    def solvers(self) -> Solvers:
+        frame, backend = self.frame, self.frame.backend
+        self.factor(range(1, frame.known + 1))
+        known = self.factored[: frame.known + 1]
+        words: Any = Factored(*known.T).solver_words
+        buffer = backend.allocate((words + 7 & -8).sum())
+        table = np.zeros((frame.last + 1, len(Solver._fields)), np.int64)
+        with backend.open_port() as port:
+            place_solvers(port, known, buffer.address, table)
+        return Solvers(table, buffer)
 
 
 def _cache_key(frame: Frame, subalgebra: Subalgebra) -> tuple[str, str, int, int]:
@@ -199,24 +205,12 @@ def _cache_key(frame: Frame, subalgebra: Subalgebra) -> tuple[str, str, int, int
 
 def quotient_solvers(frame: Frame, subalgebra: Subalgebra, module: Module) -> Solvers:
     """The solvers of every degree whose generators the frame knows."""
-    solvers = frame.backend.cache.get(frame.row, _cache_key(frame, subalgebra))
+    solvers: Solvers | None = frame.backend.cache.get(frame.row, _cache_key(frame, subalgebra))
     if solvers is None:
         with frame.backend.phase("quotient"):
-            matrices = _Matrices(frame, subalgebra, module)
-            _, solvers = matrices.reduce_all(range(1, frame.known + 1), with_solvers=True)
+            solvers = _Matrices(frame, subalgebra, module, frame.known).solvers()
         frame.backend.cache.put(frame.row, _cache_key(frame, subalgebra), solvers)
-    assert solvers is not None
     return solvers
-
-
-def _images(
-    upper: _Matrices, kernels: dict[int, Reduced], first: int
-) -> Iterator[tuple[int, Reduced]]:
-    """The upper matrix on the kernel's columns, in each degree of the lower frame from `first`."""
-    for degree in range(1, upper.frame.last + 2):
-        upper.build_known(degree - 1)
-        if degree >= first:
-            yield degree, upper.reduce(degree - 1, kernels[degree].free_rows)
 
 
 def quotient_cycles(
@@ -224,29 +218,30 @@ def quotient_cycles(
 ) -> dict[int, Words]:
     """The leading parts of the generators that `own` does not know, by degree in `below`."""
     with below.backend.phase("quotient"):
-        lower, upper = _Matrices(below, subalgebra, module), _Matrices(own, subalgebra, module)
-        first, has_levels = own.known + 2, bool(subalgebra.generators)
-        kernels, solvers = lower.reduce_all(
-            range(1 if has_levels else first, below.last + 1), has_levels
+        lower = _Matrices(below, subalgebra, module, below.last)
+        upper, first = _Matrices(own, subalgebra, module, own.known), own.known + 1
+        lower.factor(range(first + 1, below.last + 1))
+        cycles, memory = zero_steps(
+            upper.cosets,
+            upper.directory,
+            upper.quotient.psi(own.last),
+            Row(lower.blocks, lower.factored),
+            Row(upper.blocks, upper.factored),
+            first,
         )
-        if solvers:
-            below.backend.cache.put(below.row, _cache_key(below, subalgebra), solvers)
-        psi, cycles = lower.quotient.psi(own.last), {}
-        for degree, image in _images(upper, kernels, first):
-            if len(image.columns) > len(image.lanes) - len(image.free_rows):
-                cycles[degree], milnor = new_cycles(
-                    lower.cosets, psi, lower.blocks, degree, kernels[degree], image.pivot_rows
-                )
-                upper.build(degree - 1, milnor)
-    return cycles
+        upper.memory, upper.complete = upper.memory + memory, own.last
+        upper.quotient.remember(upper)
+        if cycles and subalgebra.generators:
+            below.backend.cache.put(below.row, _cache_key(below, subalgebra), lower.solvers())
+    degrees = first + 1 + np.flatnonzero(upper.blocks.starts[0, first:])
+    return dict(zip(degrees.tolist(), cycles, strict=True))
 
 
 def quotient_homology(
     below: Frame, own: Frame, subalgebra: Subalgebra, module: Module, first: int
 ) -> dict[int, int]:
     """The dimension of cycles modulo boundaries, in each degree of `below` from `first` on."""
-    kernels, _ = _Matrices(below, subalgebra, module).reduce_all(
-        range(first, below.last + 1), with_solvers=False
-    )
-    images = _images(_Matrices(own, subalgebra, module), kernels, first)
-    return {degree: int(np.count_nonzero(image.pivot_rows < 0)) for degree, image in images}
+    lower = _Matrices(below, subalgebra, module, below.last)
+    upper, degrees = _Matrices(own, subalgebra, module, own.last), range(first, below.last + 1)
+    lower.factor(degrees)
+    return {d: homology(upper.cosets, lower.factored, upper.blocks, d - 1) for d in degrees}

@@ -36,7 +36,7 @@ def read_columns(
 
 
 @kernel
-def _exchange(expressions: Words, open_columns: Ints) -> NDArray[np.int32]:
+def exchange(expressions: Words, open_columns: Ints) -> NDArray[np.int32]:
     """Pair each row with a column that has no pivot, or with -1, and turn it into the update."""
     rows, paired = expressions.view(np.int64), np.full(len(expressions), -1, np.int32)
     is_taken = np.zeros(len(open_columns), np.bool_)
@@ -107,7 +107,7 @@ def _add_generators(
     paired, padded = [], []
     for i, (f, _) in enumerate(pending):
         expressions = updates[first[i] : first[i + 1]].reshape(rows[i].shape)
-        paired.append(_exchange(expressions, np.flatnonzero(f.pivot_rows < 0)))
+        paired.append(exchange(expressions, np.flatnonzero(f.pivot_rows < 0)))
         padded.append(np.resize(paired[-1], len(paired[-1]) + 1 & -2))
     _updates, addresses = backend.upload_together(updates, *padded)
     selections, permutes, jobs = [], [], []
