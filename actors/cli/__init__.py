@@ -51,6 +51,7 @@ FAILED, BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # Numba's imports alone would otherwise set off hundreds of passes
     code = run(sys.argv[1:])
     gc.freeze()  # collecting all of Numba's objects on the way out is slow, and of no use
     sys.exit(code)

@@ -25,14 +25,14 @@ from steenrod.cpu.rows import (
     run_row_selections,
 )
 from steenrod.cpu.seed import plan_batches, run_product_seeds, run_unit_seeds
-from steenrod.cpu.sharing import LINE_BYTES, Work, fetch_add, load_shared, wait_for, yield_core
+from steenrod.cpu.sharing import LINE_BYTES, Work, fetch_add, load_shared, spin, wait_for
 from steenrod.cpu.transpose import run_transposes
 from steenrod.resolution import port
 from steenrod.resolution.port import Order, PortFunction
 
 HELP = -1  # the kind of order that makes its thread helper number `count`
 NOTICES = 4
-IDLE_LOOKS = 20_000  # several milliseconds
+IDLE_LOOKS = 200_000  # several milliseconds
 
 # The lines of a notice. The crew writes the first two: how many helpers and ports it has.
 WANTED, OPEN_PORTS, _WORK, _IS_OPEN, _VISITORS, _CLAIMED, _DONE = range(7)
@@ -93,13 +93,11 @@ def _help(board: int, number: int) -> None:
         if idle > IDLE_LOOKS and not load_shared(_line(board, OPEN_PORTS)):
             return
         notice = board + idle % NOTICES * NOTICE_BYTES
-        idle += 1
+        idle = spin(idle)
         if _visit(notice):
             _run(_read_work(_line(notice, _WORK), 0))
             fetch_add(_line(notice, _VISITORS), -1)
             idle = 0
-        elif idle % NOTICES == 0:
-            yield_core()
 
 
 @portable
@@ -112,8 +110,9 @@ def _finish(notice: int, kind: int, jobs: int, count: int, context: int) -> None
     _run(work)
     wait_for(work, work.job_count)
     fetch_add(_line(notice, _IS_OPEN), -1)
+    spins = 0
     while load_shared(_line(notice, _VISITORS)):
-        yield_core()
+        spins = spin(spins)
 
 
 def _serve(notice: int, kind: int, address: int, count: int, context: int, _stages: int) -> int:

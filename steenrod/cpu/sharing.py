@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 from steenrod.compiled.jit import portable
 
 LINE_BYTES = 128  # counters that different threads write lie this far apart
-SPINS_BEFORE_YIELD = 200
+SPINS_BETWEEN_YIELDS = 1 << 13  # about 0.1 ms: on a busy machine a yield costs a whole time slice
 
 
 class Work(NamedTuple):
@@ -46,7 +46,7 @@ def load_shared(typingctx: Any, address: Any) -> Any:
 
 
 @intrinsic
-def yield_core(typingctx: Any) -> Any:
+def _yield_core(typingctx: Any) -> Any:
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         prototype = ir.FunctionType(ir.IntType(32), [])
         builder.call(cgutils.get_or_insert_function(builder.module, prototype, "sched_yield"), [])
@@ -55,14 +55,33 @@ def yield_core(typingctx: Any) -> Any:
     return types.void(), codegen
 
 
+@intrinsic
+def _pause(typingctx: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if builder.module.triple.startswith("x86"):
+            prototype = ir.FunctionType(ir.VoidType(), [])
+            name = "llvm.x86.sse2.pause"
+            builder.call(cgutils.get_or_insert_function(builder.module, prototype, name), [])
+        return context.get_dummy_value()
+
+    return types.void(), codegen
+
+
+@portable
+def spin(spins: int) -> int:
+    """Pass a moment in a loop that waits, and count it."""
+    _pause()
+    if (spins + 1) % SPINS_BETWEEN_YIELDS == 0:
+        _yield_core()
+    return spins + 1
+
+
 @portable
 def wait_for(work: Work, count: int) -> None:
     """Return once this many jobs are done."""
     spins = 0
     while load_shared(work.done) < count:
-        spins += 1
-        if spins > SPINS_BEFORE_YIELD:
-            yield_core()
+        spins = spin(spins)
 
 
 @portable
