@@ -11,6 +11,7 @@ from numba.extending import intrinsic
 
 from steenrod.compiled.jit import portable
 from steenrod.compiled.memory import load_i64
+from steenrod.compiled.search import last_start_within
 
 WARP = 32
 
@@ -32,10 +33,5 @@ def divide(typingctx: Any, count: Any, size: Any) -> Any:
 def locate(thread: int, first_warps: int, low: int, high: int, each: int) -> tuple[int, int]:
     """The job, among low <= job < high, of a thread that takes `each` items, and its first item."""
     warp = load_i64(first_warps, low) + (thread >> 5)
-    while high - low > 1:
-        middle = (low + high) >> 1
-        if load_i64(first_warps, middle) <= warp:
-            low = middle
-        else:
-            high = middle
+    low = last_start_within(first_warps, low, high, warp)
     return low, (warp - load_i64(first_warps, low)) * WARP * each + (thread & WARP - 1)

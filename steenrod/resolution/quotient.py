@@ -13,10 +13,10 @@ import numpy as np
 from steenrod.algebra.basis import index_table, positions
 from steenrod.arrays import Bits, Ints, Words, pack, unpack
 from steenrod.errors import OutOfMemoryError
+from steenrod.linalg.unpacked import product
 from steenrod.modules.module import Module
 from steenrod.resolution.backend import Buffer
 from steenrod.resolution.cosets import basis_lanes
-from steenrod.resolution.cover import product
 from steenrod.resolution.expand import row_count
 from steenrod.resolution.factor import Solver
 from steenrod.resolution.frame import Frame

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steenrod.algebra.actions import Int32s
 from steenrod.arrays import Bits, Ints, Words, word_count
 from steenrod.compiled.jit import kernel, portable
 from steenrod.compiled.memory import bit_count, load_i64
@@ -101,7 +102,7 @@ def _inverse(reduced: Reduced) -> Ints:
 
 
 @kernel
-def _add_generators(blocks: Blocks, degree: int, reduced: Reduced, inverse: Ints) -> Ints:
+def _add_generators(blocks: Blocks, degree: int, reduced: Reduced, inverse: Ints) -> Int32s:
     """Update the inverse as solvers.py does, and return the column that each generator took."""
     own, (count, stride) = blocks.starts[0, degree], inverse.shape
     rows, updates = np.zeros((own, stride), np.int64), np.zeros((own, stride), np.uint64)
@@ -255,4 +256,4 @@ def homology(cosets: Cosets, below: Ints, own: Blocks, degree: int) -> int:
     lower = _read_factored(address_of(below), degree + 1)
     reduced = reduce_block(cosets, own, degree, ints_at(lower.free_rows, lower.free_count))
     taken = _add_generators(own, degree, reduced, _inverse(reduced))
-    return np.count_nonzero(reduced.pivot_rows < 0) - np.count_nonzero(taken >= 0)
+    return int(np.count_nonzero(reduced.pivot_rows < 0) - np.count_nonzero(taken >= 0))
