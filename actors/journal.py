@@ -13,6 +13,7 @@ import msgspec
 
 from actors.core.commands import Command
 from actors.core.events import Event, Started
+from actors.core.policy import policy_named
 from steenrod.errors import InputError
 
 LOG_FILE = "log.jsonl"
@@ -24,8 +25,9 @@ _BLOCK_BYTES = 1 << 16
 class Entry(msgspec.Struct, omit_defaults=True):
     event: Event
     commands: list[Command] = []
-    format: int | None = None  # this and the date stand beside Started only
+    format: int | None = None  # this and the next two stand beside Started only
     date: str | None = None
+    policy_version: int = 1
 
 
 class _Format(msgspec.Struct):
@@ -42,6 +44,7 @@ class Journal:
         entry = Entry(event, commands)
         if type(event) is Started:
             entry.format, entry.date = FORMAT, datetime.now(UTC).isoformat(timespec="seconds")
+            entry.policy_version = policy_named(event.settings.policy).VERSION
         self._file.write(self._encoder.encode(entry) + b"\n")
         self._file.flush()
 

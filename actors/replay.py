@@ -8,6 +8,8 @@ import msgspec
 
 from actors.core import commands, events
 from actors.core.machine import Core
+from actors.core.policy import policy_named
+from actors.core.recorded import Recorded
 from actors.core.tasks import Kind, Task
 from actors.journal import Entry, read_journal
 from steenrod.errors import InputError, SteenrodError
@@ -28,13 +30,14 @@ class Replay:
     decisions: int = 0
     lives: int = 0
     torn: bool = False
+    recorded: bool = False  # some placements were an earlier policy's, and were only checked
 
     def __iter__(self) -> Iterator[tuple[int, Entry]]:
         for number, entry in read_journal(self.path):
             if entry is None:
                 self.torn = True
                 return
-            decided = self._handle(number, entry.event)
+            decided = self._handle(number, entry)
             if decided != entry.commands:
                 raise ReplayError(
                     f"event {number} differs.\n  event:   {_json(entry.event)}\n"
@@ -50,14 +53,17 @@ class Replay:
                 break
         return self
 
-    def _handle(self, number: int, event: events.Event) -> list[commands.Command]:
+    def _handle(self, number: int, entry: Entry) -> list[commands.Command]:
+        event = entry.event
         try:
             if isinstance(event, events.Started):
                 event.plan.validate()
-                self.core = Core(event)
+                self.core = Core(event, self._stand_in(event.settings.policy, entry.policy_version))
                 self.lives += 1
             if self.core is None:
                 raise InputError(f"{self.path} does not begin with the start of a run")
+            if isinstance(policy := self.core.board.policy, Recorded):
+                policy.logged = entry.commands
             decided = self.core.handle(event)
             if self.validate:
                 self.core.board.validate()
@@ -69,6 +75,13 @@ class Replay:
                 f"event {number} cannot follow the ones before it ({error!r:.200}):\n"
                 f"  {_json(event)}"
             ) from error
+
+    def _stand_in(self, policy: str, version: int) -> type[Recorded] | None:
+        current = policy_named(policy).VERSION
+        if version > current:
+            raise InputError(f"{self.path} was written by a later version of {policy}: upgrade")
+        self.recorded |= version < current
+        return Recorded if version < current else None
 
 
 def _json(value: object) -> str:

@@ -17,21 +17,31 @@ from actors.core import commands, events
 from actors.core.machine import Core
 from actors.core.plan import Settings
 from actors.core.policy import DEFAULT_POLICY
+from actors.core.state import RELAYS
 from actors.core.tasks import Kind
 from actors.journal import Journal
+from actors.planning.estimate import Problem
+from actors.planning.model import builtin_model
 from actors.plans import plan_for
+from actors.simulation.world import World
 from steenrod.grading import Box
 from steenrod.modules.lookup import load_module
 from steenrod.resolution.rule import RULE
+
+SHARES = {Kind.FUSED: 1, Kind.SWEEP: 0.7, Kind.IMAGE: 0.3, Kind.MASK: 0.001}  # of a window's time
 
 
 def run(started: events.Started, workers: int, journal: Journal) -> None:
     """A whole run. Tasks take their estimated time, and only the core and the log are timed."""
     core, dice = Core(started), random.Random(0)
+    all_ranks = World(Problem(started.plan, started.plan.ranks, builtin_model("cuda"))).ranks
     seconds_per_cost = 3600 / core.board.dag.progress()[1]
     due = [(0.0, -1, started)]
-    due += [(0.0, i, events.Joined(0.0, f"w{i}", "NVIDIA", memory=1 << 36)) for i in range(workers)]
-    count, order, deciding, logging = 0, workers, 0.0, 0.0
+    due += [
+        (0.0, i, events.Joined(0.0, f"w{i}", "NVIDIA", RELAYS, memory=1 << 36))
+        for i in range(workers)
+    ]
+    count, order, deciding, logging, pricing = 0, workers, 0.0, 0.0, 0.0
     while not core.board.stopped:
         now, _, event = heapq.heappop(due)
         began = time.perf_counter()
@@ -40,6 +50,8 @@ def run(started: events.Started, workers: int, journal: Journal) -> None:
         journal.record(event, decided)
         deciding, logging = deciding + handled - began, logging + time.perf_counter() - handled
         count += 1
+        if count == 2:  # the first worker to join has the whole box priced
+            pricing = handled - began
         for command in decided:
             order += 1
             if isinstance(command, commands.ExamineResidual):
@@ -48,18 +60,19 @@ def run(started: events.Started, workers: int, journal: Journal) -> None:
             elif isinstance(command, commands.Assign):
                 task = command.task
                 seconds = core.board.dag.rows[task.s].cost(task.start, task.stop) * seconds_per_cost
-                seconds *= dice.uniform(0.8, 1.2) / (
-                    1 if task.kind is Kind.FUSED else 22 * task.parts
-                )
-                ranks = (1,) * (task.stop - task.start)
-                levels = tuple(range(1, 11)) if task.kind is Kind.LEAD else None
+                seconds *= dice.uniform(0.8, 1.2) * SHARES.get(task.kind, 1 / 22) / task.parts
+                degrees = task.degrees if task.kind is Kind.IMAGE else range(task.start, task.stop)
+                ranks = tuple(all_ranks[task.s][t - task.s] for t in degrees)
+                last = 4 if task.subalgebra == "A(1)" else 10
+                levels = tuple(range(1, last + 1)) if task.kind is Kind.LEAD else None
                 done = events.Done(
                     now + seconds, command.worker, command.attempt, seconds, ranks, levels
                 )
                 heapq.heappush(due, (done.now, order, done))
     print(
-        f"{count:,} events, none a heartbeat: {count / deciding:,.0f} a second in the core, "
-        f"{count / (deciding + logging):,.0f} with the log"
+        f"{count:,} events, none a heartbeat: {count / (deciding - pricing):,.0f} a second in the "
+        f"core, {count / (deciding - pricing + logging):,.0f} with the log\n"
+        f"the first join took {pricing:.3f} s; with it, {count / deciding:,.0f} a second"
     )
 
 

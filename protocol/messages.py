@@ -135,10 +135,24 @@ class Servers(Message, frozen=True):
 
 
 class Run(Message, frozen=True):
-    """Arrays: corrections to contract, the residual to solve, or those of `levels` to finish."""
+    """Arrays: corrections to contract, the residual to solve, or those of `levels` to finish.
+
+    In a relayed window the masks come first, and a sweep or a lead has each degree's new columns.
+    """
 
     attempt: Count
-    kind: Literal["fused", "lead", "contract", "solve", "finish", "check", "calibrate"]
+    kind: Literal[
+        "fused",
+        "mask",
+        "image",
+        "sweep",
+        "lead",
+        "contract",
+        "solve",
+        "finish",
+        "check",
+        "calibrate",
+    ]
     s: Count = 0
     start: Degree = 0
     stop: Degree = 0
@@ -148,6 +162,9 @@ class Run(Message, frozen=True):
     parts: Count = 1
     ranks: tuple[Count, ...] = ()
     levels: tuple[Count, ...] = ()
+    degrees: tuple[Degree, ...] = ()  # this and the rest go only to a worker that relays
+    masked: tuple[Degree, ...] = ()  # the degrees of the masks
+    frontiers: tuple[tuple[Count, Degree], ...] = ()  # (s, t): row s is finished below t
 
 
 class Cancel(Message, frozen=True):

@@ -42,6 +42,10 @@ def command(
         raise InputError(f"{replay.path} holds no events")
     if replay.torn:
         note("the last line is torn, as a crash leaves it, and was ignored")
+    if replay.recorded:
+        note(
+            "an earlier version of the policy wrote this log: its choices were checked, not derived"
+        )
     if until is not None and replay.agreed < until:
         note(f"the log ends after {replay.agreed} events")
     if task is not None and not steps:

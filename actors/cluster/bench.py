@@ -3,7 +3,10 @@
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 
+from msgspec.structs import replace
+
 from actors.cluster.calibration import digest_of, resolve_known_range
+from actors.cluster.relay import RelayEngine, Share
 from actors.cluster.rows import HeldRows
 from actors.cluster.shipping import Shipper
 from protocol.frames import Packet
@@ -23,7 +26,7 @@ class Bench:
     def __init__(self, backend: Backend, module: Module, box: Box, rows: HeldRows) -> None:
         self.backend, self.module, self.box, self.rows = backend, module, box, rows
         self._offload: Offload | None = None
-        self._made: Engine | None = None
+        self._made: RelayEngine | None = None
         self._lock = threading.Lock()
 
     def ship(self, above_rows: int, shipper: Shipper) -> None:
@@ -33,25 +36,29 @@ class Bench:
         if run.kind == "calibrate":
             digest = digest_of(resolve_known_range(self.backend, self.rows.rule))
             return Packet(Result(run.attempt, digest=digest))
+        for s, frontier in run.frontiers:
+            self._engine().release(s, frontier)
         if run.kind == "check":
             return self._check(run)
         engine, window = self._engine(), Window(run.s, run.start, run.stop, run.subalgebra)
-        if run.kind == "fused":
-            return _by_degree(run, engine.resolve_window(window))
-        if run.kind == "lead":
-            return _lead(run, engine, window)
-        if run.kind == "finish":
-            corrections = dict(zip(run.levels, arrays, strict=True))
-            return _by_degree(run, engine.finish(window, run.ranks, corrections))
-        step = engine.contract if run.kind == "contract" else engine.solve
-        patch = step(window, run.ranks, run.level, arrays[0], run.part, run.parts)
-        return Packet(Result(run.attempt, offset=int(patch.start)), [patch.words])
+        if run.kind != "sweep" and not run.degrees:
+            return _step(run, engine, window, arrays)
+        count = len(run.masked)
+        masks, arrays = dict(zip(run.masked, arrays[:count], strict=True)), arrays[count:]
+        leads = run.kind in ("sweep", "lead")
+        columns = dict(zip(window.degrees, arrays, strict=True)) if leads else {}
+        share = Share(run.degrees, masks, columns)
+        if run.kind in ("mask", "image"):
+            work = engine.masks if run.kind == "mask" else engine.images
+            return Packet(Result(run.attempt), work(window, share))
+        with engine.sharing(share):
+            return _step(replace(run, part=0, parts=1), engine, window, arrays)
 
-    def _engine(self) -> Engine:
+    def _engine(self) -> RelayEngine:
         """Made inside a task, since that can fail for want of memory."""
         with self._lock:
             if self._made is None:
-                self._made = Engine(self.module, self.box, self.rows, self.backend)
+                self._made = RelayEngine(self.module, self.box, self.rows, self.backend)
                 self._made.offload = self._offload
             return self._made
 
@@ -75,6 +82,19 @@ class Bench:
             saved = self.rows.differentials(run.s, t)
             if len(saved) != len(again[t]) or saved.tobytes() != again[t].tobytes():
                 yield t, "a second computation gives another answer"
+
+
+def _step(run: Run, engine: Engine, window: Window, arrays: Sequence[Words]) -> Packet:
+    if run.kind in ("fused", "sweep"):
+        return _by_degree(run, engine.resolve_window(window))
+    if run.kind == "lead":
+        return _lead(run, engine, window)
+    if run.kind == "finish":
+        corrections = dict(zip(run.levels, arrays, strict=True))
+        return _by_degree(run, engine.finish(window, run.ranks, corrections))
+    step = engine.contract if run.kind == "contract" else engine.solve
+    patch = step(window, run.ranks, run.level, arrays[0], run.part, run.parts)
+    return Packet(Result(run.attempt, offset=int(patch.start)), [patch.words])
 
 
 def _by_degree(run: Run, differentials: Mapping[int, Words]) -> Packet:

@@ -13,11 +13,11 @@ from xxhash import xxh3_64
 
 from actors.cluster.inspection import Inspector
 from actors.cluster.ledger import Ledger
-from actors.cluster.rows import Feed, rows_read_by
+from actors.cluster.rows import Feed
 from actors.core import commands, events
 from actors.core.machine import Core
 from actors.core.plan import Settings
-from actors.core.tasks import Cause, Kind
+from actors.core.tasks import Cause, Kind, rows_read_by
 from actors.journal import LOG_FILE, Journal
 from actors.local import store
 from actors.net.address import Address, publish
@@ -213,14 +213,16 @@ class Coordinator:
         digest = xxh3_64()
         for array in arrays:
             digest.update(array.reshape(-1).data)
+        ranks = result.ranks
+        if result.levels is None:
+            by_degree = task is not None and task.kind is Kind.IMAGE
+            ranks = tuple(len(array) for array in arrays if by_degree or array.ndim > 1)
         return events.Done(
             self.now,
             name,
             result.attempt,
             round(result.seconds, 6),
-            result.ranks
-            if result.levels is not None
-            else tuple(len(a) for a in arrays if a.ndim > 1),
+            ranks,
             result.levels,
             result.digest if task and task.kind is Kind.CALIBRATE else digest.hexdigest(),
             sum(array.nbytes for array in arrays),
@@ -246,11 +248,13 @@ class Coordinator:
     def _obey(self, command: commands.Command, payload: Packet | None) -> events.Event | None:
         match command:
             case commands.Assign(name, attempt, task):
-                peer, held = self.peers[name], self.core.board.workers[name].attempts.values()
+                peer, worker = self.peers[name], self.core.board.workers[name]
+                held = worker.attempts.values()
                 assert peer.feed is not None
                 in_use = {s for other in held for s in rows_read_by(other.job.task)}
                 peer.link.post_all(peer.feed.before(task, in_use))
-                peer.link.post(*self.ledger.order(attempt, task))
+                news = peer.feed.frontiers(task, self.core.board.dag) if worker.relays else ()
+                peer.link.post(*self.ledger.order(attempt, task, news))
             case commands.Merge(task):
                 assert payload and isinstance(payload.message, messages.Result)
                 self.ledger.merge(task, payload.message, payload.arrays)
@@ -259,6 +263,7 @@ class Coordinator:
                 rows = dict(enumerate(payload.arrays, task.start))
                 store(self.save, command, rows, payload.message.peak_memory)
                 self.ledger.forget(task.s, task.start)
+                self.ledger.release(task.s)
                 if self.settings.inspect:
                     return self._inspector.inspect(self.now, task)
             case commands.ExamineResidual(s, start):
@@ -269,6 +274,7 @@ class Coordinator:
                 self.peers[name].link.post(messages.Servers(list(addresses)))
             case commands.Abandon(s, start):
                 self.ledger.forget(s, start)
+                self.ledger.masks.clear()  # one may be what is wrong
             case commands.Discard():
                 self._discard(command)
             case commands.Quarantine(name, until, reason):
@@ -292,6 +298,7 @@ class Coordinator:
         gone = sum(len(self.save.discard(row, t)) for row in sorted(rows))
         self.log.error("discarded", bidegrees=gone, reason=command.reason)
         self._inspector.balanced.clear()
+        self.ledger.masks.clear()
         for peer in self.peers.values():
             if peer.feed is not None:
                 peer.feed.clear()

@@ -13,6 +13,7 @@ import psutil
 from actors.cluster.bench import Bench
 from actors.cluster.rows import HeldRows
 from actors.cluster.shipping import Reduction
+from actors.core.state import RELAYS
 from actors.device_clock import DeviceClock
 from actors.devices import open_backend
 from actors.version import VERSION
@@ -31,7 +32,7 @@ STRIDE_WORDS = 8
 
 @cache
 def _build() -> str:
-    return f"steenrod-actors {VERSION}, numba {version('numba')}"
+    return f"steenrod-actors {VERSION}, numba {version('numba')}{RELAYS}"
 
 
 class Hardware:

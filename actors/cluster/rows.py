@@ -4,7 +4,8 @@ from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 
-from actors.core.tasks import Kind, Task
+from actors.core.dag import Dag
+from actors.core.tasks import Kind, Task, rows_read_by
 from protocol.errors import ProtocolError
 from protocol.frames import Packet
 from protocol.messages import Evict, Ranks, Rows
@@ -14,14 +15,6 @@ from steenrod.grading import Bidegree
 from steenrod.save.reader import Save
 
 PACKET_BYTES = 16 << 20
-
-
-def rows_read_by(task: Task) -> range:
-    """The rows whose differentials the task reads. It also reads the ranks of rows s - 2 to s."""
-    if task.kind is Kind.CALIBRATE:
-        return range(0)
-    own = task.kind in (Kind.FUSED, Kind.LEAD, Kind.CHECK)
-    return range(max(task.s - 1, 0), task.s + own)
 
 
 @dataclass
@@ -37,6 +30,7 @@ class Feed:
         self._save, self._budget = save, budget
         self._ranks: dict[int, set[int]] = {}
         self._rows: dict[int, _Sent] = {}  # newest last
+        self._told: dict[int, int] = {}  # by row, its frontier as the worker knows it
 
     def clear(self) -> None:
         self._ranks.clear()
@@ -56,6 +50,21 @@ class Feed:
             sent.nbytes += sum(records[s, t].size for t in degrees)
             rows.append(self._read(s, degrees))
         return chain(self._make_room(in_use), ranks, *rows)
+
+    def frontiers(self, task: Task, dag: Dag) -> tuple[tuple[int, int], ...]:
+        """News of the rows above those that the worker has read, so that it can free its caches."""
+        news = []
+        for s, told in list(self._told.items()):
+            row = dag.rows[s]
+            if row.frontier != told:
+                news.append((s, row.frontier))
+                self._told[s] = row.frontier
+            if row.frontier == row.stop:
+                del self._told[s]
+        for s in rows_read_by(task):
+            if s + 1 < len(dag.rows):
+                self._told.setdefault(s + 1, dag.rows[s + 1].first)
+        return tuple(news)
 
     def _unsent(self, s: int, stop: int, sent: set[int]) -> list[int]:
         records = self._save.index.records

@@ -6,6 +6,7 @@ from actors.core.events import Started
 from actors.core.policy import Policy, policy_named
 from actors.core.state import Attempt, Job, Setbacks, Standing, Sweep, Worker
 from actors.core.tasks import Kind, Task
+from steenrod.algebra.monomials import MAX_DEGREE
 
 REMEMBERED_ROWS = 32
 
@@ -23,6 +24,7 @@ class Board:
         self.ready: dict[Task, Job] = {}  # jobs with no live attempt, oldest first
         self.attempts: dict[int, Attempt] = {}  # all that hold a slot, oldest first
         self.attempts_made = 0
+        self.older_workers = 0  # that cannot do the tasks of a relayed window
         self.commands: list[Command] = []
         self.stopped: Stop | None = None
         self.policy = (policy or policy_named(self.settings.policy))(self)
@@ -34,16 +36,20 @@ class Board:
 
         The window ends at `stop`, or as late as it can. What is cut off is the next opening.
         """
-        opening = self.dag.openings[s]
-        start, stop = opening.start, opening.available if stop is None else stop
-        assert start < stop <= opening.available, "the window's prerequisites are finished"
-        setbacks = self.setbacks[s, start] = self.setbacks.get((s, start)) or Setbacks()
-        if setbacks.split is not None:
-            split = setbacks.split
+        sweep = self.claim(s, self.dag.openings[s].available if stop is None else stop)
+        if sweep.setbacks.split is not None:
+            split = sweep.setbacks.split
         kind = Kind.LEAD if split and self.settings.may_split else Kind.FUSED
-        sweep = self.sweeps[s, start] = Sweep(s, start, stop, opening.span, setbacks)
-        self.dag.claim(s, start, stop)
-        return self.post(Task(kind, s, start, stop, opening.span.subalgebra), setbacks, sweep)
+        task = Task(kind, s, sweep.start, sweep.stop, sweep.span.subalgebra)
+        return self.post(task, sweep.setbacks, sweep)
+
+    def may_relay(self, s: int) -> bool:
+        """Whether `sweeps.relay` may open the next window of row s. An ideal has no matrices."""
+        opening = self.dag.openings[s]
+        if self.older_workers or not self.settings.may_split or opening.span.reach > MAX_DEGREE:
+            return False
+        setbacks = self.setbacks.get((s, opening.start))
+        return setbacks is None or (setbacks.may_relay and setbacks.split is None)
 
     def may_run(self, job: Job, worker: Worker) -> bool:
         """False if the worker is running this job, or should leave it to another."""
@@ -69,6 +75,15 @@ class Board:
         return self.assign(job, worker)
 
     # For the rest of the core.
+
+    def claim(self, s: int, stop: int) -> Sweep:
+        opening = self.dag.openings[s]
+        start, span = opening.start, opening.span
+        assert start < stop <= opening.available, "the window's prerequisites are finished"
+        setbacks = self.setbacks[s, start] = self.setbacks.get((s, start)) or Setbacks()
+        sweep = self.sweeps[s, start] = Sweep(s, start, stop, span, setbacks)
+        self.dag.claim(s, start, stop)
+        return sweep
 
     def assign(self, job: Job, worker: Worker) -> Attempt:
         self.attempts_made += 1

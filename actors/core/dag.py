@@ -1,12 +1,13 @@
 """The DAG of bidegrees: (s, t) needs row s - 1 through t - 1, and row s through t - reach."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from actors.core.plan import UNKNOWN, Plan, Span
 
 
-class Opening(NamedTuple):
+class Opening(Struct, frozen=True, gc=False):
     """The next window of a row. It may run now up to any stop in start + 1 .. available."""
 
     s: int
@@ -46,6 +47,7 @@ class Dag:
         self.remaining = sum(row.done.count(0) for row in self.rows)
         self.openings: dict[int, Opening] = {}  # by row: those of which some part can run
         self.whole: dict[int, Opening] = {}  # those that can run whole, oldest first
+        self.changed: dict[int, None] = {}  # rows whose opening is new; a policy may clear it
         for s in range(len(self.rows)):
             self._refresh(s)
 
@@ -75,7 +77,10 @@ class Dag:
         if start == row.frontier:
             row.find_frontier()
             for above in range(s, min(s + 3, len(self.rows))):
-                if above not in self.whole:
+                # Row s + 2 waits for row s directly only where damage had left a hole.
+                if above not in self.whole and (
+                    above < s + 2 or self.rows[s + 1].frontier > start + 1
+                ):
                     self._refresh(above)
 
     def discard(self, s: int, t: int, slope: int) -> None:
@@ -107,9 +112,10 @@ class Dag:
         opening = self._opening(s)
         if opening is None:
             self.openings.pop(s, None)
-        else:
-            self.openings[s] = opening
-        if opening is None or opening.available < opening.stop:
+            self.whole.pop(s, None)
+            return
+        self.openings[s], self.changed[s] = opening, None
+        if opening.available < opening.stop:
             self.whole.pop(s, None)
         else:
             self.whole[s] = opening
@@ -124,8 +130,8 @@ class Dag:
         available = row.frontier + span.reach
         if s > 0:
             available = min(available, rows[s - 1].frontier + 1)
-        if s > 1:  # this matters only where damage has left a hole
-            available = min(available, rows[s - 2].frontier + 2)
+        if s > 1 and rows[s - 2].frontier + 2 < available:  # only where damage has left a hole
+            available = rows[s - 2].frontier + 2
         if available <= start:
             return None
         if row.frontier < start and span.reach > start + 1 - rows[0].first:

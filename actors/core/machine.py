@@ -95,6 +95,10 @@ class Core:
             event.threads,
             heard=event.now,
         )
+        if not worker.relays:
+            board.older_workers += 1
+            for sweep in [sweep for sweep in board.sweeps.values() if sweep.relayed and sweep.jobs]:
+                board.abandon(sweep)
         board.policy.joined(worker)
         if self.servers:
             self._advertise([worker.name])
@@ -132,6 +136,7 @@ class Core:
         board = self.board
         board.set_standing(worker, Standing.RETIRING)
         del board.workers[worker.name]
+        board.older_workers -= not worker.relays
         for attempt in list(worker.attempts.values()):
             live = attempt.live
             board.settle(attempt)
@@ -193,7 +198,9 @@ class Core:
         if worker.name in sweep.authors:
             sweep.authors.remove(worker.name)
         sweep.authors.append(worker.name)
-        if task.kind not in (Kind.SOLVE, Kind.CONTRACT):
+        if task.kind is Kind.IMAGE:
+            sweeps.note_ranks(sweep, task, event.ranks)
+        elif task.kind not in (Kind.MASK, Kind.SOLVE, Kind.CONTRACT):
             assert len(event.ranks) == task.stop - task.start, "a rank for each degree"
             sweep.ranks = event.ranks
             if task.kind is not Kind.LEAD or event.levels is None:

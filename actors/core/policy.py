@@ -27,11 +27,13 @@ DEFAULT_POLICY = "longest-chain"  # of `actors coordinator`
 class Policy:
     """Decides what runs where. Only `schedule` must be written."""
 
+    VERSION = 1  # raised whenever a change, to its prices too, could alter a decision
+
     def __init__(self, board: "Board") -> None:
         self.board = board
 
     def schedule(self) -> None:
-        """Call `board.open` and `board.start` at will.
+        """Call `board.open`, `sweeps.relay` and `board.start` at will.
 
         Runs after each event but a heartbeat, if some worker has a free slot.
         """
@@ -40,6 +42,14 @@ class Policy:
     def parts(self, sweep: Sweep, kind: Kind, level: int) -> int:
         """Into how many tasks to cut the solve or contract stage that is about to begin."""
         return 1
+
+    def shares(self, sweep: Sweep, kind: Kind, level: int) -> list[tuple[int, ...]]:
+        """For a stage of a relayed window, the degrees of the matrices that each task is to use.
+
+        Masks, images and leads must cover the window, and solves all that their level reads. To
+        give no leads is to ask for the whole sweep in one task.
+        """
+        raise NotImplementedError
 
     def forecast(self) -> float | None:
         """Seconds until the run ends. This is not in the log, so it must change nothing."""

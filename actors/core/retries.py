@@ -17,6 +17,10 @@ def failed(trust: Trust, job: Job, worker: Worker, failure: Failed) -> None:
     board, setbacks, sweep = trust.board, job.setbacks, job.sweep
     if sweep is not None and failure.cause is Cause.MEMORY and _shrink(trust, job, sweep):
         return
+    if sweep is not None and sweep.relayed and failure.cause is not Cause.RESIDUAL:
+        setbacks.may_relay = False  # the fault may lie in what another worker gave this task
+        board.abandon(sweep)
+        return
     board.requeue(job)
     if sweep is not None and failure.cause is Cause.RESIDUAL:
         bad_residual(trust, sweep, worker.name, failure.detail)
@@ -84,6 +88,8 @@ def _shrink(trust: Trust, job: Job, sweep: Sweep) -> bool:
     board, setbacks, task = trust.board, sweep.setbacks, job.task
     if sweep.stop - sweep.start > 1:
         board.dag.shorten(sweep.s, sweep.start, (sweep.stop - sweep.start) // 2)
+    elif sweep.relayed:
+        return False
     elif task.kind is Kind.FUSED and board.settings.may_split and setbacks.split is None:
         setbacks.split, setbacks.least_parts = True, 2
     elif task.kind in (Kind.SOLVE, Kind.CONTRACT) and task.parts < MOST_PARTS_FOR_MEMORY:

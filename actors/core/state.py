@@ -6,6 +6,8 @@ from enum import StrEnum
 from actors.core.plan import Span
 from actors.core.tasks import Task
 
+RELAYS = ", relays"  # ends the build of a worker that can do the tasks of a relayed window
+
 
 class Standing(StrEnum):
     ACTIVE = "active"
@@ -36,6 +38,10 @@ class Worker:
     def kind(self) -> tuple[str, str]:
         return self.device, self.build
 
+    @property
+    def relays(self) -> bool:
+        return self.build.endswith(RELAYS)
+
 
 @dataclass(slots=True, eq=False)
 class Setbacks:
@@ -47,6 +53,7 @@ class Setbacks:
     blamed: list[str] = field(default_factory=list)  # quarantined for its residual
     split: bool | None = None  # overrides the policy
     least_parts: int = 1
+    may_relay: bool = True
 
     def note_failure(self, worker: Worker) -> None:
         self.avoid.add(worker.name)
@@ -67,7 +74,8 @@ class Sweep:
     span: Span
     setbacks: Setbacks
     jobs: dict[Task, "Job"] = field(default_factory=dict)  # what is left of the present stage
-    ranks: tuple[int, ...] = ()  # known once the lead is in
+    relayed: bool = False
+    ranks: tuple[int, ...] = ()  # known once the lead is in, or the images
     levels: list[int] = field(default_factory=list)  # those not yet begun
     authors: list[str] = field(default_factory=list)
     seconds: float = 0.0

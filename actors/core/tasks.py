@@ -8,6 +8,9 @@ from msgspec import Struct
 class Kind(StrEnum):
     FUSED = "fused"  # a whole sweep
     LEAD = "lead"  # the zero steps of a split sweep
+    MASK = "mask"  # of a relayed window: the free rows of the matrices of the row below
+    IMAGE = "image"  # then the window's own matrices, which name the new generators
+    SWEEP = "sweep"  # then all the rest, unless that is split
     CONTRACT = "contract"
     SOLVE = "solve"
     FINISH = "finish"
@@ -24,6 +27,7 @@ class Task(Struct, frozen=True, array_like=True, cache_hash=True):
     level: int = 0
     part: int = 0
     parts: int = 1
+    degrees: tuple[int, ...] = ()  # in a relayed window: the t of the matrices that this part uses
 
     @property
     def id(self) -> str:
@@ -33,7 +37,19 @@ class Task(Struct, frozen=True, array_like=True, cache_hash=True):
         name = f"{self.kind.value}/s{self.s}/t{self.start}-{self.stop - 1}"
         if self.kind in (Kind.SOLVE, Kind.CONTRACT):
             name += f"/level{self.level}/{self.part + 1}of{self.parts}"
+        elif self.parts > 1:
+            name += f"/{self.part + 1}of{self.parts}"
         return name
+
+
+def rows_read_by(task: Task) -> range:
+    """The rows whose differentials the task reads. It also reads the ranks of rows s - 2 to s."""
+    if task.kind is Kind.CALIBRATE:
+        return range(0)
+    if task.kind is Kind.IMAGE:
+        return range(task.s, task.s + 1)
+    own = task.kind in (Kind.FUSED, Kind.LEAD, Kind.CHECK) and not task.degrees
+    return range(max(task.s - 1, 0), task.s + own)
 
 
 class Cause(StrEnum):

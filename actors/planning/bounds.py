@@ -7,7 +7,8 @@ import numpy as np
 from actors.core.plan import UNKNOWN
 from actors.core.tasks import Kind, Task
 from actors.planning.fleet import Fleet
-from actors.planning.prices import Holdings, Prices, Seconds
+from actors.planning.holdings import Holdings
+from actors.planning.prices import Prices, Seconds
 
 
 class Bounds(NamedTuple):

@@ -11,8 +11,9 @@ from actors.core.plan import UNKNOWN, Plan, Span
 from actors.core.tasks import Kind, Task
 from actors.planning.census import Entry
 from actors.planning.growth import Floats
+from actors.planning.holdings import Holdings
 from actors.planning.model import CostModel, builtin_model, kind_of, threads_of
-from actors.planning.prices import Holdings, Prices
+from actors.planning.prices import Prices
 from actors.planning.work import TERMS, Work
 from steenrod.errors import InputError
 from steenrod.grading import Box

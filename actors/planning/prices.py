@@ -1,23 +1,32 @@
 """The time, memory and traffic of any task, on a worker that holds some of what it needs."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from actors.core.tasks import Kind, Task
+from actors.core.tasks import Kind, Task, rows_read_by
 from actors.planning.growth import Floats
-from actors.planning.sizes import below, recent
+from actors.planning.holdings import ALL, TABLE, Holdings, Key, Need, members, runs, stems_between
+from actors.planning.sizes import below
 from actors.planning.work import Cached, Work
+from steenrod.algebra.monomials import GENERATOR_DEGREE, GENERATOR_SLOT
 
-Table = list[list[float]]  # plain lists, since a scheduler reads single entries
+Table = Sequence[Sequence[float]]
+
+Masks = Mapping[Key, int]  # the stems whose masks the coordinator has, for relayed tasks
+NO_MASKS: Masks = {}
 
 TABLE_SHARE = 1 / 5  # of the budget: the engine tabulates fewer generators rather than take more
 FACTOR_SHARE = 1 - 2 * TABLE_SHARE
 UNMASKED = 2  # without the factorisation below it, a matrix has twice the columns
+BUILDING = 2  # the room that it takes besides while it is made, in factorisations
+STEP_LEVELS = 2  # a task that is only part of a window plans for as long as so many levels do
 LEVELS_PER_REBUILD = 3  # a level uses about a third of the factorisations that its sweep does
+
+WHOLE = Kind.FUSED, Kind.SWEEP  # these run every level
+CONTRACTING = *WHOLE, Kind.CONTRACT
 
 # The terms of each kind of task: those for each degree, and those for the window.
 LEAD = ("degrees",), ("windows", "quotient")
@@ -45,60 +54,70 @@ class ByBidegree(NamedTuple):
     sweep: Floats  # and by one that has a generator too
 
 
-@dataclass(slots=True)
-class HeldRow:
-    factored: dict[str, int] = field(default_factory=dict)  # by subalgebra: bit n for stem n
-    tabulated: dict[str, int] = field(default_factory=dict)  # by subalgebra: the stems below this
-    nbytes: float = 0.0
+def as_table(table: Floats) -> Table:
+    """A scheduler reads single entries, for which a view is twice as quick as an array."""
+    return [row.data for row in np.ascontiguousarray(table)]
 
 
-@dataclass(slots=True)
-class Holdings:
-    """One worker's caches, as its past tasks have left them."""
-
-    budget: float = float("inf")
-    rows: dict[int, HeldRow] = field(default_factory=dict)  # least recently used first
-    received: dict[int, int] = field(default_factory=dict)  # differentials, below this stem
-
-
-_NOTHING = HeldRow()
-
-
-class _Need(NamedTuple):
-    """Of row s, the factorisations of stems start to stop, and the products below a stem."""
-
-    s: int
-    start: int
-    stop: int
-    tabulated: int
-
-    @property
-    def mask(self) -> int:
-        return (1 << self.stop) - (1 << self.start)
-
-
-def _sums(table: Floats) -> Table:
+def sums_of(table: Floats) -> Table:
     """Entry n is the sum of the stems below n."""
-    return np.pad(np.cumsum(table, axis=1), ((0, 0), (1, 0))).tolist()
+    sums = np.zeros((len(table), table.shape[1] + 1))
+    np.cumsum(table, axis=1, out=sums[:, 1:])
+    return as_table(sums)
 
 
-def _runs(mask: int) -> Iterator[tuple[int, int]]:
-    while mask:
-        lowest = mask & -mask
-        carried = mask + lowest
-        yield lowest.bit_length() - 1, (carried & -carried).bit_length() - 1
-        mask &= carried
+class CachedPrices:
+    """Of what a worker keeps under one subalgebra. All but `expand_batch` are sums."""
 
-
-class _CachedPrices:
     def __init__(self, cached: Cached, seconds: Mapping[str, float]) -> None:
         self.subalgebra = cached.subalgebra
-        self.tabulate = _sums(cached.tabulate * seconds["tabulate"])
-        self.expand = _sums(cached.expand * seconds["expand"] + cached.entries * seconds["entries"])
-        self.expand_batch = (cached.expand_batch * seconds["expand"]).tolist()
-        self.eliminate = _sums(cached.eliminate * seconds["eliminate"])
-        self.table_bytes = _sums(cached.tabulate / 8)
-        self.factor_bytes = _sums(cached.factor_bytes)
+        self.tabulate = sums_of(cached.tabulate * seconds["tabulate"])
+        self.table_bytes = sums_of(cached.tabulate / 8)
+        self.expand = sums_of(
+            cached.expand * seconds["expand"] + cached.entries * seconds["entries"]
+        )
+        self.expand_batch = as_table(cached.expand_batch * seconds["expand"])
+        self.eliminate = sums_of(cached.eliminate * seconds["eliminate"])
+        self.factor_bytes = sums_of(cached.factor_bytes)
+        self.largest_of_all = float(cached.factor_bytes.max())
+
+    @cached_property
+    def signature_degrees(self) -> dict[int, tuple[int, int]]:
+        """By level, the least and the greatest. B must be finite."""
+        found = {0: (0, 0)}
+        for generator in self.subalgebra.generators:
+            step, degree = int(GENERATOR_SLOT[generator]), int(GENERATOR_DEGREE[generator])
+            for level, (least, most) in list(found.items()):
+                low, high = found.get(level + step, (least + degree, most + degree))
+                found[level + step] = min(low, least + degree), max(high, most + degree)
+        return found
+
+    def building(self, s: int, stems: int, masks: int) -> tuple[float, float, float]:
+        """The seconds to expand these matrices and to eliminate them, and the bytes they leave."""
+        expand, eliminate, sizes = self.expand[s], self.eliminate[s], self.factor_bytes[s]
+        expanding = reducing = nbytes = 0.0
+        for start, stop in runs(stems):
+            expanding += expand[stop] - expand[start] + self.expand_batch[s][stop - 1]
+            reducing += eliminate[stop] - eliminate[start]
+            nbytes += sizes[stop] - sizes[start]
+        if not stems & ~masks:
+            return expanding, reducing, nbytes
+        if not stems & masks:
+            return expanding, UNMASKED * reducing, UNMASKED * nbytes
+        for start, stop in runs(stems & ~masks):
+            reducing += (UNMASKED - 1) * (eliminate[stop] - eliminate[start])
+            nbytes += (UNMASKED - 1) * (sizes[stop] - sizes[start])
+        return expanding, reducing, nbytes
+
+    def bytes_of(self, s: int, stems: int) -> float:
+        sizes, nbytes = self.factor_bytes[s], 0.0
+        for start, stop in runs(stems):
+            nbytes += sizes[stop] - sizes[start]
+        return nbytes
+
+    def largest(self, s: int, stems: int) -> float:
+        stop = stems.bit_length()
+        return self.factor_bytes[s][stop] - self.factor_bytes[s][stop - 1]
 
 
 class _Phase(NamedTuple):
@@ -109,18 +128,20 @@ class _Phase(NamedTuple):
 class Prices:
     def __init__(self, work: Work, seconds: Mapping[str, float]) -> None:
         def phase(by_degree: tuple[str, ...], by_window: tuple[str, ...]) -> _Phase:
-            return _Phase(_sums(self._weigh(*by_degree)), self._weigh(*by_window).tolist())
+            return _Phase(sums_of(self._weigh(*by_degree)), as_table(self._weigh(*by_window)))
 
         self.work, self._seconds = work, seconds
         sizes = work.sizes
         self._bottom, self._stems = work.plan.bottom, sizes.stems
         self._lead, self._contract, self._solve = phase(*LEAD), phase(*CONTRACT), phase(*SOLVE)
-        self._finish = _sums(self._weigh(*FINISH))
-        self._cached = {name: _CachedPrices(c, seconds) for name, c in work.cached.items()}
-        self._levels = work.levels.tolist()
-        self._generators = _sums(sizes.ranks)
-        self._differential_bytes = _sums(sizes.differential_bytes)
-        self._residual_bytes = _sums(sizes.ranks * below(sizes.targets) / 8)
+        self._finish = sums_of(self._weigh(*FINISH))
+        self._sweep = phase((*CONTRACT[0], *SOLVE[0], *FINISH), (*CONTRACT[1], *SOLVE[1]))
+        self.step_seconds = STEP_LEVELS * seconds["levels"]
+        self.cached = {name: CachedPrices(c, seconds) for name, c in work.cached.items()}
+        self._levels = as_table(work.levels)
+        self.generators = sums_of(sizes.ranks)
+        self.row_bytes = sums_of(sizes.differential_bytes)
+        self._residual_bytes = sums_of(sizes.ranks * below(sizes.targets) / 8)
 
     def _weigh(self, *terms: str) -> Floats:
         return np.sum([self.work.tables[term] * self._seconds[term] for term in terms], axis=0)
@@ -138,7 +159,7 @@ class Prices:
         costs = self.by_bidegree()
         return float((costs.sweeping + costs.reducing + (costs.window + costs.sweep) / 8).sum())
 
-    def by_bidegree(self, budget: float = float("inf")) -> ByBidegree:
+    def by_bidegree(self) -> ByBidegree:
         work, seconds = self.work, self._seconds
         sweeping = self._weigh(*LEAD[0], *CONTRACT[0], *SOLVE[0], *FINISH)
         reducing, batches = np.zeros_like(sweeping), np.zeros_like(sweeping)
@@ -148,128 +169,163 @@ class Prices:
             sweeping[rows] += used * (expand + cached.tabulate * seconds["tabulate"])
             reducing[rows] += used * cached.eliminate * seconds["eliminate"]
             batches[rows] += used * cached.expand_batch * seconds["expand"]
-            reach = min(cached.subalgebra.top + 1, used.shape[1])
-            overflows = below(recent(cached.factor_bytes, reach)) > budget * FACTOR_SHARE
-            rebuild = recent(expand + UNMASKED * cached.eliminate * seconds["eliminate"], reach)
-            repeats = np.maximum(work.levels[rows] / LEVELS_PER_REBUILD, 1)
-            batches[rows] += used * overflows * repeats * below(rebuild)
         window, sweep = self._weigh(*LEAD[1]) + batches, self._weigh(*CONTRACT[1], *SOLVE[1])
         tables = sweeping, reducing, self._weigh(*CONTRACT[0]), window, sweep
         return ByBidegree(*(table[:, : self._stems] for table in tables))
 
-    def seconds(self, task: Task, held: Holdings) -> Seconds:
+    def seconds(self, task: Task, held: Holdings, masks: Masks = NO_MASKS) -> Seconds:
         sweeping, reducing = self.own_seconds(task), 0.0
-        cached, room = self._cached[task.subalgebra], held.budget * FACTOR_SHARE
-        for need in self._needs(task):
-            s, name, repeats = need.s, task.subalgebra, 1.0
-            row = held.rows.get(s, _NOTHING)
-            missing = need.mask & ~row.factored.get(name, 0)
-            tabulated = row.tabulated.get(name, 0)
-            if cached.factor_bytes[s][need.stop] - cached.factor_bytes[s][need.start] > room:
-                missing = need.mask
-                if task.kind is Kind.FUSED:
+        cached, room = self.cached[task.subalgebra], held.budget * FACTOR_SHARE
+        for need in self.needs(task, masks):
+            s, missing, repeats = need.key[0], held.missing(need), 1.0
+            if cached.bytes_of(s, need.stems) > room:
+                missing = need.stems
+                if task.kind in WHOLE and not need.own:
                     repeats = max(self.levels(task) / LEVELS_PER_REBUILD, 1)
-            if tabulated < need.tabulated:
+            tabulated = held.tabulated.get(need.key, 0)
+            if tabulated < need.tabulated and (missing or task.kind in CONTRACTING):
                 sweeping += cached.tabulate[s][need.tabulated] - cached.tabulate[s][tabulated]
-            for start, stop in _runs(missing):
-                expand = cached.expand[s][stop] - cached.expand[s][start]
-                sweeping += repeats * (expand + cached.expand_batch[s][stop - 1])
-                eliminate = cached.eliminate[s][stop] - cached.eliminate[s][start]
-                reducing += repeats * eliminate * (1 if s == task.s else UNMASKED)
+            expand, eliminate, _ = cached.building(s, missing, need.masks)
+            sweeping, reducing = sweeping + repeats * expand, reducing + repeats * eliminate
         return Seconds(sweeping, reducing)
 
     def own_seconds(self, task: Task) -> float:
         """Without what a worker could have cached."""
-        s, kind, (start, stop) = task.s, task.kind, self.stems_of(task)
-        fused = kind is Kind.FUSED
-        # The chance that the window has a generator, and so a sweep.
-        swept = min(self._generators[s][stop] - self._generators[s][start], 1) if fused else 1
-        stages = 1 if fused else self._levels[s][stop - 1]
-        seconds = 0.0
-        if fused or kind is Kind.LEAD:
+        s, kind, origin = task.s, task.kind, self._bottom + task.s
+        start, stop = task.start - origin, task.stop - origin
+        seconds = 0.0 if kind is Kind.FUSED else self.step_seconds
+        if kind is Kind.MASK or (kind is Kind.LEAD and task.degrees):
+            return seconds
+        if kind in (Kind.FUSED, Kind.LEAD, Kind.IMAGE):
             sums, by_window = self._lead
-            seconds += sums[s][stop] - sums[s][start] + by_window[s][stop - 1]
-        for stage, (sums, by_window) in (
-            (Kind.CONTRACT, self._contract),
-            (Kind.SOLVE, self._solve),
-        ):
-            if fused or kind is stage:
-                shared = (sums[s][stop] - sums[s][start]) / task.parts
-                seconds += (shared + swept * by_window[s][stop - 1]) / stages
-        if fused or kind is Kind.FINISH:
+            seconds += (sums[s][stop] - sums[s][start]) / task.parts + by_window[s][stop - 1]
+        if kind in WHOLE:
+            sums, by_window = self._sweep
+            # The chance that the window has a generator, and so a sweep.
+            swept = min(self.generators[s][stop] - self.generators[s][start], 1)
+            seconds += sums[s][stop] - sums[s][start] + swept * by_window[s][stop - 1]
+        elif kind in (Kind.CONTRACT, Kind.SOLVE):
+            sums, by_window = self._contract if kind is Kind.CONTRACT else self._solve
+            shared = (sums[s][stop] - sums[s][start]) / task.parts
+            fixed = by_window[s][stop - 1] / (task.parts if task.degrees else 1)
+            seconds += (shared + fixed) / self._levels[s][stop - 1]
+        elif kind is Kind.FINISH:
             seconds += self._finish[s][stop] - self._finish[s][start]
         return seconds
 
-    def _needs(self, task: Task) -> list[_Need]:
-        s, kind, (start, stop) = task.s, task.kind, self.stems_of(task)
+    def contraction(self, s: int, start: int, stop: int) -> tuple[float, float]:
+        """Of one level of these degrees: what each part pays, and what the parts share."""
+        (sums, by_window), origin = self._contract, self._bottom + s
+        levels = self._levels[s][stop - origin - 1]
+        fixed = self.step_seconds + by_window[s][stop - origin - 1] / levels
+        return fixed, (sums[s][stop - origin] - sums[s][start - origin]) / levels
+
+    def needs(self, task: Task, masks: Masks = NO_MASKS) -> list[Need]:
+        s, kind, name, origin = task.s, task.kind, task.subalgebra, self._bottom + task.s
         if s == 0 or kind is Kind.FINISH:
             return []
-        subalgebra = self._cached[task.subalgebra].subalgebra
+        start, stop = task.start - origin, task.stop - origin
+        subalgebra = self.cached[name].subalgebra
         if subalgebra.quotient is not None or kind is Kind.CONTRACT:
-            return [_Need(s - 1, 0, 0, stop + 1)]
+            return [Need((s - 1, name), 0, stop + 1, False, 0)]
+        known = max(stop - subalgebra.window, 0)
+        key = s - 1, name
+        given = masks.get(key, 0) if task.degrees or kind is Kind.SWEEP else 0
+        if task.degrees:
+            stems = 0
+            for t in task.degrees:
+                stems |= 1 << t + 1 - origin
+            if kind is Kind.IMAGE:
+                return [Need((s, name), stems >> 1, known, True, ALL)]
+            return [Need(key, stems, known + 1, False, given)]
         reach = 0 if kind is Kind.LEAD else subalgebra.top
-        needs = [_Need(s - 1, max(start + 1 - reach, 0), stop + 1, stop + 1)]
-        if kind is not Kind.SOLVE:
-            needs.append(_Need(s, start, stop, max(stop - subalgebra.window, 0)))
-        return needs
+        stems = stems_between(max(start + 1 - reach, 0), stop + 1)
+        below = Need(key, stems, stop + 1, False, given)
+        if kind in (Kind.SOLVE, Kind.SWEEP):
+            return [below]
+        return [below, Need((s, name), stems_between(start, stop), known, True, ALL)]
 
-    def hold(self, task: Task, held: Holdings) -> None:
+    def hold(self, task: Task, held: Holdings, masks: Masks = NO_MASKS) -> None:
         """Note what the task leaves in a worker's caches, and what it pushes out."""
-        name, cached = task.subalgebra, self._cached[task.subalgebra]
-        start, stop = self.stems_of(task)
-        for s, through in ((task.s - 1, stop), (task.s, start)):
+        cached = self.cached[task.subalgebra]
+        if task.degrees or task.kind is Kind.SWEEP:
+            held.prefer_lower_rows()
+        for s, through in self._rows_read(task):
             held.received[s] = max(held.received.get(s, 0), through)
-        for need in self._needs(task):
-            row = held.rows[need.s] = held.rows.pop(need.s, HeldRow())
-            kept = row.factored.get(name, 0) | need.mask
-            if need.s != task.s and task.kind is Kind.FUSED:
-                kept = kept >> need.start << need.start
-            row.factored[name] = kept
-            row.tabulated[name] = max(row.tabulated.get(name, 0), need.tabulated)
-            sums, tables = cached.factor_bytes[need.s], cached.table_bytes[need.s]
-            row.nbytes = sum(sums[b] - sums[a] for a, b in _runs(kept))
-            row.nbytes += min(tables[row.tabulated[name]], held.budget * TABLE_SHARE)
-        if task.kind is Kind.FUSED and stop == self._stems:
-            held.rows.pop(task.s - 1, None)
-        while len(held.rows) > 2 and sum(row.nbytes for row in held.rows.values()) > held.budget:
-            del held.rows[next(iter(held.rows))]
+        for need in self.needs(task, masks):
+            key, s, missing = need.key, need.key[0], held.missing(need)
+            if missing or task.kind in CONTRACTING:
+                stop = held.tabulated[key] = max(held.tabulated.get(key, 0), need.tabulated)
+                held.use(
+                    key,
+                    TABLE,
+                    min(cached.table_bytes[s][stop], held.budget / held.slots * TABLE_SHARE),
+                )
+            held.factored[key] = held.factored.get(key, 0) | need.stems
+            masked = held.masked[key] = held.masked.get(key, 0) | missing & need.masks
+            sums, largest = cached.factor_bytes[s], 0.0
+            for n in members(need.stems) if held.budget < float("inf") else ():
+                nbytes = (sums[n + 1] - sums[n]) * (1 if masked >> n & 1 else UNMASKED)
+                held.use(key, n, nbytes)
+                largest = max(largest, nbytes * (missing >> n & 1))
+            held.make_room(BUILDING * largest)
+        if task.kind in WHOLE:
+            self.release(task.s, self.stems_of(task)[1], held)
+
+    def release(self, s: int, stem: int, held: Holdings) -> None:
+        """Row s is finished below this stem, so the worker frees what row s - 1 kept for that."""
+        for name, cached in self.cached.items():
+            spent = max(stem + 1 - cached.subalgebra.top, 0) if stem < self._stems else None
+            held.release((s - 1, name), spent)
 
     def working_bytes(self, task: Task) -> float:
         """What the task must hold at once if it is to build nothing twice."""
-        s, stop = task.s, self.stems_of(task)[1]
-        sums = self._cached[task.subalgebra].factor_bytes
-        factored = sum(sums[n.s][n.stop] - sums[n.s][n.start] for n in self._needs(task))
-        rows = self._differential_bytes[s][stop] + self._differential_bytes[max(s - 1, 0)][stop]
-        return factored + rows + self.bytes_of_result(task) + self._residual(task)
+        cached = self.cached[task.subalgebra]
+        factored = sum(cached.bytes_of(need.key[0], need.stems) for need in self.needs(task))
+        rows = sum(self.row_bytes[s][through] for s, through in self._rows_read(task))
+        return factored + rows + self._corrections(task) + self.residual(task)
 
     def bytes_to_send(self, task: Task, held: Holdings) -> float:
-        start, stop = self.stems_of(task)
-        total = 0.0
-        for s, through in ((task.s - 1, stop), (task.s, start)):
-            if s >= 0 and (received := held.received.get(s, 0)) < through:
-                total += (
-                    self._differential_bytes[s][through] - self._differential_bytes[s][received]
-                )
-        if task.kind is Kind.SOLVE:
-            total += self._residual(task)
-        elif task.kind is Kind.CONTRACT:
-            total += self._corrections(task) / self.levels(task)
-        elif task.kind is Kind.FINISH:
-            total += self._corrections(task)
+        total = self.bytes_of_arguments(task)
+        for s, through in self._rows_read(task):
+            if (received := held.received.get(s, 0)) < through:
+                total += self.row_bytes[s][through] - self.row_bytes[s][received]
         return total
+
+    def bytes_of_arguments(self, task: Task) -> float:
+        if task.kind is Kind.SOLVE:
+            return self.residual(task) + self._masks(task)
+        if task.kind is Kind.CONTRACT:
+            return self._corrections(task) / self.levels(task)
+        if task.kind is Kind.IMAGE:
+            return self._masks(task)
+        return self._corrections(task) if task.kind is Kind.FINISH else 0.0
 
     def bytes_of_result(self, task: Task) -> float:
         if task.kind is Kind.CONTRACT:
-            return self._residual(task) / task.parts
+            return self.residual(task) / task.parts
         if task.kind in (Kind.SOLVE, Kind.LEAD):
-            return self._corrections(task) / self.levels(task) / task.parts
+            return self._corrections(task) / self.levels(task) / (1 if task.degrees else task.parts)
+        if task.kind in (Kind.MASK, Kind.IMAGE):
+            return self._masks(task) if task.kind is Kind.MASK else 0.0
         return self._corrections(task)
 
-    def _residual(self, task: Task) -> float:
+    def _rows_read(self, task: Task) -> list[tuple[int, int]]:
+        """Each with the stem below which it is read."""
+        start, stop = self.stems_of(task)
+        return [(s, start if s == task.s else stop) for s in rows_read_by(task)]
+
+    def _masks(self, task: Task) -> float:
+        """A bit for each row of a matrix, which has about twice as many rows as columns."""
+        stop = self.stems_of(task)[1]
+        largest = self.cached[task.subalgebra].largest(task.s, 1 << stop - 1)
+        return len(task.degrees) * (16 * largest) ** 0.5 / 8
+
+    def residual(self, task: Task) -> float:
         start, stop = self.stems_of(task)
         return self._residual_bytes[task.s][stop] - self._residual_bytes[task.s][start]
 
     def _corrections(self, task: Task) -> float:
         """Those of all levels are the differentials in another basis."""
         start, stop = self.stems_of(task)
-        return self._differential_bytes[task.s][stop] - self._differential_bytes[task.s][start]
+        return self.row_bytes[task.s][stop] - self.row_bytes[task.s][start]

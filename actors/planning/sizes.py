@@ -18,11 +18,12 @@ MARGIN = 2  # stems past the box that its rows reach in the rows below
 
 def times(table: Floats, generators: Iterable[int]) -> Floats:
     """Count each entry again for every monomial in these generators, in that monomial's degree."""
-    result = table.copy()
+    result = table.T.copy()  # so that each shifted sum is one contiguous run
     for generator in generators:
         degree = int(GENERATOR_DEGREE[generator])
-        result[..., degree:] += result[..., :-degree].copy()
-    return result
+        if degree < len(result):
+            result[degree:] += result[:-degree].copy()
+    return result.T
 
 
 def below(table: Floats) -> Floats:

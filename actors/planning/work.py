@@ -154,17 +154,18 @@ def _expansion(subalgebra: Subalgebra, ranks: Floats, targets: Floats) -> tuple[
     width = ranks.shape[1]
     outside = [g for g in subalgebra.outside if GENERATOR_DEGREE[g] < width]
     window = min(subalgebra.window, width)
-    depths = [_depths(outside, length, width) for length in (1, window)]
-    one, whole = sums = np.zeros_like(ranks), np.zeros_like(ranks)
+    depths = [np.array(_depths(outside, length, width)) for length in (1, window)]
+    # By stem first, so that each shifted sum is one contiguous run.
+    one, whole = sums = np.zeros((2, width, len(ranks)))
     lanes = ranks
     for depth, generator in enumerate(outside):
-        bits = lanes * targets
+        bits = np.ascontiguousarray((lanes * targets).T)
         for total, needed in zip(sums, depths, strict=True):
-            for back in (back for back in range(1, width) if needed[back] == depth):
-                total[:, back:] += bits[:, :-back]
+            for back in np.flatnonzero(needed[1:] == depth) + 1:
+                total[back:] += bits[:-back]
         lanes = times(lanes, [generator])
     slope = np.clip((whole - one) / max(window - 1, 1), 0, one)
-    return slope, one - slope
+    return slope.T, (one - slope).T
 
 
 def _depths(outside: list[int], length: int, width: int) -> list[int]:

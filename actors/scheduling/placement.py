@@ -1,90 +1,180 @@
-"""Choosing a worker for each task, in order of urgency."""
+"""Choosing a worker for one job.
 
-from collections.abc import Collection
+A choice is scored in seconds: until the job would be done, and for the work that it would cause.
+"""
+
+from collections.abc import Iterable, Iterator
+from heapq import nlargest
+from operator import attrgetter
 
 from actors.core.state import Job, Standing
-from actors.core.tasks import Kind, Task
-from actors.scheduling.seats import Seat
+from actors.core.tasks import Kind
+from actors.planning.holdings import ALL, Need, stems_between
+from actors.planning.prices import BUILDING
+from actors.scheduling.offers import MESSAGE_SECONDS, NOTHING, Offer
+from actors.scheduling.seats import Booking, Seat
+from actors.scheduling.sharing import detour_seconds
 from actors.scheduling.survey import Survey
 
-# A placement is scored in seconds by which it is expected to put off the end of the run.
-DELAY = 1.0  # for each second until the task is done, even with slack: other rows wait for it
-WASTE = 0.5  # for each second of work, which is more where caches must be rebuilt
+HOLDERS = 2  # of a row, so many of the latest are asked, besides an idle one and those it needs
+# What a second of repeated work weighs, on a worker that has other work and on one that has none.
+THRIFT, SPARE = 4.0, 2.0
+NEARLY_FASTEST = 1.5  # such a worker is not left for a faster one
+SLIGHT = 2  # messages: a loss for which no other worker is priced
+LARGE, ROOMIEST = 1 / 32, 8  # for a matrix of this share of their memory, so many workers are asked
+LONG_SECONDS = 1.0  # such a task keeps a device busy by itself, so it leaves a slot for brief ones
+NEGLIGIBLE = 1 / 8  # of a worker's backlog: a task that may run beside anything
+IMPOSSIBLE = 100  # times the task's seconds, on a worker that has no room for it
+
+_ROOM = attrgetter("room")
 
 
-class Round:
-    """One pass over the tasks that could start.
+class Placer:
+    def __init__(self, survey: Survey) -> None:
+        self._survey, self._board, self._roster = survey, survey.board, survey.roster
 
-    A task whose best worker is busy waits for it, and keeps its place: no less urgent task may take
-    that worker. So critical tasks stay off slow cards, and small tasks cannot starve a large one.
-    """
-
-    def __init__(self, survey: Survey, longest_chain: float, leaders: Collection[Seat]) -> None:
-        self._survey, self._board, self._leaders = survey, survey.board, leaders
-        self._outlook, self._now = survey.outlook(), survey.board.now
-        ideal = max(self._outlook.remaining / survey.speed, longest_chain)
-        self.deadline = self._now + survey.fastest * ideal
-        self._promised: dict[Seat, float] = {}  # when each is free of the tasks that wait for it
-        self._taken = set(leaders)  # or promised
-
-    def is_open(self, seat: Seat) -> bool:
-        return seat.worker.name in self._board.free and seat not in self._promised
-
-    def place(self, task: Task, job: Job | None = None) -> Seat | None:
-        """The worker that should start the task now, or None if it should wait."""
-        options = self._options(task, job)
-        if not options:
+    def obvious(self, job: Job, needs: list[Need], slight: float) -> Seat | None:
+        """Where to start a job that is not worth pricing, if its setup there is `slight`."""
+        task, holders, free = job.task, self._roster.holders, self._board.free
+        if task.kind is Kind.MASK:
+            for holder, kept in holders.get(needs[0].key, {}).items():
+                if not needs[0].stems & ~kept.stems and holder.name in free:
+                    return holder
             return None
-        seat = min(options, key=lambda seat: self._score(task, seat))
-        quote = seat.quote(task)
-        if self.is_open(seat) and seat.has_room(quote):
-            return seat
-        self._promised[seat] = self._free_at(seat) + quote.seconds
-        self._taken.add(seat)
-        return None
+        best, seat = self._survey.best, None
+        for holder in reversed(holders.get(needs[0].key, ())) if needs else ():
+            if not holder.bookings and holder.pool is best and holder.name in free:
+                seat = holder
+                break
+        if (seat := seat or self._roster.idle_in(best)) is None:
+            return None
+        for need in needs:
+            sums = self._survey.prices.cached[task.subalgebra].tabulate[need.key[0]]
+            if sums[need.tabulated] - sums[seat.kept.get(need.key, NOTHING).tabulated] > slight:
+                return None
+        return seat
 
-    def _free_at(self, seat: Seat) -> float:
-        return self._promised.get(seat) or seat.free_at(self._now)
+    def choose(self, offer: Offer, among: Iterable[Seat] | None = None) -> Booking | None:
+        """A job whose best worker is busy waits for it: so critical ones stay off slow cards."""
+        if among is None:
+            among, job = self._candidates(offer), offer.job
+            if job.setbacks.avoid or job.attempts:
+                among = self._allowed(job, among) or self._allowed(job, self._roster.seats.values())
+        survey, free, now = self._survey, self._board.free, self._board.now
+        best, least, busy = None, float("inf"), []
+        ideal = offer.seconds * survey.fastest
+        good_enough = NEARLY_FASTEST * ideal + SLIGHT * MESSAGE_SECONDS
+        for seat in among:
+            if seat.name not in free:
+                busy.append(seat)
+            elif offer.seconds * seat.pace < least:
+                booking = offer.quote(seat)
+                if (score := self._score(offer, booking, least)) < least:
+                    best, least = booking, score
+                    if score < good_enough and booking.started is not None:
+                        return best
+        for seat in busy:
+            soonest = offer.seconds * seat.pace + (seat.next_slot(now) if seat.bookings else 0)
+            if soonest < least and seat.worker.standing is Standing.ACTIVE:
+                booking = offer.quote(seat)
+                if (score := self._score(offer, booking, least)) < least:
+                    best, least = booking, score
+        return best
 
-    def _options(self, task: Task, job: Job | None) -> list[Seat]:
-        """Those that hold the rows, and of each kind of worker the one that is free soonest."""
-        board, roster, s = self._board, self._survey.roster, task.s
-        seats = [*roster.holders[s], *roster.holders[s - 1], *roster.holders[s + 1][-1:]]
-        for pool, members in roster.pools.items():
-            soonest = next(roster.idle_in(pool, self._taken), None)
-            if soonest is None:
-                active = (seat for seat in members if self._takes_windows(seat))
-                soonest = min(active, key=self._free_at, default=None)
-            if soonest:
-                seats.append(soonest)
-        if job is None:
-            return list(filter(self._takes_windows, dict.fromkeys(seats)))
-        seats += roster.helpers[s]
-        if job.setbacks.avoid or not board.attempts:
-            seats += roster.free_for(job)
-        return [
-            seat
-            for seat in dict.fromkeys(seats)
-            if seat.worker.standing is Standing.ACTIVE and board.may_run(job, seat.worker)
-        ]
+    def _allowed(self, job: Job, seats: Iterable[Seat]) -> list[Seat]:
+        active = (seat for seat in seats if seat.worker.standing is Standing.ACTIVE)
+        return [seat for seat in active if self._board.may_run(job, seat.worker)]
 
-    def _takes_windows(self, seat: Seat) -> bool:
-        return seat.worker.standing is Standing.ACTIVE and seat not in self._leaders
+    def _candidates(self, offer: Offer) -> Iterator[Seat]:
+        """Those that hold the rows, then of each kind of worker the one that is free soonest."""
+        roster, largest, seen = self._roster, 0.0, []
+        latest = HOLDERS if len(offer.needs) == 1 else 1
+        for need in offer.needs:
+            # The row's own matrices are best made beside the one before them.
+            wanted, idler = need.stems >> 1 & ~need.stems if need.own else need.stems, False
+            for i, (seat, kept) in enumerate(reversed(roster.holders.get(need.key, {}).items())):
+                if i < latest or kept.stems & wanted or not (idler or seat.bookings):
+                    wanted, idler = wanted & ~kept.stems, idler or not seat.bookings
+                    if seat not in seen:
+                        seen.append(seat)
+                        yield seat
+                if idler and not wanted and i + 1 >= latest:
+                    break
+            if need.stems and (wanted or need.own):
+                largest = offer.cached.largest(need.key[0], need.stems)
+        for pool in roster.pools.values():
+            if largest > LARGE * pool.budget:
+                yield from nlargest(ROOMIEST, pool.seats, key=_ROOM)
+            elif idle := roster.idle_in(pool):
+                if idle not in seen:
+                    yield idle
+            elif active := [s for s in pool.seats if s.worker.standing is Standing.ACTIVE]:
+                yield min(active, key=lambda seat: seat.due + sum(seat.queue.values()))
 
-    def _score(self, task: Task, seat: Seat) -> tuple[float, float]:
-        """First how far the task overfills the worker's memory, then its cost to the run."""
-        survey, quote = self._survey, seat.quote(task)
-        excess, finish = (
-            max(quote.nbytes - seat.held.budget, 0),
-            self._free_at(seat) + quote.seconds,
-        )
-        if task.kind is Kind.CONTRACT:
-            # What a helper must first receive and tabulate serves it for all the levels.
-            setup = quote.seconds - seat.prices.own_seconds(task) * seat.pace
-            return excess, finish - setup * (1 - 1 / seat.prices.levels(task))
-        if task.kind is not Kind.FUSED:
-            return excess, finish
-        after = survey.fastest * self._outlook.chain_after(task.s, survey.stems_of(task)[1])
-        work = survey.fastest * survey.in_outlook_seconds(seat, quote.predicted)
-        lateness = max(finish + after - self.deadline, 0)
-        return excess, lateness + DELAY * (finish - self._now) + WASTE * work
+    def _score(self, offer: Offer, booking: Booking, to_beat: float) -> float:
+        """This also decides whether the job could start now."""
+        seat, now = booking.seat, self._board.now
+        weight = (THRIFT if seat.queue else SPARE) * self._survey.fastest
+        score = booking.seconds + weight * (booking.predicted - offer.seconds)
+        if seat.pool.tight and offer.working_bytes > seat.pool.budget:
+            score += IMPOSSIBLE * weight * booking.predicted
+        if booking.nbytes and score < to_beat:
+            score += weight * self._harm(offer, booking)
+        if score >= to_beat:
+            return score
+        wait = 0.0
+        for other, seconds in seat.queue.items():
+            if other.order < offer.order:
+                wait += seconds
+        is_free = seat.name in self._board.free
+        if not seat.bookings:
+            booking.started = now if is_free and not wait else None
+            return score + wait
+        backlog = seat.backlog(now)
+        if seat.worker.slots == 1 or not self._may_share(booking, backlog, wait):
+            return score + wait + backlog
+        booking.started = now if is_free else None
+        sharing = min(backlog, 2 * booking.seconds)
+        return score + sharing + (0 if is_free else seat.next_slot(now))
+
+    def _may_share(self, booking: Booking, backlog: float, ahead: float) -> bool:
+        """Whether the job may run beside those that the worker has."""
+        seat, others = booking.seat, booking.seat.bookings.values()
+        if (booking.nbytes + sum(b.nbytes for b in others)) * (1 + BUILDING) > seat.capacity:
+            return not booking.nbytes
+        if booking.seconds < NEGLIGIBLE * backlog:
+            return True
+        long = sum(other.seconds > LONG_SECONDS for other in others)
+        leaves_a_slot = booking.seconds <= LONG_SECONDS or not long or long + 1 < seat.worker.slots
+        return leaves_a_slot and not ahead
+
+    def _harm(self, offer: Offer, booking: Booking) -> float:
+        """The seconds that later tasks lose, if the job's factorisations are made here."""
+        seat, harm = booking.seat, 0.0
+        need = offer.needs[-1]
+        if booking.nbytes * (1 + BUILDING) > seat.room:
+            largest = max(
+                offer.cached.largest(need.key[0], need.stems),
+                booking.nbytes / need.stems.bit_count(),
+            )
+            pushed_out = max(booking.nbytes + BUILDING * largest - seat.room, 0)
+            harm = booking.predicted * pushed_out / booking.nbytes
+            if largest * (1 + BUILDING) > seat.pool.budget:
+                harm += IMPOSSIBLE * booking.predicted
+        if need.own and not seat.kept.get(need.key, NOTHING).stems & need.stems >> 1:
+            if offer.scattering is None:
+                offer.scattering = self._scattering(offer)
+            harm += offer.scattering
+        return harm
+
+    def _scattering(self, offer: Offer) -> float:
+        """The next sweeps of the row above must be split, or make the earlier matrices again."""
+        need, task, top = offer.needs[-1], offer.job.task, offer.cached.subalgebra.top
+        first = (need.stems & -need.stems).bit_length() - 1
+        earlier = stems_between(max(first - top, 0), first)
+        for kept in self._roster.holders.get(need.key, {}).values():
+            if kept.stems & earlier:
+                expanding, reducing, _ = offer.cached.building(task.s, earlier, ALL)
+                detour = detour_seconds(self._survey, task, 2) / self._survey.fastest
+                return min(expanding + reducing, detour * (1 + top / (task.stop - task.start)))
+        return 0.0

@@ -1,163 +1,219 @@
-"""Longest remaining chain first, each task on the worker where it costs the run least."""
+"""Longest remaining chain first, each task on the worker where it costs the run least.
+
+A job is placed when it becomes ready. If it then waits for a busy worker, it is looked at again
+only when that worker answers, or when another would otherwise idle.
+"""
 
 import heapq
+from itertools import count
+from operator import attrgetter
 
 from actors.core.board import Board
-from actors.core.dag import Opening
 from actors.core.events import Done, Failed
 from actors.core.policy import Policy
 from actors.core.state import Attempt, Job, Sweep, Worker
-from actors.core.tasks import Kind, Task
-from actors.scheduling.outlook import Outlook
-from actors.scheduling.placement import Round
-from actors.scheduling.seats import Seat
-from actors.scheduling.splitting import MOST_PARTS, best_parts, pays_to_split
+from actors.core.tasks import Kind
+from actors.planning.holdings import Need
+from actors.planning.prices import CONTRACTING
+from actors.scheduling.offers import MESSAGE_SECONDS, Offer
+from actors.scheduling.placement import NEARLY_FASTEST, Placer
+from actors.scheduling.seats import Booking, Seat
+from actors.scheduling.sharing import Sharing
 from actors.scheduling.survey import Survey
+from actors.scheduling.windows import Opener
 
-LOOKAHEAD = 24  # so many windows may wait for a busy worker before the rest are left unseen
-WORTH_ITS_OVERHEAD = 1  # the head of a window runs early if it costs this many overheads
-CRITICAL = 0.8  # a chain that fills this much of the time left is shortened by splitting
+# A worker that answers is offered so many of the jobs that wait for it, and that wait for others.
+OWN_JOBS, OTHER_JOBS = 4, 24
 STRAGGLER_FACTOR, STRAGGLER_SECONDS = 3, 5.0  # past its due time, in estimates and in seconds
+
+SLIGHT, SLIGHT_OVERHEADS = (Kind.MASK, Kind.FUSED), 4  # the most that a slight window takes
+
+_ORDER = attrgetter("order")
 
 
 class LongestChain(Policy):
+    VERSION = 2
+
     def __init__(self, board: Board) -> None:
         super().__init__(board)
         self.survey = Survey(board)
         self.roster = self.survey.roster
-        self._leaders: dict[Sweep, Seat] = {}  # kept free, since the solves come back to them
-        self._next_patrol = 0.0
+        self._opener, self._sharing = Opener(self.survey), Sharing(self.survey)
+        self._placer = Placer(self.survey)
+        self._fresh: dict[Job, None] = {}  # not yet priced
+        self._waiting: dict[Offer, None] = {}
+        self._woken: dict[Seat, None] = {}  # that have joined or answered since the last round
+        self._alarms: list[tuple[float, int]] = []  # when each attempt becomes a straggler
+        self._numbers = count()
 
     def joined(self, worker: Worker) -> None:
-        self.survey.join(worker)
+        self._woken[self.survey.join(worker)] = None
 
     def left(self, worker: Worker) -> None:
-        self.roster.remove(worker.name)
+        seat = self.roster.remove(worker.name)
+        self._woken.pop(seat, None)
+        for offer in seat.queue:
+            del self._waiting[offer]
+            self.ready(offer.job)
+
+    def ready(self, job: Job) -> None:
+        self._fresh[job] = None
 
     def answered(self, attempt: Attempt, answer: Done | Failed) -> None:
-        seconds = answer.seconds if isinstance(answer, Done) else 0.0
-        self.roster.settle(attempt.worker.name, attempt.id, seconds)
+        seat, task = self.roster.seats[attempt.worker.name], attempt.job.task
+        booking = seat.bookings.pop(attempt.id, None)
+        self._woken[seat] = None
+        if not seat.bookings:
+            seat.pool.idle[seat], seat.due = None, self.board.now
+        if booking and type(answer) is Done:
+            seat.learn(booking, answer.seconds)
+            if task.kind is Kind.IMAGE:
+                self._opener.note_image(task)
 
     def committed(self, sweep: Sweep) -> None:
         self.survey.note_commit(sweep)
+        self._opener.note_commit(sweep.s)
+        row, cached = self.board.dag.rows[sweep.s], self.roster.cached
+        if row.frontier == row.stop:
+            for name in cached:
+                self.roster.release((sweep.s - 1, name), None)
+        elif (subalgebra := cached[sweep.span.subalgebra].subalgebra).quotient is None:
+            spent = row.frontier - row.first + 1 - subalgebra.top
+            self.roster.release((sweep.s - 1, subalgebra.name), spent)
 
     def discarded(self) -> None:
         self.survey.forget()
+        self._opener.reconsider()
 
     def forecast(self) -> float | None:
         return self.survey.forecast()
 
     def parts(self, sweep: Sweep, kind: Kind, level: int) -> int:
-        leader = self._leaders.get(sweep)
-        if kind is not Kind.CONTRACT or leader is None:
-            return 1
-        window = Task(Kind.FUSED, sweep.s, sweep.start, sweep.stop, sweep.span.subalgebra)
-        return best_parts(window, self._idle_with(leader))[1]
+        return self._sharing.best_parts(sweep)[1] if kind is Kind.CONTRACT else 1
+
+    def shares(self, sweep: Sweep, kind: Kind, level: int) -> list[tuple[int, ...]]:
+        return self._sharing.shares(sweep, kind, level)
 
     def schedule(self) -> None:
-        board = self.board
-        if board.ready or board.dag.openings:
-            self._start_work()
-        if board.free and board.now >= self._next_patrol:
-            self._rerun_stragglers()
+        board, opener, woken = self.board, self._opener, self._woken
+        quiet = not (woken and board.attempts)  # a tick, or nothing else is about to happen
+        if board.attempts_made >= self.survey.next_look and self.survey.look():
+            opener.reconsider()
+        if board.dag.changed:
+            opener.open_whole_windows()
+        if quiet:
+            self._place(self._priced() + list(self._waiting))
+        elif self._waiting and (hungry := [seat for seat in woken if self._is_hungry(seat)]):
+            self._feed(hungry)
+        elif self._fresh:
+            self._place(self._priced())
+        woken.clear()
+        while opener.heads and (self._has_idle_speed() or not board.attempts):
+            opener.open_a_head()
+            self._place(self._priced())
+        while self._alarms and self._alarms[0][0] < board.now:
+            self._rerun(heapq.heappop(self._alarms)[1])
 
-    def _start_work(self) -> None:
-        board, outlook = self.board, self.survey.outlook()
-        self._leaders = {
-            sweep: seat
-            for sweep, seat in self._leaders.items()
-            if board.sweeps.get((sweep.s, sweep.start)) is sweep
-        }
-        urgent = [(-self._chain(outlook, o.s, o.start), s) for s, o in board.dag.openings.items()]
-        heapq.heapify(urgent)
-        round_ = Round(self.survey, -urgent[0][0] if urgent else 0, self._leaders.values())
+    def _priced(self) -> list[Offer]:
+        offers = [self._offer(job) for job in self._fresh if not self._start_unpriced(job)]
+        self._fresh.clear()
+        return offers
 
-        # Stages, retries and checks come first: other work is held up by them, or rests on them.
-        jobs = sorted(
-            board.ready.values(), key=lambda j: -self._chain(outlook, j.task.s, j.task.start)
-        )
-        for job in jobs:
-            if not board.free:
-                return
-            if job.sweep is None:
-                self._start_anywhere(job)
-            elif seat := round_.place(job.task, job):
-                self._start(job, seat)
-
-        heads, waiting = [], 0
-        while urgent and board.free and waiting < LOOKAHEAD:
-            opening = board.dag.openings[heapq.heappop(urgent)[1]]
-            stop = self._stop_of(outlook, opening)
-            if stop > opening.available:
-                heads.append(opening)
-            elif not self._try(round_, opening, stop):
-                waiting += 1
-            elif following := board.dag.openings.get(opening.s):
-                chain = self._chain(outlook, following.s, following.start)
-                heapq.heappush(urgent, (-chain, following.s))
-        for opening in heads[:LOOKAHEAD]:
-            if board.free and (self._head_is_worth_running(outlook, opening) or not board.attempts):
-                self._try(round_, opening, opening.available)
-
-    def _chain(self, outlook: Outlook, s: int, t: int) -> float:
-        return outlook.chains[s][t - s - self.board.plan.bottom]
-
-    def _stop_of(self, outlook: Outlook, opening: Opening) -> int:
-        origin = self.board.plan.bottom + opening.s
-        return origin + outlook.cut(opening.s, opening.start - origin, opening.stop - origin)
-
-    def _head_is_worth_running(self, outlook: Outlook, opening: Opening) -> bool:
-        s, origin = opening.s, self.board.plan.bottom + opening.s
-        start, stop = opening.start - origin, opening.available - origin
-        overhead = outlook.overheads[s][stop - 1]
-        return sum(outlook.seconds[s][start:stop]) > WORTH_ITS_OVERHEAD * overhead
-
-    def _try(self, round_: Round, opening: Opening, stop: int) -> bool:
-        """Open the window and start it, unless it should wait for a better worker."""
-        board, survey = self.board, self.survey
-        window = Task(Kind.FUSED, opening.s, opening.start, stop, opening.span.subalgebra)
-        seat = round_.place(window)
-        if seat is None:
+    def _start_unpriced(self, job: Job) -> bool:
+        """While fast workers abound, a slight job starts at once."""
+        survey, task = self.survey, job.task
+        if task.kind not in SLIGHT or not survey.has_plenty() or job.setbacks.avoid:
             return False
-        chain = survey.fastest * self._chain(survey.outlook(), window.s, window.start)
-        split = (
-            len(board.free) > 1
-            and chain > CRITICAL * (round_.deadline - board.now)
-            and pays_to_split(window, seat, self._idle_with(seat))
-        )
-        self._start(board.open(window.s, stop, split), seat)
+        seconds = slight = 0.0
+        if task.kind is Kind.FUSED:
+            start, stop = survey.prices.stems_of(task)
+            seconds = survey.outlook.between(task.s, start, stop)
+            slight = SLIGHT_OVERHEADS * survey.outlook.overheads[task.s][stop - 1]
+            if seconds > slight:
+                return False
+        needs = survey.prices.needs(task)
+        seat = self._placer.obvious(job, needs, slight)
+        if seat is None or self.board.ready.get(task) is not job:
+            return False
+        booking = Booking(None, seat, seconds, seconds * seat.pace + MESSAGE_SECONDS, 0, None)
+        self._start(job, needs, booking)
         return True
 
-    def _idle_with(self, leader: Seat) -> list[Seat]:
-        return [leader, *self.roster.some_idle(MOST_PARTS, {leader, *self._leaders.values()})]
+    def _offer(self, job: Job) -> Offer:
+        survey, task = self.survey, job.task
+        urgency = survey.outlook.urgency(task.s, task.start - task.s - self.board.plan.bottom)
+        return Offer(job, survey.prices, self.roster.masks, urgency, next(self._numbers))
 
-    def _start(self, job: Job, seat: Seat) -> None:
-        self.roster.start(job, seat)
-        if job.sweep and job.task.kind is Kind.LEAD:
-            self._leaders[job.sweep] = seat
+    def _place(self, offers: list[Offer]) -> None:
+        offers.sort(key=_ORDER)
+        for offer in offers:
+            self._settle(offer, None)
 
-    def _start_anywhere(self, job: Job) -> None:
-        """A check is short, so it waits for no worker, but prefers one that has its rows."""
-        if seats := self.roster.free_for(job):
-            s = job.task.s
-            self._start(job, max(seats, key=lambda seat: seat.held.received.get(s - 1, 0)))
+    def _is_hungry(self, seat: Seat) -> bool:
+        return bool(seat.queue) or self._may_take_over(seat)
 
-    def _is_idle_for(self, job: Job, seat: Seat) -> bool:
-        board, worker = self.board, seat.worker
-        return not seat.bookings and worker.name in board.free and board.may_run(job, worker)
+    def _may_take_over(self, seat: Seat) -> bool:
+        """If others like it are idle, the jobs that wait have been offered to them."""
+        return not seat.bookings and len(seat.pool.idle) <= len(self._woken)
 
-    def _rerun_stragglers(self) -> None:
-        board = self.board
-        self._next_patrol = board.now + STRAGGLER_SECONDS / 5
-        for attempt in list(board.attempts.values()):
-            job = attempt.job
-            booking = self.roster.seats[attempt.worker.name].bookings.get(attempt.id)
-            if booking is None or not attempt.live or len(job.attempts) > 1 or job.sweep is None:
-                continue
-            late = board.now - booking.due
-            if late > STRAGGLER_FACTOR * booking.quote.seconds + STRAGGLER_SECONDS:
-                seats = [*self.roster.holders[job.task.s], *self.roster.some_idle(1, ())]
-                idle = [s for s in seats if self._is_idle_for(job, s)]
-                seat = min(idle, key=lambda seat: seat.quote(job.task).seconds, default=None)
-                if seat and seat.quote(job.task).seconds < late:
-                    self._start(job, seat)
+    def _feed(self, seats: list[Seat]) -> None:
+        """Place the new jobs, and in their turn offer these workers the jobs that wait."""
+        offers = dict.fromkeys(self._priced())
+        for seat in seats:
+            offers.update(dict.fromkeys(sorted(seat.queue, key=_ORDER)[:OWN_JOBS]))
+        if takers := list(filter(self._may_take_over, seats)):
+            offers.update(dict.fromkeys(sorted(self._waiting, key=_ORDER)[:OTHER_JOBS]))
+        for offer in sorted(offers, key=_ORDER):
+            home = offer.seat
+            if home is None or offer.job.setbacks.avoid or (home in seats and home.bookings):
+                self._settle(offer, None)
+            elif home in seats:
+                self._settle(offer, [home] if home.name in self.board.free else None)
+            elif idle := [seat for seat in takers if not seat.bookings]:
+                self._settle(offer, [home, *idle])
+
+    def _settle(self, offer: Offer, among: list[Seat] | None) -> None:
+        """Start the job, or have it wait for its best worker."""
+        if offer.seat:
+            del offer.seat.queue[offer]
+        self._waiting.pop(offer, None)
+        if self.board.ready.get(offer.job.task) is not offer.job:
+            return
+        booking = self._placer.choose(offer, among)
+        if booking is None:
+            self._waiting[offer] = offer.seat = None
+        elif booking.started is None:
+            self._waiting[offer], offer.seat = None, booking.seat
+            booking.seat.queue[offer] = booking.seconds
+        else:
+            self._start(offer.job, offer.needs, booking)
+
+    def _has_idle_speed(self) -> bool:
+        slowest = NEARLY_FASTEST * self.survey.fastest
+        for pool in self.roster.pools.values():
+            if (seat := self.roster.idle_in(pool)) and min(pool.pace, seat.pace) <= slowest:
+                return True
+        return False
+
+    def _start(self, job: Job, needs: list[Need], booking: Booking) -> None:
+        seat, now = booking.seat, self.board.now
+        booking.started = now
+        attempt = self.board.start(job, seat.worker).id
+        seat.due = now + seat.backlog(now) + booking.seconds
+        seat.bookings[attempt] = booking
+        seat.pool.idle.pop(seat, None)
+        if job.sweep:
+            self.roster.keep(seat, needs, job.task.kind in CONTRACTING)
+            alarm = seat.due + STRAGGLER_FACTOR * booking.seconds + STRAGGLER_SECONDS
+            heapq.heappush(self._alarms, (alarm, attempt))
+
+    def _rerun(self, number: int) -> None:
+        board, attempt = self.board, self.board.attempts.get(number)
+        if attempt is None or not attempt.live or len(attempt.job.attempts) > 1:
+            return
+        offer, taken = self._offer(attempt.job), board.now - attempt.started
+        booking = self._placer.choose(offer)
+        if booking and booking.started is not None and booking.seconds < taken:
+            self._start(offer.job, offer.needs, booking)
+        else:
+            heapq.heappush(self._alarms, (board.now + taken / 4, number))

@@ -1,79 +1,114 @@
-"""The workers, indexed so that a placement need not look at them all."""
+"""The workers, indexed by their kind and by the rows that they hold."""
 
-from collections import defaultdict
-from collections.abc import Container, Iterator
-from itertools import islice
+from bisect import bisect
 
 from actors.core.board import Board
-from actors.core.state import Job
-from actors.core.tasks import Kind
-from actors.scheduling.seats import Seat
+from actors.planning.holdings import ALL, Key, Need
+from actors.planning.prices import BUILDING, CachedPrices, Prices
+from actors.scheduling.seats import Kept, Pool, Seat
 
-HOLDERS, HELPERS = 3, 8  # that are remembered for each row
-
-Pool = tuple[str, int | None]  # the workers with one device and one budget
+TRIFLE = 0.01  # of the least memory: so much of the start of each row is not counted
 
 
 class Roster:
     def __init__(self, board: Board) -> None:
         self._board = board
         self.seats: dict[str, Seat] = {}
-        self.pools: dict[Pool, dict[Seat, None]] = {}
-        self._idle: dict[Pool, dict[Seat, None]] = {}  # longest idle first
-        self.holders: dict[int, list[Seat]] = defaultdict(list)  # of a row's factorisations
-        self.helpers: dict[int, list[Seat]] = defaultdict(list)  # with its contractions
+        self.pools: dict[tuple[str, int | None], Pool] = {}
+        self.holders: dict[Key, dict[Seat, Kept]] = {}  # the latest to use the row comes last
+        self.masks: dict[Key, int] = {}  # the stems whose images are in
+        self.cached: dict[str, CachedPrices] = {}  # for the sizes of factorisations
+        self.held = [0.0] * len(board.dag.rows)  # by row: the bytes of its factorisations
+        self.nbytes = 0.0  # of all rows
+        self._sizeable: dict[str, list[int]] = {}  # by subalgebra and row: the stems that count
 
-    def add(self, seat: Seat) -> None:
-        self.seats[seat.worker.name] = seat
-        for index in (self.pools, self._idle):
-            index.setdefault(_pool_of(seat), {})[seat] = None
-
-    def remove(self, name: str) -> None:
+    def remove(self, name: str) -> Seat:
         seat = self.seats.pop(name)
-        pool = _pool_of(seat)
-        del self.pools[pool][seat]
-        self._idle[pool].pop(seat, None)
-        if not self.pools[pool]:
-            del self.pools[pool], self._idle[pool]
-        for s in seat.held.received:
-            for seats in (self.holders[s], self.helpers[s]):
-                if seat in seats:
-                    seats.remove(seat)
+        del seat.pool.seats[seat]
+        seat.pool.idle.pop(seat, None)
+        if not seat.pool.seats:
+            del self.pools[seat.worker.device, seat.worker.memory]
+        for key, kept in seat.kept.items():
+            self._count(seat, key, kept.stems, -1)
+            del self.holders[key][seat]
+        return seat
 
-    def start(self, job: Job, seat: Seat) -> None:
-        task = job.task
-        seat.book(self._board.start(job, seat.worker).id, task, self._board.now)
-        self._idle[_pool_of(seat)].pop(seat, None)
-        if task.kind in (Kind.FUSED, Kind.LEAD):
-            _remember(self.holders[task.s], seat, HOLDERS)
-        elif task.kind is Kind.CONTRACT:
-            _remember(self.helpers[task.s], seat, HELPERS)
-
-    def settle(self, name: str, attempt: int, seconds: float) -> None:
-        seat = self.seats[name]
-        seat.settle(attempt, seconds)
-        if not seat.bookings:
-            self._idle[_pool_of(seat)][seat] = None
-
-    def idle_in(self, pool: Pool, taken: Container[Seat]) -> Iterator[Seat]:
+    def idle_in(self, pool: Pool) -> Seat | None:
         free = self._board.free
-        return (seat for seat in self._idle[pool] if seat.worker.name in free and seat not in taken)
+        for seat in pool.idle:
+            if seat.name in free and not seat.queue:
+                return seat
+        return None
 
-    def some_idle(self, most: int, taken: Container[Seat]) -> list[Seat]:
-        """Up to so many of each pool."""
-        return [seat for pool in self.pools for seat in islice(self.idle_in(pool, taken), most)]
+    def keep(self, seat: Seat, needs: list[Need], contracts: bool) -> None:
+        """Note what a task leaves on its worker, and what that pushes out."""
+        for need in needs:
+            key = need.key
+            holders = self.holders.get(key) or self.holders.setdefault(key, {})
+            kept = holders.pop(seat) if seat in holders else seat.kept.setdefault(key, Kept())
+            holders[seat] = kept
+            new = need.stems & ~kept.stems
+            if need.tabulated > kept.tabulated and (new or contracts):
+                kept.tabulated = need.tabulated
+            if new and self._count(seat, key, new, +1):
+                building = BUILDING * self.cached[key[1]].largest(key[0], new)
+                if seat.room < building:
+                    self._make_room(seat, building)
+            kept.stems |= new
 
-    def free_for(self, job: Job) -> list[Seat]:
-        board = self._board
-        return [self.seats[w.name] for w in board.free.values() if board.may_run(job, w)]
+    def release(self, key: Key, stop: int | None) -> None:
+        """Workers drop the factorisations below a stem, or with None the whole row."""
+        if key not in self.holders:
+            return
+        spent = ALL if stop is None else (1 << max(stop, 0)) - 1
+        for seat, kept in self.holders[key].items():
+            if stems := kept.stems & spent:
+                kept.stems ^= stems
+                self._count(seat, key, stems, -1)
+        if stop is None:
+            for seat in self.holders.pop(key):
+                del seat.kept[key]
 
+    def forget(self) -> None:
+        self.masks.clear()
+        for key in list(self.holders):
+            self.release(key, None)
 
-def _pool_of(seat: Seat) -> Pool:
-    return seat.worker.device, seat.worker.memory
+    def resize(self, prices: Prices) -> None:
+        """To be called when the prices change, or a new pool comes."""
+        cached = self.cached = prices.cached
+        self.held, self.nbytes = [0.0] * len(self.held), 0.0
+        trifle = TRIFLE * min((pool.budget for pool in self.pools.values()), default=0)
+        largest = max(
+            (c.subalgebra.top + 2 * c.subalgebra.window) * c.largest_of_all for c in cached.values()
+        )
+        for pool in self.pools.values():
+            pool.tight = largest + 4 * max(sums[-1] for sums in prices.row_bytes) > pool.budget
+        self._sizeable = {
+            name: [ALL << max(bisect(sums, trifle) - 1, 0) for sums in each.factor_bytes]
+            for name, each in cached.items()
+        }
+        for seat in self.seats.values():
+            seat.room = seat.capacity
+            for key, kept in seat.kept.items():
+                self._count(seat, key, kept.stems, +1)
 
+    def _make_room(self, seat: Seat, nbytes: float) -> None:
+        """As a worker does: the highest row first, from its lowest stem."""
+        for key, kept in sorted(seat.kept.items(), key=lambda item: -item[0][0]):
+            while kept.stems and seat.room < nbytes:
+                lowest = kept.stems & -kept.stems
+                kept.stems ^= lowest
+                self._count(seat, key, lowest, -1)
 
-def _remember(seats: list[Seat], seat: Seat, most: int) -> None:
-    if seat in seats:
-        seats.remove(seat)
-    seats.append(seat)
-    del seats[:-most]
+    def _count(self, seat: Seat, key: Key, stems: int, sign: int) -> bool:
+        """Returns False if they are all too small to count."""
+        s, name = key
+        stems &= self._sizeable[name][s]
+        if not stems:
+            return False
+        nbytes = sign * self.cached[name].bytes_of(s, stems)
+        seat.room -= nbytes
+        self.held[s] += nbytes
+        self.nbytes += nbytes
+        return True

@@ -1,125 +1,122 @@
 """The policy's picture of the run: the fleet, the prices and the work that is left."""
 
-from collections import defaultdict
-
 import msgspec
 
 from actors.core.board import Board
 from actors.core.state import Sweep, Worker
-from actors.core.tasks import Task
 from actors.planning.model import THREAD_SCALING, DeviceKind, kind_of, models_from_json, threads_of
 from actors.planning.prices import Prices
 from actors.planning.work import Work
 from actors.scheduling.outlook import Outlook
 from actors.scheduling.roster import Roster
-from actors.scheduling.seats import Pace, Seat
+from actors.scheduling.seats import TRUST_SECONDS, Pool, Seat
 
 ATTEMPTS_PER_LOOK = 32
-FLEET_CHANGE = 1.4  # a factor in its speed that calls for other windows
-REPRICE_SECONDS = 30  # pricing takes about a second at stem 400
+PLENTY = 32  # idle workers of the fastest kind
+SURPRISE = 1.25  # a factor in the generators found that calls for new prices
+FEWEST_GENERATORS = 200  # from which a surprise is believed
 SETTLING_SHARE = 0.05  # of the work that is left: how much must be seen before a pace is believed
 
 
 class Survey:
+    """All prices are of one kind of device: a card, if there is one. Paces make up the rest."""
+
+    prices: Prices  # these are there once a worker has joined
+    outlook: Outlook
+    best: Pool  # the fastest, as of the last look
+
     def __init__(self, board: Board) -> None:
         self.board = board
         self.roster = Roster(board)
-        self.fastest = 1.0  # seconds that the best worker takes for one second of the outlook
+        self.fastest = 1.0  # seconds that the best worker takes for one second of the prices
         self.speed = 1.0  # of the whole fleet, in such workers
+        self.memory = 0.0  # of the whole fleet, in bytes; a slow worker's counts for less
+        self.next_look = 0
         self._models = models_from_json(board.settings.cost_models)
-        self._peers: dict[str, Pace] = defaultdict(Pace)
-        self._work: Work | None = None
-        self._prices: dict[DeviceKind, Prices] = {}
-        self._outlook: Outlook | None = None
-        self._next_look = 0
-        self._priced_at = self._last_commit = board.now
+        self._kind: DeviceKind | None = None
+        self._found = self._expected = 0.0  # generators, since the last pricing
+        self._believed = FEWEST_GENERATORS
+        self._last_commit = board.now
         self._spent = self._ideal = 0.0  # seconds, and those that a perfect schedule would spend
 
-    def join(self, worker: Worker) -> None:
-        kind = kind_of(worker.device)
-        prior = (
-            threads_of(self._models[kind].device) / threads_of(worker.device)
-        ) ** THREAD_SCALING
-        if not self.roster.seats:
+    def join(self, worker: Worker) -> Seat:
+        roster, kind = self.roster, kind_of(worker.device)
+        if self._kind is None or (kind, self._kind) == ("cuda", "cpu"):
+            self._kind = kind
+            self._price()
+            for (device, _), pool in roster.pools.items():
+                pool.start_afresh(self._prior(device))
+        if not roster.seats:
             self._last_commit = self.board.now
-        self.roster.add(Seat(worker, self._priced(kind), prior, self._peers[worker.device]))
-        soon = self.board.attempts_made + len(self.roster.seats) // 16
-        self._next_look = min(self._next_look, soon)
+        if (key := (worker.device, worker.memory)) not in roster.pools:
+            roster.pools[key] = Pool(worker.memory or float("inf"), self._prior(worker.device))
+            roster.resize(self.prices)
+        pool = roster.pools[key]
+        seat = roster.seats[worker.name] = Seat(worker, pool)
+        pool.seats[seat] = pool.idle[seat] = None
+        self.next_look = min(self.next_look, self.board.attempts_made + len(roster.seats) // 16)
+        return seat
 
     def forget(self) -> None:
         """Finished work was undone, and all caches emptied."""
-        self._outlook = None
-        for seat in self.roster.seats.values():
-            seat.held.rows.clear()
-            seat.held.received = dict.fromkeys(seat.held.received, 0)
-            seat.update()
+        self.roster.forget()
+        if self._kind:
+            self.outlook = Outlook(self.prices, self.board.dag)
+            self.next_look = 0
 
     def note_commit(self, sweep: Sweep) -> None:
-        if self._outlook:
-            origin = self.board.plan.bottom + sweep.s
-            seconds = self._outlook.finished(sweep.s, sweep.start - origin, sweep.stop - origin)
-            self._ideal += seconds * self.fastest / self.speed
-            self._spent += self.board.now - self._last_commit
-        self._last_commit = self.board.now
+        s, now = sweep.s, self.board.now
+        origin = self.board.plan.bottom + s
+        start, stop = sweep.start - origin, sweep.stop - origin
+        self._ideal += self.outlook.finished(s, start, stop) * self.fastest / self.speed
+        self._spent += now - self._last_commit
+        self._last_commit = now
+        self._found += sum(sweep.ranks)
+        self._expected += self.prices.generators[s][stop] - self.prices.generators[s][start]
 
-    def stems_of(self, task: Task) -> tuple[int, int]:
-        origin = self.board.plan.bottom + task.s
-        return task.start - origin, task.stop - origin
+    def look(self) -> bool:
+        """Catch up with the paces and the ranks. Returns whether windows are now cut otherwise."""
+        seats = self.roster.seats.values()
+        self.next_look = self.board.attempts_made + max(ATTEMPTS_PER_LOOK, 4 * len(seats))
+        fewer, more = sorted((self._found, self._expected))
+        if more > self._believed and more > SURPRISE * fewer:
+            self._believed = 4 * int(more)  # so that a run is priced only a few times
+            self._price()
+        for seat in seats:
+            seat.pace = seat.overall.or_else(seat.pool.pace, TRUST_SECONDS)
+        self.best = min(self.roster.pools.values(), key=lambda pool: pool.pace)
+        self.fastest = min(seat.pace for seat in seats)
+        self.speed = sum(self.fastest / seat.pace for seat in seats)
+        self.memory = sum(seat.pool.budget * self.fastest / seat.pace for seat in seats)
+        return self.outlook.suit(self.speed)
 
-    def in_outlook_seconds(self, seat: Seat, predicted: float) -> float:
-        """CPUs and cards have cost models of their own."""
-        assert self._outlook
-        return predicted * self._outlook.prices.whole_box / seat.prices.whole_box
-
-    def outlook(self) -> Outlook:
-        """Brought up to date, if it is time to. There must be a worker."""
-        if self._outlook is None or self.board.attempts_made >= self._next_look:
-            self._look()
-        assert self._outlook
-        return self._outlook
+    def has_plenty(self) -> bool:
+        """Then a worker's time is worth nothing, and the coordinator's is worth saving."""
+        return len(self.best.idle) >= PLENTY
 
     def forecast(self) -> float | None:
         """The lower bound on what is left, times how far the run has kept from that bound."""
-        if not (self.roster.seats and self._outlook and self._ideal):
+        if not (self.roster.seats and self._ideal):
             return None
-        left = self._outlook.remaining * self.fastest / self.speed
+        left = self.outlook.remaining * self.fastest / self.speed
         benefit = SETTLING_SHARE * left
         slowness = (self._spent + benefit) / (self._ideal + benefit)
-        chains, bottom = self._outlook.chains, self.board.plan.bottom
-        chain = max(
-            chains[s][row.frontier - bottom - s] for s, row in enumerate(self.board.dag.rows)
-        )
+        chains, rows = self.outlook.chains, self.board.dag.rows
+        chain = max(chains[s][row.frontier - row.first] for s, row in enumerate(rows))
         return max(left * slowness, chain * self.fastest)
 
-    def _priced(self, kind: DeviceKind) -> Prices:
-        if self._work is None:
-            self._work = Work.of(msgspec.structs.replace(self.board.plan, ranks=self._ranks()))
-            self._priced_at = self.board.now
-        if kind not in self._prices:
-            self._prices[kind] = Prices(self._work, self._models[kind].seconds)
-        return self._prices[kind]
+    def _price(self) -> None:
+        assert self._kind
+        ranks = [row.ranks for row in self.board.dag.rows]
+        work = Work.of(msgspec.structs.replace(self.board.plan, ranks=ranks))
+        self.prices = Prices(work, self._models[self._kind].seconds)
+        self.outlook = Outlook(self.prices, self.board.dag)
+        self.roster.resize(self.prices)
+        self._found = self._expected = 0.0
 
-    def _ranks(self) -> list[list[int]]:
-        return [row.ranks for row in self.board.dag.rows]
-
-    def _look(self) -> None:
-        board, old, seats = self.board, self._outlook, list(self.roster.seats.values())
-        self._next_look = board.attempts_made + max(ATTEMPTS_PER_LOOK, len(seats))
-        # New ranks are worth pricing when the run is twice as old as it was the last time.
-        stale = old is not None and board.now > 2 * self._priced_at + REPRICE_SECONDS
-        if stale:
-            self._work, self._prices = None, {}
-        for seat in seats:
-            seat.prices = self._priced(seat.kind)
-            seat.update()
-        best = min(seats, key=lambda seat: seat.pace * seat.prices.whole_box)
-        alone = best.pace * best.prices.whole_box
-        self.fastest = best.pace
-        self.speed = sum(alone / (seat.pace * seat.prices.whole_box) for seat in seats)
-        if (
-            old is None
-            or old.prices is not best.prices
-            or max(self.speed / old.speed, old.speed / self.speed) > FLEET_CHANGE
-        ):
-            budget = max(seat.held.budget for seat in seats)
-            self._outlook = Outlook(best.prices, self._ranks(), self.speed, budget)
+    def _prior(self, device: str) -> float:
+        model = self._models[kind_of(device)]
+        pace = (threads_of(model.device) / threads_of(device)) ** THREAD_SCALING
+        if model.kind != self._kind:
+            pace *= Prices(self.prices.work, model.seconds).whole_box / self.prices.whole_box
+        return pace

@@ -10,11 +10,12 @@ from typing import Any
 from actors.core import commands, events
 from actors.core.machine import Core
 from actors.core.plan import Settings
+from actors.core.state import RELAYS
 from actors.core.tasks import Kind, Task
 from actors.planning.bounds import bounds_of
 from actors.planning.fleet import Cards, Fleet
+from actors.planning.holdings import Holdings, Key
 from actors.planning.model import models_json
-from actors.planning.prices import Holdings
 from actors.simulation.clock import Action, Clock, Shared
 from actors.simulation.world import Weather, World
 from steenrod.errors import SteenrodError
@@ -36,12 +37,28 @@ class _Tally:
 
 
 @dataclass
+class _Building:
+    """A running task that makes factorisations, and the tasks beside it that must wait for them."""
+
+    stems: dict[int, int]  # by row. Only an image leaves the rest of its row unlocked.
+    waiting: list[Action] = field(default_factory=list)
+
+
+@dataclass
 class _Worker:
     name: str
     cards: Cards
     device: Shared
     held: Holdings
     alive: bool = True
+    building: dict[int, _Building] = field(default_factory=dict)  # by attempt
+    told: dict[int, int] = field(default_factory=dict)  # by row: the stem that it has reached
+
+
+def _after_all(count: int, action: Action) -> Action:
+    """Does the action when it has been called so many times."""
+    calls = iter(range(count - 1, -1, -1))
+    return lambda: None if next(calls) else action()
 
 
 class Simulation:
@@ -51,6 +68,7 @@ class Simulation:
         self._clock = Clock()
         self._downlink, self._uplink = Shared(self._clock), Shared(self._clock)
         self._workers: dict[str, _Worker] = {}
+        self._masks: defaultdict[Key, int] = defaultdict(int)
         self._bounds, self._tally = bounds_of(world.prices, fleet), _Tally()
         settings = Settings(policy, lease_seconds=math.inf, cost_models=models_json(world.model))
         self._started = events.Started(0.0, world.plan, settings)
@@ -109,9 +127,11 @@ class Simulation:
 
     def _join(self, name: str, cards: Cards) -> None:
         memory = cards.memory_bytes
-        self._workers[name] = _Worker(name, cards, Shared(self._clock), Holdings(memory))
+        self._workers[name] = _Worker(
+            name, cards, Shared(self._clock), Holdings(memory, cards.slots)
+        )
         device = f"{cards.name} (as {self._world.model.device})"
-        self._tell(events.Joined(self._clock.now, name, device, "", cards.slots, memory))
+        self._tell(events.Joined(self._clock.now, name, device, RELAYS, cards.slots, memory))
 
     def _plan_a_failure(self) -> None:
         if self._weather.failures:
@@ -135,21 +155,51 @@ class Simulation:
         attempt = self.core.board.attempts.get(assign.attempt)
         tally.tasks[task.kind.value] += 1
         tally.reruns += bool(attempt and len(attempt.job.attempts) > 1)
-        tally.oversized += prices.working_bytes(task) > worker.held.budget
+        self._release(worker)
+        needs = prices.needs(task, self._masks)
+        earlier = [
+            building
+            for building in worker.building.values()
+            if any(need.stems & building.stems.get(need.key[0], 0) for need in needs)
+        ]
+        locked = {
+            need.key[0]: need.stems if task.kind is Kind.IMAGE else -1
+            for need in needs
+            if worker.held.missing(need)
+        }
+        worker.building[assign.attempt] = _Building(locked)
         nbytes, seconds = prices.bytes_to_send(task, worker.held), self._seconds(task, worker)
-        prices.hold(task, worker.held)
+        overflows = worker.held.overflows
+        prices.hold(task, worker.held, self._masks)
+        too_large = prices.working_bytes(task) > worker.held.budget
+        tally.oversized += too_large or worker.held.overflows > overflows
+        if task.kind is Kind.IMAGE:
+            self._masks[needs[0].key] |= needs[0].stems
         reply = partial(self._reply, worker, assign, seconds)
-        self._carry(self._downlink, nbytes, partial(worker.device.use, seconds, reply))
+        run = _after_all(1 + len(earlier), partial(worker.device.use, seconds, reply))
+        for building in earlier:
+            building.waiting.append(run)
+        self._carry(self._downlink, nbytes, run)
+
+    def _release(self, worker: _Worker) -> None:
+        """Each task tells its worker how far the rows above its own have come."""
+        rows, held = self.core.board.dag.rows, worker.held
+        for s in {s + 1 for s, _ in held.factored if s + 1 < len(rows)}:
+            if worker.told.get(s) != (stem := rows[s].frontier - rows[s].first):
+                worker.told[s] = stem
+                self._prices.release(s, stem, held)
 
     def _seconds(self, task: Task, worker: _Worker) -> float:
         weather, cards = self._weather, worker.cards
-        sweeping, reducing = self._prices.seconds(task, worker.held)
+        sweeping, reducing = self._prices.seconds(task, worker.held, self._masks)
         self._tally.work_done += sweeping + reducing
         seconds = sweeping / cards.sweep_speed + reducing / cards.reduce_speed
         seconds *= self._random.lognormvariate(-(weather.noise**2) / 2, weather.noise)
         return seconds * (STRAGGLER_SLOWDOWN if self._random.random() < weather.stragglers else 1)
 
     def _reply(self, worker: _Worker, assign: commands.Assign, seconds: float) -> None:
+        for run in worker.building.pop(assign.attempt).waiting:
+            run()
         if worker.alive:
             self._tally.busy[worker.cards.name] += seconds
             nbytes = self._prices.bytes_of_result(assign.task)
@@ -161,6 +211,8 @@ class Simulation:
         task = assign.task
         start, stop = self._prices.stems_of(task)
         ranks = tuple(self._world.ranks[task.s][start:stop])
+        if task.kind is Kind.IMAGE:
+            ranks = tuple(ranks[t - task.start] for t in task.degrees)
         sweeps = task.kind is Kind.LEAD and task.s and any(ranks)
         levels = tuple(range(1, self._prices.levels(task))) if sweeps else None
         self._tell(

@@ -14,6 +14,7 @@ from actors.cluster.bench import Bench
 from actors.cluster.hardware import Hardware
 from actors.cluster.rows import HeldRows
 from actors.cluster.shipping import Shipper
+from actors.core.tasks import Kind, Task, rows_read_by
 from actors.testing.faults import Dice
 from protocol.frames import Packet
 from protocol.messages import Result, Run
@@ -105,7 +106,7 @@ class _FakeBench(Bench):
             return answer
         if self._mishap("out_of_memory", run):
             raise OutOfMemoryError("injected")
-        if run.kind == "fused" and self._mishap("residual", run):
+        if run.kind in ("fused", "sweep") and self._mishap("residual", run):
             raise ResidualError("injected")
         # A wrong bit in the last level is sure to remain: no solve comes after it.
         last = _LAST_LEVEL.get((self.module.fingerprint, run.s, run.start, run.stop))
@@ -125,7 +126,7 @@ class _FakeBench(Bench):
 
     def _remembered(self, run: Run, arrays: Sequence[Words]) -> Packet:
         problem = "" if run.kind == "calibrate" else f"{self.module.fingerprint} {self.box}"
-        key = replace(run, attempt=0), problem, self._hash_inputs(run, arrays)
+        key = replace(run, attempt=0, frontiers=()), problem, self._hash_inputs(run, arrays)
         if key not in _ANSWERS:
             answer = _ANSWERS[key] = super().do(run, arrays)
             if isinstance(answer.message, Result) and answer.message.levels is not None:
@@ -143,11 +144,11 @@ class _FakeBench(Bench):
             inputs += [self.rows.differentials(run.s, t) for t in range(run.start, run.stop)]
         if run.subalgebra:
             needed = prerequisites(Window(run.s, run.start, run.stop, run.subalgebra), self.module)
-        digest = xxh3_128()
+        digest, read = xxh3_128(), rows_read_by(Task(Kind(run.kind), run.s, degrees=run.degrees))
         for s, last in needed:
             degrees = range(self.module.bottom + s, last + 1)
             digest.update(repr([self.rows.rank(s, t) for t in degrees]).encode())
-            if s == run.s - 1 or (s == run.s and run.kind in ("fused", "lead", "check")):
+            if s in read:
                 inputs += [self.rows.differentials(s, t) for t in degrees]
         for array in inputs:
             digest.update(repr(array.shape).encode() + array.tobytes())

@@ -3,13 +3,16 @@
 import random
 
 import pytest
+from msgspec.structs import astuple
 
 from actors.core import commands as c
 from actors.core import events as e
+from actors.core import sweeps
 from actors.core.dag import Dag
 from actors.core.machine import Core
 from actors.core.plan import UNKNOWN, Plan, Settings, Span
 from actors.core.policy import FirstCome
+from actors.core.state import RELAYS
 from actors.core.tasks import Cause, Kind, Task
 from actors.plans import plan_for
 from steenrod.grading import Box
@@ -26,6 +29,19 @@ class SplitInTwo(FirstCome):
 
     def parts(self, sweep, kind, level):
         return 2
+
+
+class Relaying(FirstCome):
+    """Each degree's matrices are on a worker of their own, and the sweep is whole."""
+
+    def schedule(self):
+        for s in list(self.board.dag.whole):
+            if self.board.may_relay(s):
+                sweeps.relay(self.board, s, self.board.dag.whole[s].stop)
+        super().schedule()
+
+    def shares(self, sweep, kind, level):
+        return [] if kind is Kind.LEAD else [(t,) for t in range(sweep.start, sweep.stop)]
 
 
 class Run:
@@ -74,7 +90,7 @@ def test_openings_are_what_the_engine_allows_and_no_less(name, stem, holes):
 
     while dag.remaining:
         if dag.openings and (not running or dice.random() < 0.6):
-            s, start, available, whole, span = dice.choice(list(dag.openings.values()))
+            s, start, available, whole, span = astuple(dice.choice(list(dag.openings.values())))
             stop = dice.randint(start + 1, available)
             assert can_run(s, start, stop, span) and can_run(s, start, available, span)
             assert available == whole or not can_run(s, start, available + 1, span)
@@ -110,6 +126,33 @@ def test_after_a_shared_bad_residual_the_window_is_redone_whole():
     abandon, again = run.tell(e.ResidualTested, 0, 0, False)
     assert abandon == c.Abandon(0, 0) and again.task.kind is Kind.FUSED
     assert set(run.core.trust.suspects) == {"a", "b"}
+
+
+def relaying():
+    run = Run("", length=2, policy=Relaying)
+    for name in "ab":
+        run.tell(e.Joined, name, build=RELAYS)
+    return run
+
+
+def test_a_relayed_window_gets_its_ranks_from_its_images():
+    run = relaying()
+    run.done("a", ranks=()), run.done("b", ranks=())
+    assert {d.task.kind for d in run.held.values()} == {Kind.IMAGE}
+    for name, assign in list(run.held.items()):
+        run.done(name, ranks=(5 + assign.task.degrees[0],))
+    assert run.core.board.sweeps[0, 0].ranks == (5, 6)
+    ((name, assign),) = run.held.items()
+    assert assign.task.kind is Kind.SWEEP
+    assert kinds(run.done(name, ranks=(5, 6))) == [c.Commit, c.Stop]
+
+
+@pytest.mark.parametrize(
+    "setback", [lambda run: run.fail("a", Cause.ERROR), lambda run: run.tell(e.Joined, "older")]
+)
+def test_a_relayed_window_is_fused_after_an_error_or_for_an_older_worker(setback):
+    *_, abandon, again = setback(relaying())
+    assert abandon == c.Abandon(0, 0) and again.task.kind is Kind.FUSED
 
 
 def test_the_first_of_two_attempts_wins():

@@ -25,6 +25,22 @@ def test_a_saved_log_replays_across_its_restart(cli, log):
     assert (report["status"]["state"], report["status"]["generators"]) == ("done", 13)
 
 
+def test_the_choices_of_an_earlier_policy_are_checked_and_the_rest_is_derived(cli, log):
+    lines = FIXTURE.with_name("log-longest-chain-1.jsonl").read_bytes().splitlines(keepends=True)
+
+    def replayed(content):
+        log.write_bytes(b"".join(content))
+        return cli("replay", log, "--json")
+
+    result = replayed(lines)
+    assert json.loads(result.out)["status"]["state"] == "done" and "earlier version" in result.err
+    for spoil in (b'"Assign","worker":"nobody', b'"Commit","task":["lead'):
+        honest = spoil[: spoil.rindex(b'"') + 1] + b"fused" * spoil.endswith(b"lead")
+        assert replayed(line.replace(honest, spoil) for line in lines).code == 1
+    later = lines[0].replace(b'"format":1', b'"format":1,"policy_version":99')
+    assert "upgrade" in replayed([later, *lines[1:]]).err
+
+
 def test_the_first_difference_is_named(cli, log):
     number = max(i for i, line in enumerate(LINES, 1) if b'"Assign","worker":"a"' in line)
     changed = LINES[number - 1].replace(b'"Assign","worker":"a"', b'"Assign","worker":"b"')

@@ -1,22 +1,29 @@
 """The longest-chain policy, in the simulator and in the fake cluster."""
 
 import json
+from collections import defaultdict
 from functools import cache
+from itertools import compress, product
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
-from actors.core.commands import Outcome
+from actors.core.commands import Abandon, Assign, Outcome
 from actors.core.tasks import Kind
+from actors.journal import read_journal
 from actors.planning.estimate import problem_of
 from actors.planning.fleet import Cards, Fleet
+from actors.planning.model import builtin_model, models_json
 from actors.replay import Replay
+from actors.simulation import simulator
 from actors.simulation.clock import Clock, Shared
 from actors.simulation.simulator import Simulation
 from actors.simulation.world import Weather, World
 from actors.testing.cluster import FakeCluster
 from actors.testing.faults import Faults
-from actors.testing.schedules import BOX, one_machine_digest
+from actors.testing.schedules import BOX, expect_right_ending, one_machine_digest
+from steenrod.algebra.monomials import GENERATOR_DEGREE, GENERATOR_SLOT
 from steenrod.grading import Box
 from steenrod.modules.lookup import load_module
 from steenrod.save.reader import Save
@@ -79,7 +86,8 @@ def test_it_beats_first_come_and_not_the_lower_bound():
     fleet = Cards("fast", "64G", 6)
     ours, theirs = Watched(fleet), Watched(fleet, policy="first-come")
     assert ours.result["lower_bound"] < ours.makespan < 0.7 * theirs.makespan
-    assert ours.result["tasks_by_kind"]["fused"] > theirs.result["tasks"]  # windows were cut
+    windows = {(assign.task.s, assign.task.start) for _, assign in ours.assigned}
+    assert len(windows) > theirs.result["tasks"]  # they were cut
 
 
 def test_slow_cards_are_found_out_and_kept_off_the_critical_path():
@@ -97,6 +105,21 @@ def test_sweeps_are_split_only_for_idle_workers():
 
     assert contractions(1) == []
     assert max(task.parts for task in contractions(8)) > 2
+
+
+def test_relaying_tabulates_each_row_about_once(monkeypatch):
+    fleet = Cards("fast", "64G", 4)
+    relayed = Watched(fleet).result
+    monkeypatch.setattr(simulator, "RELAYS", "")  # as workers of an earlier release
+    fused = Watched(fleet).result
+    assert "image" in relayed["tasks_by_kind"] and "image" not in fused["tasks_by_kind"]
+    assert relayed["work_done"] < fused["work_done"]
+
+
+def test_a_fleet_with_workers_to_spare_is_no_slower():
+    assert (
+        Watched(Cards("fast", "64G", 80)).makespan < 1.1 * Watched(Cards("fast", "64G", 8)).makespan
+    )
 
 
 def test_stragglers_are_run_again():
@@ -148,10 +171,40 @@ def test_bad_weather_is_refused(cli, deploy, bad):
     assert cli("simulate", "--stem", 20, "--fleet", fleet, bad).code == 2
 
 
-@pytest.mark.parametrize("seed", range(3))
+def dear_matrices():
+    """By these prices every window is worth relaying, and every matrix is worth a worker."""
+    models = [builtin_model(kind) for kind in ("cpu", "cuda")]
+    dear = [replace(model, seconds=model.seconds | {"eliminate": 1e-2}) for model in models]
+    return {"policy": "longest-chain", "cost_models": models_json(*dear)}
+
+
+async def test_the_policy_routes_each_solve_to_the_matrices_that_it_needs(tmp_path):
+    module, box = load_module("S_2"), Box(44, 4)
+    async with FakeCluster(tmp_path, module, box, **dear_matrices()) as fake:
+        for i in range(4):
+            fake.add_worker(f"w{i}")
+        await expect_right_ending(fake)
+    decided = [command for _, entry in read_journal(fake.log_file) for command in entry.commands]
+    tasks = [command.task for command in decided if isinstance(command, Assign)]
+    assert any(task.kind is Kind.SOLVE and task.parts > 1 for task in tasks)
+    assert not any(isinstance(command, Abandon) for command in decided)
+
+
+@pytest.mark.parametrize("name", ["A(0)", "A(1)", "A(2)", "A(3)"])
+def test_the_degrees_of_a_level_are_those_of_its_signatures(name):
+    cached = world(100).prices.cached[name]
+    degrees, generators = defaultdict(list), cached.subalgebra.generators
+    for bits in product((0, 1), repeat=len(generators)):
+        chosen = list(compress(generators, bits))
+        degrees[GENERATOR_SLOT[chosen].sum()].append(GENERATOR_DEGREE[chosen].sum())
+    assert cached.signature_degrees == {level: (min(d), max(d)) for level, d in degrees.items()}
+
+
+@pytest.mark.parametrize("seed", range(4))
 async def test_real_actors_under_faults_reach_the_digest_and_replay(tmp_path, seed):
     module, faults = load_module("S_2"), Faults.drawn(seed)
-    async with FakeCluster(tmp_path, module, BOX, seed, faults, policy="longest-chain") as fake:
+    settings = dear_matrices() if seed % 2 else {"policy": "longest-chain"}
+    async with FakeCluster(tmp_path, module, BOX, seed, faults, **settings) as fake:
         for i, device in enumerate(("NVIDIA H200", "4 CPU threads", "1 CPU thread")):
             fake.add_worker(f"w{i}", description=device, slots=i + 1)
         stop = await fake.finish()

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from actors.planning.bounds import longest_chain
 from actors.planning.census import census_of
 from actors.planning.growth import UNKNOWN, expected_ranks
+from actors.planning.holdings import runs
 from actors.planning.model import builtin_model
-from actors.planning.prices import Prices, _runs
+from actors.planning.prices import Prices
 from actors.planning.sizes import Sizes
 from actors.planning.work import Work
 from actors.plans import plan_for
@@ -76,9 +77,9 @@ def test_towers_stand_on_the_homology_of_sq1(name, stems):
 
 @given(st.integers(0, 2**80))
 def test_runs_of_bits(mask):
-    runs = list(_runs(mask))
-    assert sum((1 << stop) - (1 << start) for start, stop in runs) == mask
-    assert not any(mask >> stop & 1 for _, stop in runs)
+    found = runs(mask)
+    assert sum((1 << stop) - (1 << start) for start, stop in found) == mask
+    assert not any(mask >> stop & 1 for _, stop in found)
 
 
 def test_chains_are_the_longest_paths():
