@@ -1,6 +1,6 @@
 """One factorisation and one window of stem-400 size, on extrapolated ranks and random bits.
 
-    python benchmarks/stem400.py [--stem 400] [--row 20] [--device cuda]
+    python benchmarks/stem400.py [--stem 400] [--row 25] [--device cuda]
 
 Random differentials are no complex, so there is no residual to check. Instead a level that is
 contracted again in other pieces must cancel itself.
@@ -39,7 +39,7 @@ class RandomResolution:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stem", type=int, default=400)
-    parser.add_argument("--row", type=int, default=20)
+    parser.add_argument("--row", type=int, default=25)
     parser.add_argument("--device", default="cuda")
     arguments = parser.parse_args()
     stem, s, sphere = arguments.stem, arguments.row, load_module("S_2")

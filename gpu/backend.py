@@ -45,6 +45,7 @@ class CudaBackend(Backend):
         self.device, self.description = device, device.name
         self.fallback = self._host = CpuBackend(threads)
         self.host_memory, self.crew = self._host.memory, self._host.crew
+        self.cache.spill_bytes = self.host_memory // 2
         self.slots = min(2 if self.memory > BYTES_FOR_TWO_TASKS else 1, self.crew.size)
         self._per_thread = threading.local()
         device.prepare()

@@ -163,8 +163,8 @@ class Backend(ABC):
             return self.cache.evict_oldest()
 
     def close(self) -> None:
-        while self.make_room():
-            pass
+        self._idle_scratch.clear()
+        self.cache.clear()
 
     @abstractmethod
     def _reserve(self, nbytes: int) -> tuple[int, Any] | None:

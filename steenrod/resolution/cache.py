@@ -2,10 +2,17 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable, Iterable
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, NamedTuple
 
 Key = tuple[Hashable, Hashable]  # (owner, item)
+
+
+class Spill(NamedTuple):
+    """How to keep a value on the host once it has been evicted from a card."""
+
+    nbytes: int
+    download: Callable[[], Any]
 
 
 class Cache:
@@ -13,35 +20,58 @@ class Cache:
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
-        self._values: OrderedDict[Key, Any] = OrderedDict()
+        self.spill_bytes = 0  # the room on the host
+        self._values: OrderedDict[Key, tuple[Any, Spill | None]] = OrderedDict()
+        self._spilled: OrderedDict[Key, tuple[Any, int]] = OrderedDict()
         self._abandoned: list[Hashable] = []
 
     def get(self, owner: Hashable, item: Hashable) -> Any:
-        with self.lock:
-            value = self._values.get((owner, item))
-            if value is not None:
-                self._values.move_to_end((owner, item))
-            return value
+        return self._use(self._values, (owner, item))
 
-    def put(self, owner: Hashable, item: Hashable, value: Any) -> None:
+    def get_spilled(self, owner: Hashable, item: Hashable) -> Any:
+        """What the value's `Spill` downloaded."""
+        return self._use(self._spilled, (owner, item))
+
+    def _use(self, entries: OrderedDict[Key, Any], key: Key) -> Any:
+        with self.lock:
+            if key not in entries:
+                return None
+            entries.move_to_end(key)
+            return entries[key][0]
+
+    def put(self, owner: Hashable, item: Hashable, value: Any, spill: Spill | None = None) -> None:
         with self.lock:
             while self._abandoned:
                 self.drop_all(self._abandoned.pop())
-            self._values[owner, item] = value
+            self._values[owner, item] = value, spill
 
     def drop(self, owner: Hashable, item: Hashable) -> None:
         with self.lock:
             self._values.pop((owner, item), None)
+            self._spilled.pop((owner, item), None)
 
     def drop_all(self, owner: Hashable) -> None:
         with self.lock:
-            for key in [key for key in self._values if key[0] is owner]:
-                del self._values[key]
+            for key in [key for key in (*self._values, *self._spilled) if key[0] is owner]:
+                self.drop(*key)
 
     def drop_later(self, owners: Iterable[Hashable]) -> None:
         """For finalisers, which can run in the middle of any other method."""
         self._abandoned.extend(owners)
 
+    def clear(self) -> None:
+        with self.lock:
+            self._values.clear()
+            self._spilled.clear()
+
     def evict_oldest(self) -> bool:
         with self.lock:
-            return bool(self._values and self._values.popitem(last=False))
+            if not self._values:
+                return False
+            key, (_, spill) = self._values.popitem(last=False)
+            if spill and key not in self._spilled and spill.nbytes < self.spill_bytes:
+                held = sum(nbytes for _, nbytes in self._spilled.values())
+                while held + spill.nbytes > self.spill_bytes:
+                    held -= self._spilled.popitem(last=False)[1][1]
+                self._spilled[key] = spill.download(), spill.nbytes
+            return True

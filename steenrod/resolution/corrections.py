@@ -12,7 +12,7 @@ from steenrod.arrays import Ints, word_count
 from steenrod.compiled.jit import kernel
 from steenrod.compiled.records import address_of, reader, write
 from steenrod.linalg.product import Multiply
-from steenrod.resolution.factor import Solver
+from steenrod.resolution.factorisation import Solver
 from steenrod.resolution.jobs import (
     GATHER_FIELDS,
     MULTIPLY_FIELDS,

@@ -1,20 +1,21 @@
-"""Factor: one elimination for each finite B, row and degree.
+"""Factor: one elimination for each B, row and degree.
 
 The matrix is that of d on B\\F_s, without the generators of the degree itself. Its pivot transform
 gives the inverse, with which a solve is one matrix product, and a basis of the kernel.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from steenrod.arrays import Ints, Words, word_count
+from steenrod.arrays import Ints, Words, pack, unpack, word_count
 from steenrod.compiled.records import table_of
-from steenrod.resolution.backend import Backend, Buffer
-from steenrod.resolution.cosets import basis_lanes, free_rows, write_cycle
+from steenrod.resolution.backend import Buffer
+from steenrod.resolution.cosets import basis_lanes, free_rows
 from steenrod.resolution.expand import Rows, expand, row_count
+from steenrod.resolution.factorisation import Factorisation
 from steenrod.resolution.frame import Frame
 from steenrod.resolution.jobs import (
     Matrix,
@@ -36,48 +37,8 @@ class Offload(NamedTuple):
     reduce: Callable[[Words, int], tuple[Words, Ints] | None]
 
 
-class Solver(NamedTuple):
-    """What a solve needs of one degree. A row of `inverse` belongs to each of the `columns`."""
-
-    columns: int
-    column_count: int
-    inverse: int
-    stride: int
-    origin: int  # for each lane of the answer, the bit of the product that holds it
-
-
-@dataclass
-class Factorisation:
-    degree: int
-    lanes: Ints  # of each row
-    columns: Ints  # each column's place in the basis of B\F_(s-1)
-    masked: bool  # the columns are only the free rows of the factorisation below
-    pivot_rows: Ints
-    free_rows: Ints
-    inverse: Buffer
-    kernel: Buffer  # a row for each free row
-    solver: Solver | None = None  # set, in solvers.py, once the degree's own generators are added
-    solver_tables: Buffer | None = None
-    homology: int = 0  # the columns that even those leave without a pivot
-
-    @property
-    def stride(self) -> int:
-        return matrix_stride(len(self.columns))
-
-    def cycles(self, backend: Backend, numbers: Ints, own_rank: int) -> Words:
-        """These kernel vectors, in the lanes of a degree that has `own_rank` generators."""
-        result = np.zeros((len(numbers), word_count(len(self.lanes) + own_rank)), np.uint64)
-        lanes = self.lanes + own_rank
-        for target, number in zip(result, numbers.tolist(), strict=True):
-            expression = backend.download(
-                self.kernel.address + 8 * number * self.stride, self.stride
-            )
-            write_cycle(target, self.free_rows[number], expression, self.pivot_rows, lanes)
-        return result
-
-
 class Factoriser:
-    """The factorisations of one frame under one finite subalgebra."""
+    """The factorisations of one frame under one subalgebra."""
 
     def __init__(self, frame: Frame, subalgebra: Subalgebra, offload: Offload | None) -> None:
         self.frame, self.subalgebra, self._offload = frame, subalgebra, offload
@@ -92,32 +53,48 @@ class Factoriser:
         return [degrees[batch] for batch in _runs(sizes.tolist(), frame.tables.working_bytes // 3)]
 
     def get(
-        self, degrees: list[int], below: list[Factorisation] | None = None
+        self, degrees: list[int], below: list[Factorisation] | None = None, kernels: bool = True
     ) -> list[Factorisation]:
         """The factorisations of these degrees. With `below`, their columns are its free rows."""
         row, cache, name = self.frame.row, self.frame.backend.cache, self.subalgebra.name
+        # The row below counts its degrees from one lower.
+        lower: dict[int, Factorisation | None] = dict.fromkeys(degrees)
+        lower.update((factorisation.degree - 1, factorisation) for factorisation in below or [])
+
+        def will_do(known: Factorisation | None) -> bool:
+            return bool(known and (known.masked or not below) and (known.kernel or not kernels))
+
         with row.lock:
             found = {degree: cache.get(row, (name, degree)) for degree in degrees}
-            missing = [
-                d for d, known in found.items() if known is None or (below and not known.masked)
-            ]
-            if missing:
-                # The row below counts its degrees from one lower.
-                lower = {d: cache.get(row.below, (name, d + 1)) for d in missing}
-                lower.update(
-                    (factorisation.degree - 1, factorisation) for factorisation in below or []
-                )
-                for factorisation in self._build(missing, lower):
+            for degree in [] if kernels else degrees:
+                if not found[degree] and (restore := cache.get_spilled(row, (name, degree))):
+                    found[degree] = self.keep_for_solves(restore())
+            missing = [degree for degree, known in found.items() if not will_do(known)]
+            # An expansion cannot be cut finer than by target generator.
+            largest = self.frame.tables.dimensions[missing] * self.starts[-1, missing] // 8
+            for run in _runs(largest.tolist(), self.frame.tables.working_bytes // 4):
+                for factorisation in self._build(missing[run], lower):
                     found[factorisation.degree] = factorisation
                     cache.put(row, (name, factorisation.degree), factorisation)
         return list(found.values())
+
+    def keep_for_solves(self, factorisation: Factorisation) -> Factorisation:
+        """Cache it without its kernel, which only the zero step before the solves needs."""
+        backend, kept = self.frame.backend, replace(factorisation, kernel=None)
+        key = self.subalgebra.name, kept.degree
+        backend.cache.put(self.frame.row, key, kept, kept.spill(backend))
+        return kept
 
     def _build(
         self, degrees: list[int], lower: dict[int, Factorisation | None]
     ) -> list[Factorisation]:
         backend = self.frame.backend
         lanes = [basis_lanes(self.cosets, self.starts, degree) for degree in degrees]
-        columns = [self._columns(degree, lower[degree]) for degree in degrees]
+        masks = [self._mask(degree, lower[degree]) for degree in degrees]
+        columns = [
+            self._all_columns(degree) if mask is None else mask
+            for degree, mask in zip(degrees, masks, strict=True)
+        ]
         buffers, matrices = self._matrices(degrees, lanes, columns)
         with backend.phase("eliminate"):
             pivots = self._pivot(matrices)
@@ -142,7 +119,9 @@ class Factoriser:
                         matrix.address,
                     ),
                 ]
-                masked = lower[degree] is not None
+                masked, is_free = masks[i] is not None, np.zeros(matrix.rows, np.bool_)
+                is_free[free[i]] = True
+                self.frame.row.free_rows[self.subalgebra.name, degree] = pack(is_free)
                 result.append(
                     Factorisation(
                         degree, lanes[i], columns[i], masked, pivots[i], free[i], inverse, kernel
@@ -152,9 +131,15 @@ class Factoriser:
         del buffers
         return result
 
-    def _columns(self, degree: int, lower: Factorisation | None) -> Ints:
-        if lower is not None:  # a cycle is determined by its coordinates off the pivot rows
+    def _mask(self, degree: int, lower: Factorisation | None) -> Ints | None:
+        """The columns that determine a cycle, if they are known: the free rows below."""
+        if lower is not None:
             return lower.free_rows
+        row = self.frame.row.below
+        bits = row.free_rows.get((self.subalgebra.name, degree + 1)) if row else None
+        return None if bits is None else np.flatnonzero(unpack(bits, 64 * len(bits)))[::-1].copy()
+
+    def _all_columns(self, degree: int) -> Ints:
         count = row_count(self.frame.target_ranks, self.cosets.dimensions, degree)
         return np.arange(count - 1, -1, -1)
 

@@ -20,6 +20,7 @@ class Row:
         self.s, self.below = s, below
         self.origin = bottom + s - 1  # where F_(s-1) starts
         self.lock = threading.RLock()  # held while the row's cached values are built
+        self.free_rows: dict[tuple[str, int], Words] = {}  # as bits; they outlive the cache
         self._finished = finished
         self._ranks = np.zeros(1, np.int64)
 

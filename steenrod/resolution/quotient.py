@@ -18,7 +18,7 @@ from steenrod.modules.module import Module
 from steenrod.resolution.backend import Buffer
 from steenrod.resolution.cosets import basis_lanes
 from steenrod.resolution.expand import row_count
-from steenrod.resolution.factor import Solver
+from steenrod.resolution.factorisation import Solver
 from steenrod.resolution.frame import Frame
 from steenrod.resolution.jobs import lane_stride
 from steenrod.resolution.quotient_blocks import GUARD_WORDS, Blocks, build_block, restrict
@@ -109,6 +109,7 @@ class _Matrices:
         self.blocks = Blocks(starts, frame.target_ranks, np.zeros(frame.last + 1, np.int64))
         self.factored = np.zeros((frame.last + 1, FACTORED_FIELDS), np.int64)
         self.complete = frame.known  # through this degree the blocks have all their generators
+        self.foreseen: dict[int, Bits] = {}  # leading parts that were not finished then
         self.memory: list[Any] = []
         self._images: dict[int, Bits] = {}
         self._check_memory(subalgebra)
@@ -123,6 +124,10 @@ class _Matrices:
         stop = min(earlier.complete, self.frame.known) + 1
         if not np.array_equal(earlier.blocks.starts[0, :stop], self.frame.ranks[:stop]):
             return 0
+        # What was finished in the end can be other generators, if they were imported.
+        for degree, leading in earlier.foreseen.items():
+            if degree < stop and (self._leading(degree)[:, : leading.shape[1]] != leading).any():
+                return 0
         self.blocks.addresses[:stop] = earlier.blocks.addresses[:stop]
         self.factored[:stop] = earlier.factored[:stop]
         self.memory += earlier.memory
@@ -138,16 +143,19 @@ class _Matrices:
                 f" subalgebra {subalgebra.name}: raise --memory, or ask for a smaller stem"
             )
 
+    def _leading(self, degree: int) -> Bits:
+        frame, positions = self.frame, self.quotient.positions
+        if not frame.ranks[degree]:
+            return NO_GENERATORS
+        rows, block_words = frame.checked_differentials(degree), frame.tables.block_words
+        return restrict(self.cosets, positions, block_words, frame.target_ranks, degree, rows)
+
     def _build(self, degree: int) -> None:
-        frame, own = self.frame, NO_GENERATORS
-        if frame.row.s == 0:
+        if self.frame.row.s == 0:
             self._build_augmentation(degree)
-            return
-        if frame.ranks[degree]:
-            rows, block_words = frame.checked_differentials(degree), frame.tables.block_words
-            positions = self.quotient.positions
-            own = restrict(self.cosets, positions, block_words, frame.target_ranks, degree, rows)
-        self.memory.append(build_block(self.cosets, self.directory, self.blocks, degree, own))
+        else:
+            own = self._leading(degree)
+            self.memory.append(build_block(self.cosets, self.directory, self.blocks, degree, own))
 
     def _build_augmentation(self, degree: int) -> None:
         module, frame, starts = self._module, self.frame, self.blocks.starts
@@ -221,7 +229,7 @@ def quotient_cycles(
         lower = _Matrices(below, subalgebra, module, below.last)
         upper, first = _Matrices(own, subalgebra, module, own.known), own.known + 1
         lower.factor(range(first + 1, below.last + 1))
-        cycles, memory = zero_steps(
+        found, memory = zero_steps(
             upper.cosets,
             upper.directory,
             upper.quotient.psi(own.last),
@@ -230,11 +238,11 @@ def quotient_cycles(
             first,
         )
         upper.memory, upper.complete = upper.memory + memory, own.last
+        upper.foreseen = {degree: milnor for degree, _, milnor in found}
         upper.quotient.remember(upper)
-        if cycles and subalgebra.generators:
+        if found and subalgebra.generators:
             below.backend.cache.put(below.row, _cache_key(below, subalgebra), lower.solvers())
-    degrees = first + 1 + np.flatnonzero(upper.blocks.starts[0, first:])
-    return dict(zip(degrees.tolist(), cycles, strict=True))
+    return {degree + 1: cycles for degree, cycles, _ in found}
 
 
 def quotient_homology(

@@ -17,7 +17,7 @@ from steenrod.cpu.transpose import TILE_WORDS, aligned, transpose
 from steenrod.linalg.pivot import pivot_transform
 from steenrod.linalg.product import multiply
 from steenrod.resolution.cosets import basis_lanes, describe_columns, free_rows, write_cycle
-from steenrod.resolution.factor import Solver
+from steenrod.resolution.factorisation import Solver
 from steenrod.resolution.jobs import (
     COLUMN_FIELDS,
     lane_stride,
@@ -228,10 +228,11 @@ class Row(NamedTuple):
 @kernel
 def zero_steps(
     cosets: Cosets, directory: Ints, psi: Psi, below: Row, own: Row, first: int
-) -> tuple[list[Words], list[Ints]]:
+) -> tuple[list[tuple[int, Words, Bits]], list[Ints]]:
     """Find the generators of `own` from degree `first` on, and add them to it.
 
-    Returns their leading parts, for the degrees that have any, and the memory that `own` now needs.
+    Returns each degree that has any, with their leading parts as from `_new_cycles`; and the memory
+    that `own` now needs.
     """
     found, memory = [], []
     for degree in range(first, len(own.factored)):
@@ -243,7 +244,7 @@ def zero_steps(
         new = np.flatnonzero(reduced.pivot_rows < 0)
         if len(new):
             cycles, milnor = _new_cycles(cosets, psi, below.blocks.starts, degree + 1, lower, new)
-            found.append(cycles)
+            found.append((degree, cycles, milnor))
             block = build_block(cosets, directory, own.blocks, degree, milnor)
         memory.append(block)
         memory.append(keep(cosets, own.blocks, degree, reduced, own.factored))

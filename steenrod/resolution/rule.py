@@ -8,12 +8,12 @@ add one under a new name.
 from collections.abc import Callable
 from functools import cache
 
-from steenrod.algebra.profile import Profile
+from steenrod.algebra.profile import STEENROD, Profile
 from steenrod.errors import InputError
 from steenrod.modules.module import Module
 from steenrod.resolution.subalgebra import Subalgebra, subalgebra_named
 
-RULE = "horner-1"
+RULE = "horner-2"
 
 Rule = Callable[[Module, int, int], Subalgebra]
 
@@ -47,7 +47,18 @@ def _horner_1(module: Module, s: int, t: int) -> Subalgebra:
     return _ELSEWHERE(module, s, t)
 
 
-RULES: dict[str, Rule] = {"horner-1": _horner_1}
+_FAR_OUT = first_valid("F(2)*", "F'(3)*", "A(1)")
+_LAST_STEM_OF_A1 = 300
+
+
+def _horner_2(module: Module, s: int, t: int) -> Subalgebra:
+    """The same, until the matrices of A(1) outgrow a card."""
+    chosen = _horner_1(module, s, t)
+    is_far_out = t - module.bottom - s > _LAST_STEM_OF_A1 and module.profile == STEENROD
+    return _FAR_OUT(module, s, t) if is_far_out and chosen.name == "A(1)" else chosen
+
+
+RULES: dict[str, Rule] = {"horner-1": _horner_1, "horner-2": _horner_2}
 
 
 def subalgebra_at(module: Module, s: int, t: int, rule: str = RULE) -> Subalgebra:

@@ -13,7 +13,8 @@ from steenrod.compiled.jit import kernel
 from steenrod.compiled.memory import load_i64
 from steenrod.compiled.records import address_of, table_of
 from steenrod.resolution.cosets import describe_columns
-from steenrod.resolution.factor import Factorisation, Factoriser, Solver
+from steenrod.resolution.factor import Factoriser
+from steenrod.resolution.factorisation import Factorisation
 from steenrod.resolution.jobs import Multiply, Permute, matrix_stride, read_column
 
 
@@ -133,11 +134,11 @@ def ready_for_solves(
     """The factorisations of these degrees, each with its `solver`."""
     frame, backend = factoriser.frame, factoriser.frame.backend
     with frame.row.lock:
-        result = factoriser.get(degrees, below)
+        result = factoriser.get(degrees, below, kernels=False)
         pending = [
             (f, describe_columns(factoriser.cosets, frame.target_ranks, f.degree, f.columns))
             for f in result
-            if f.solver is None
+            if f.solver_tables is None
         ]
         if not pending:
             return result
@@ -161,11 +162,4 @@ def ready_for_solves(
                 )
                 f.homology = len(columns) - int(np.count_nonzero(origins >= 0))
                 f.solver_tables = buffer
-                f.solver = Solver(
-                    buffer.address,
-                    len(columns),
-                    f.inverse.address,
-                    f.stride,
-                    buffer.address + columns.nbytes,
-                )
     return result

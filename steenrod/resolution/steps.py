@@ -6,7 +6,8 @@ import numpy as np
 
 from steenrod.arrays import Ints, Words
 from steenrod.modules.module import Module
-from steenrod.resolution.factor import Factorisation, Factoriser, Offload, Solver
+from steenrod.resolution.factor import Factoriser, Offload
+from steenrod.resolution.factorisation import Factorisation, Solver
 from steenrod.resolution.frame import Frame
 from steenrod.resolution.quotient import quotient_cycles, quotient_homology, quotient_solvers
 from steenrod.resolution.solvers import ready_for_solves
@@ -70,6 +71,9 @@ class Steps:
             return
         for batch in self._factoriser.batches(degrees):
             factorisations = ready_for_solves(self._factoriser, batch)
+            for factorisation in factorisations:
+                if factorisation.kernel is not None:
+                    self._factoriser.keep_for_solves(factorisation)
             table = np.zeros((self.frame.last + 1, len(Solver._fields)), np.int64)
             table[batch] = np.array([factorisation.solver for factorisation in factorisations])
             yield table

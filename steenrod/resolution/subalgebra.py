@@ -14,7 +14,7 @@ UNLIMITED = 1 << 20
 # also the order of a PBW monomial, Q0 leftmost: any other spills a correction into its own level.
 CHAIN = tuple(sorted(STEENROD.generators, key=lambda bit: (sum(GENERATORS[bit]), GENERATORS[bit])))
 
-_NAME = re.compile(r"(A|F|F')\((\d)\)(?:\+(\d))?")
+_NAME = re.compile(r"(A|F|F')\((\d)\)(?:\+(\d))?(\*)?")
 
 
 def _degree(generator: int) -> int:
@@ -25,13 +25,15 @@ def _degree(generator: int) -> int:
 class Subalgebra:
     """B inside the algebra of the profile `ambient`.
 
-    If the nonzero signatures span an ideal, `quotient` is what remains, and otherwise None.
+    If the nonzero signatures span an ideal, the zero steps may be taken on the host in the algebra
+    that remains. Then that is the `quotient`. The differentials are the same either way.
     """
 
     name: str
     ambient: Profile
     generators: tuple[int, ...]
     quotient: Profile | None
+    is_ideal: bool
 
     @cached_property
     def outside(self) -> tuple[int, ...]:
@@ -45,7 +47,7 @@ class Subalgebra:
     @cached_property
     def slope(self) -> int:
         """The generator degree that bounds Tor over B: the least for an ideal, else the largest."""
-        if self.quotient is None:
+        if not self.is_ideal:
             return max(map(_degree, self.generators), default=0)
         return min(map(_degree, self.generators), default=UNLIMITED)
 
@@ -75,15 +77,18 @@ class Subalgebra:
     def is_valid(self, s: int, t: int, bottom: int, top: int) -> bool:
         """Whether Tor over B vanishes wherever step (s, t) needs it, for cells in bottom..top."""
         if not self.generators:
-            return self.quotient is not None or t > top
-        if self.quotient is None:
+            return self.is_ideal or t > top
+        if not self.is_ideal:
             return t - top - self.top > self.slope * (s - 1)
         return t - bottom < self.slope * (s - 1)
 
 
 @cache
 def subalgebra_named(name: str, ambient: Profile) -> Subalgebra:
-    """`trivial`, `F(k)`, `F'(k)`, `A(k)`, or `A(k)+j`, which has j more generators of the chain."""
+    """`trivial`, `F(k)`, `F'(k)`, `A(k)`, or `A(k)+j`, which has j more generators of the chain.
+
+    `F(k)*` and `F'(k)*` have no `quotient`: they go a degree at a time, on the backend.
+    """
     match = _NAME.fullmatch(name)
     if name == "trivial":
         kept = STEENROD
@@ -92,8 +97,10 @@ def subalgebra_named(name: str, ambient: Profile) -> Subalgebra:
     elif match[1] == "A":
         k = int(match[2])
         chain = CHAIN[: (k + 1) * (k + 2) // 2 + int(match[3] or 0)]
-        return Subalgebra(name, ambient, tuple(g for g in chain if g in ambient.generators), None)
+        inside = tuple(g for g in chain if g in ambient.generators)
+        return Subalgebra(name, ambient, inside, None, is_ideal=False)
     else:
         kept = Profile.of([SLOTS] * (int(match[2]) - 1) + [SLOTS if match[1] == "F" else 1])
     inside = tuple(g for g in CHAIN if g in ambient.generators and g not in kept.generators)
-    return Subalgebra(name, ambient, inside, kept & ambient)
+    quotient = None if match and match[4] else kept & ambient
+    return Subalgebra(name, ambient, inside, quotient, is_ideal=True)

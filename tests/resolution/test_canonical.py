@@ -12,10 +12,12 @@ from steenrod.errors import InputError, OutOfMemoryError, ResidualError, Steenro
 from steenrod.grading import Box
 from steenrod.linalg.pivot import pivot_transform
 from steenrod.modules.lookup import load_module
+from steenrod.resolution.cache import Cache, Spill
 from steenrod.resolution.dag import Window, prerequisites, windows
 from steenrod.resolution.engine import Engine, Offload
 from steenrod.resolution.finished import InMemory
-from steenrod.resolution.rule import subalgebra_at
+from steenrod.resolution.rule import RULES, first_valid, subalgebra_at
+from steenrod.resolution.steps import Steps
 from tests.gpu.emulator import EmulatedDevice
 from tests.resolution import runs
 
@@ -28,12 +30,36 @@ def assert_canonical(engine):
     assert all(record == expected[place] for place, record in runs.contents(engine).items())
 
 
-def test_the_released_rule_does_not_change():
-    """Saves are extended, so these hashes hold for as long as the rule has its name."""
-    names = [subalgebra_at(SPHERE, s, n + s).name for s in range(260) for n in range(0, 513, 3)]
-    assert hashlib.sha256(" ".join(names).encode()).hexdigest()[:16] == "f2b6eeb47b88c917"
+@pytest.mark.parametrize(
+    ("name", "choices"), [("horner-1", "f2b6eeb47b88c917"), ("horner-2", "ca8ffb2357c15fc8")]
+)
+def test_the_released_rules_do_not_change(name, choices):
+    """Saves are extended, so these hashes hold for as long as a rule has its name."""
+    places = [(s, n + s) for s in range(260) for n in range(0, 513, 3)]
+    names = [subalgebra_at(SPHERE, s, t, name).name for s, t in places]
+    assert hashlib.sha256(" ".join(names).encode()).hexdigest()[:16] == choices
     words = b"".join(rows for _, rows in runs.contents(runs.sphere(80)).values())
     assert hashlib.sha256(words).hexdigest()[:16] == "14f7cd06fb44ccdc"
+
+
+def test_the_rules_agree_through_stem_300():
+    for s in range(203):
+        for t in range(s, s + 301):
+            assert subalgebra_at(SPHERE, s, t, "horner-1") == subalgebra_at(
+                SPHERE, s, t, "horner-2"
+            )
+
+
+@pytest.mark.parametrize("device", ["cpu", "emulated"])
+def test_an_ideal_gives_the_same_on_the_backend_as_on_the_host(monkeypatch, device):
+    for mark in ("", "*"):
+        chosen = first_valid("F'(2)", "A(2)", f"F(2){mark}", f"F'(3){mark}")
+        monkeypatch.setitem(RULES, f"band{mark}", chosen)
+    box = Box(70, 20) if device == "cpu" else Box(36, 9)
+    backend = CpuBackend(1) if device == "cpu" else CudaBackend(EmulatedDevice(), 1)
+    found, expected = runs.run(SPHERE, box, backend, "band*"), runs.run(SPHERE, box, rule="band")
+    assert runs.contents(found) == runs.contents(expected)
+    assert runs.ranks(found).items() <= runs.ranks(runs.sphere(80)).items()
 
 
 def test_threads(monkeypatch):
@@ -86,6 +112,36 @@ def test_what_does_not_fit_the_card_goes_to_the_host():
     backend.memory = 260_000
     assert_canonical(runs.run(SPHERE, Box(36, 8), backend))
     assert backend.fallback.peak_bytes > 0
+
+
+def test_inverses_spill_to_the_host_and_come_back(monkeypatch):
+    backend, found = CudaBackend(EmulatedDevice(), 1), []
+    get_spilled, solvers = backend.cache.get_spilled, Steps.solvers
+
+    def watch(*key):
+        found.append(get_spilled(*key))
+        return found[-1]
+
+    def evict_first(steps, degrees):
+        while backend.make_room():
+            pass
+        return solvers(steps, degrees)
+
+    monkeypatch.setattr(backend.cache, "get_spilled", watch)
+    monkeypatch.setattr(Steps, "solvers", evict_first)
+    assert_canonical(runs.run(SPHERE, Box(66, 5), backend))
+    assert sum(map(bool, found)) > 50
+
+
+def test_the_spill_keeps_to_its_room():
+    cache = Cache()
+    cache.spill_bytes = 25
+    for item in range(4):
+        cache.put("row", item, "on the card", Spill(10 if item < 3 else 30, lambda: "on the host"))
+    while cache.evict_oldest():
+        pass
+    kept = [cache.get_spilled("row", item) for item in range(4)]
+    assert kept == [None, "on the host", "on the host", None]
 
 
 def test_the_card(cuda_device):
