@@ -38,7 +38,9 @@ class Replay:
                 self.torn = True
                 return
             decided = self._handle(number, entry)
-            if decided != entry.commands:
+            policy = self.core and self.core.board.policy
+            excused = isinstance(policy, Recorded) and policy.agrees(decided)
+            if decided != entry.commands and not excused:
                 raise ReplayError(
                     f"event {number} differs.\n  event:   {_json(entry.event)}\n"
                     f"  logged:  {_json(entry.commands)}\n  derived: {_json(decided)}"

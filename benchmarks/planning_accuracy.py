@@ -3,7 +3,8 @@
 python benchmarks/planning_accuracy.py DIR plan --pilot 140 --stem 200
 python benchmarks/planning_accuracy.py DIR workers --stem 140
 
-The saves are left in DIR, and one that is already there is measured by its census.
+The saves are left in DIR, and one that is already there is measured by its census. The exit code is
+1 if `plan` is 30% off in time or understates memory, or if the simulator is 20% off.
 """
 
 import argparse
@@ -22,7 +23,15 @@ from actors.sizes import format_bytes
 from steenrod.save.reader import Save
 
 WARM_UP_STEM = 60  # reaches every kernel, so that no later run compiles
-FLEET = 'device = "cpu"\n[[workers]]\nname = "core"\ncount = {}\nmemory = "8G"\n'
+FLEET = """
+device = "cpu"
+[network]
+latency = 0.0013  # half of what a task's round trip adds on loopback
+[[workers]]
+name = "core"
+count = {}
+memory = "8G"
+"""
 
 
 def command(*arguments: object) -> list[str]:
@@ -43,21 +52,23 @@ def resolved(folder: Path, stem: int, threads: int) -> Path:
     return save
 
 
-def compare(what: str, predicted: float, real: float) -> None:
+def compare(what: str, predicted: float, real: float) -> float:
     print(f"{what}: predicted {predicted:.1f} s, real {real:.1f} s ({predicted / real - 1:+.0%})")
+    return abs(predicted / real - 1)
 
 
-def check_plan(folder: Path, pilot: int, stem: int, threads: int) -> None:
+def check_plan(folder: Path, pilot: int, stem: int, threads: int) -> bool:
     census = resolved(folder, pilot, threads)
     plan = json.loads(actors("plan", "S_2", "--stem", stem, "--census", census, "--json"))
     real = census_of(Save(resolved(folder, stem, threads)))
-    compare("time in tasks", plan["seconds"], sum(entry.seconds or 0 for entry in real))
+    error = compare("time in tasks", plan["seconds"], sum(entry.seconds or 0 for entry in real))
     peak, disk = max(entry.memory or 0 for entry in real), sum(entry.bytes or 0 for entry in real)
     print(f"memory: at most {format_bytes(plan['peak_memory'])}, real {format_bytes(peak)}")
     print(f"disk: {format_bytes(plan['disk'])}, real differentials {format_bytes(disk)}")
+    return error <= 0.3 and plan["peak_memory"] >= peak
 
 
-def check_simulation(folder: Path, stem: int, workers: int) -> None:
+def check_simulation(folder: Path, stem: int, workers: int) -> bool:
     census, fleet = resolved(folder, stem, 1), folder / "fleet.toml"
     fleet.write_text(FLEET.format(workers))
     run = json.loads(
@@ -75,8 +86,9 @@ def check_simulation(folder: Path, stem: int, workers: int) -> None:
                 process.wait()
     entries = [entry for _, entry in read_journal(save / LOG_FILE) if entry]
     first = next(entry for entry in entries if any(map(is_work, entry.commands)))
-    compare("first window to last", run["makespan"], entries[-1].event.now - first.event.now)
     compare("time in tasks", run["work_done"], sum(e.seconds or 0 for e in census_of(Save(save))))
+    real = entries[-1].event.now - first.event.now
+    return compare("first window to last", run["makespan"], real) <= 0.2
 
 
 def is_work(decision: object) -> bool:
@@ -92,12 +104,14 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--workers", type=int, default=2)
     given = parser.parse_args()
+    given.folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory() as scratch:
         resolved(Path(scratch), WARM_UP_STEM, given.threads)
     if given.what == "plan":
-        check_plan(given.folder, given.pilot, given.stem, given.threads)
+        met = check_plan(given.folder, given.pilot, given.stem, given.threads)
     else:
-        check_simulation(given.folder, given.stem, given.workers)
+        met = check_simulation(given.folder, given.stem, given.workers)
+    raise SystemExit(0 if met else "missed")
 
 
 if __name__ == "__main__":

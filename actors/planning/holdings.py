@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 Key = tuple[int, str]  # a row and a subalgebra
+ROWS_REMEMBERED = 3  # of an ideal's matrices, which are on the host
 ALL = -1  # as a set of stems
 TABLE = -1  # in place of a stem: the row's tabulated products
 
@@ -15,6 +16,7 @@ class Need(Struct, gc=False):
     tabulated: int  # it uses the products below this stem
     own: bool  # it is the window's own row, so a factorisation without a mask will not do
     masks: int  # the stems that it would build with a mask
+    lasting: bool = True  # false if the worker does not keep those that it builds
 
 
 def stems_between(start: int, stop: int) -> int:
@@ -51,6 +53,7 @@ class Holdings:
         self.received: dict[int, int] = {}  # by row: the differentials below this stem
         self._sizes: dict[tuple[Key, int], float] = {}  # newest last
         self._nbytes = 0.0
+        self._recent: dict[str, list[Key]] = {}
         self.overflows = 0  # times that a matrix could not be built even in an empty cache
 
     def missing(self, need: Need) -> int:
@@ -59,6 +62,14 @@ class Holdings:
     def use(self, key: Key, stem: int, nbytes: float) -> None:
         self._nbytes += nbytes - self._sizes.pop((key, stem), 0)
         self._sizes[key, stem] = nbytes
+
+    def remember(self, key: Key, stems: int) -> None:
+        """A row of an ideal's matrices takes the place of the oldest."""
+        self.factored[key] = self.factored.get(key, 0) | stems
+        recent = self._recent.setdefault(key[1], [])
+        recent[:] = [*(other for other in recent if other != key), key]
+        if len(recent) > ROWS_REMEMBERED:
+            self.factored.pop(recent.pop(0), None)
 
     def prefer_lower_rows(self) -> None:
         """As a worker does before a relayed task, once its memory is half full."""

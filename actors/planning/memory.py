@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from actors.planning.growth import Floats
+from actors.planning.holdings import ROWS_REMEMBERED
 from actors.planning.model import CostModel, threads_of
 from actors.planning.sizes import MARGIN, below
 from actors.planning.work import Work
@@ -43,7 +44,7 @@ def memory_of(work: Work, model: CostModel) -> Memory:
             held += cached.factor_bytes[row, used].sum()
             kept[s] += held / 2
         matrices = 2 * cached.entries[max(s - 1, 0) : s + 1, window].sum(axis=1).max() / 8
-        on_host = work.tables["quotient"][s, stop - 1] / 4
+        on_host = cached.quotient[max(s - ROWS_REMEMBERED + 1, 0) : s + 1, : stop + 1].sum() / 4
         scratch = min(state[s, window].sum(), SCRATCH_BYTES[model.kind])
         passing[s] = max(passing[s], matrices + on_host + scratch + 3 * arrays[s, window].sum())
         # A matrix is expanded whole, then transposed, while the one below it is held.

@@ -29,7 +29,7 @@ WHOLE = Kind.FUSED, Kind.SWEEP  # these run every level
 CONTRACTING = *WHOLE, Kind.CONTRACT
 
 # The terms of each kind of task: those for each degree, and those for the window.
-LEAD = ("degrees",), ("windows", "quotient")
+LEAD = ("degrees",), ("windows",)
 CONTRACT = ("state", "ideal_state", "seeds"), ("levels", "passes", "ideal_passes")
 SOLVE = ("solves",), ("inverses",)
 FINISH = "psi", "bits"
@@ -66,6 +66,11 @@ def sums_of(table: Floats) -> Table:
     return as_table(sums)
 
 
+def _expanding(cached: Cached, seconds: Mapping[str, float]) -> Floats:
+    finite = cached.expand * seconds["expand"] + cached.entries * seconds["entries"]
+    return finite + cached.quotient * seconds["quotient"]
+
+
 class CachedPrices:
     """Of what a worker keeps under one subalgebra. All but `expand_batch` are sums."""
 
@@ -73,9 +78,7 @@ class CachedPrices:
         self.subalgebra = cached.subalgebra
         self.tabulate = sums_of(cached.tabulate * seconds["tabulate"])
         self.table_bytes = sums_of(cached.tabulate / 8)
-        self.expand = sums_of(
-            cached.expand * seconds["expand"] + cached.entries * seconds["entries"]
-        )
+        self.expand = sums_of(_expanding(cached, seconds))
         self.expand_batch = as_table(cached.expand_batch * seconds["expand"])
         self.eliminate = sums_of(cached.eliminate * seconds["eliminate"])
         self.factor_bytes = sums_of(cached.factor_bytes)
@@ -136,6 +139,7 @@ class Prices:
         self._lead, self._contract, self._solve = phase(*LEAD), phase(*CONTRACT), phase(*SOLVE)
         self._finish = sums_of(self._weigh(*FINISH))
         self._sweep = phase((*CONTRACT[0], *SOLVE[0], *FINISH), (*CONTRACT[1], *SOLVE[1]))
+        self.quotient_seconds = seconds["quotient"]
         self.step_seconds = STEP_LEVELS * seconds["levels"]
         self.cached = {name: CachedPrices(c, seconds) for name, c in work.cached.items()}
         self._levels = as_table(work.levels)
@@ -165,7 +169,7 @@ class Prices:
         reducing, batches = np.zeros_like(sweeping), np.zeros_like(sweeping)
         for name, used in work.regions.items():
             cached, rows = work.cached[name], slice(len(used))
-            expand = cached.expand * seconds["expand"] + cached.entries * seconds["entries"]
+            expand = _expanding(cached, seconds)
             sweeping[rows] += used * (expand + cached.tabulate * seconds["tabulate"])
             reducing[rows] += used * cached.eliminate * seconds["eliminate"]
             batches[rows] += used * cached.expand_batch * seconds["expand"]
@@ -226,8 +230,12 @@ class Prices:
             return []
         start, stop = task.start - origin, task.stop - origin
         subalgebra = self.cached[name].subalgebra
-        if subalgebra.quotient is not None or kind is Kind.CONTRACT:
+        if kind is Kind.CONTRACT:
             return [Need((s - 1, name), 0, stop + 1, False, 0)]
+        if subalgebra.quotient is not None:  # its solves reach down to the first stem
+            below = Need((s - 1, name), stems_between(0, stop + 1), stop + 1, False, ALL, False)
+            own = Need((s, name), stems_between(start, stop), 0, True, ALL)
+            return [below] if kind is Kind.SOLVE else [below, own]
         known = max(stop - subalgebra.window, 0)
         key = s - 1, name
         given = masks.get(key, 0) if task.degrees or kind is Kind.SWEEP else 0
@@ -254,13 +262,17 @@ class Prices:
             held.received[s] = max(held.received.get(s, 0), through)
         for need in self.needs(task, masks):
             key, s, missing = need.key, need.key[0], held.missing(need)
-            if missing or task.kind in CONTRACTING:
+            if need.tabulated and (missing or task.kind in CONTRACTING):
                 stop = held.tabulated[key] = max(held.tabulated.get(key, 0), need.tabulated)
                 held.use(
                     key,
                     TABLE,
                     min(cached.table_bytes[s][stop], held.budget / held.slots * TABLE_SHARE),
                 )
+            if cached.subalgebra.quotient is not None:
+                if need.lasting:
+                    held.remember(key, need.stems)
+                continue
             held.factored[key] = held.factored.get(key, 0) | need.stems
             masked = held.masked[key] = held.masked.get(key, 0) | missing & need.masks
             sums, largest = cached.factor_bytes[s], 0.0

@@ -30,7 +30,6 @@ TERMS = {
     "bits": "bits of the new differentials",
     # For each window, so that cutting one pays them again.
     "windows": "the window itself",
-    "quotient": "entries of the matrices over a quotient algebra",
     "levels": "levels of the sweep",
     "passes": "rows of the action tables, for each pair of levels",
     "ideal_passes": "the same, where B is F(k) or F'(k)",
@@ -40,6 +39,7 @@ TERMS = {
     "expand": "bits in the blocks that lead to a matrix",
     "entries": "entries of a matrix",
     "eliminate": "rows times columns times rank",
+    "quotient": "entries of a matrix over a quotient algebra",
 }
 
 
@@ -54,6 +54,7 @@ class Cached:
     entries: Floats
     eliminate: Floats
     factor_bytes: Floats
+    quotient: Floats  # in place of the five before it, for an ideal
 
 
 @dataclass
@@ -120,18 +121,18 @@ class Work:
             "passes" if finite else "ideal_passes": occupied * passes,
             "inverses": levels * below(recent(rank**2, min(subalgebra.top + 1, width))),
         }
-        if not finite:
-            terms["quotient"] = np.cumsum(rows * columns + below(rows * columns), axis=1)
         for term, table in terms.items():
             self.tables[term][:height] += used * table
         np.copyto(self.levels[:height], levels, where=used)
 
         nothing = np.zeros_like(ranks)
-        cached = Cached(subalgebra, products if inner else nothing, *[nothing] * 5)
+        cached = Cached(subalgebra, products if inner else nothing, *[nothing] * 6)
         if finite:
             cached.expand, cached.expand_batch = _expansion(subalgebra, ranks, targets)
             cached.entries, cached.eliminate = rows * columns, rows * rank**2
             cached.factor_bytes = rows * (rank + 512) / 8
+        else:
+            cached.quotient = rows * columns
         self.cached[subalgebra.name] = cached
 
 

@@ -11,8 +11,10 @@ from actors.planning.prices import Prices, as_table, sums_of
 GRAINS = 7  # each a quarter of the last
 PAYLOADS = 1.0, 0.1  # the least work in a window that is cut, as a multiple of its overhead
 # How much of the longest chain shows in a makespan, for each further worker and at most. In a large
-# fleet it is more than all of it, since the chain also waits for busy workers and cold caches.
-CHAIN_WEIGHT, HEAVIEST_CHAIN = 0.2, 2.0
+# fleet it is more than all of it, since the chain also waits for cold caches.
+CHAIN_WEIGHT, HEAVIEST_CHAIN = 0.05, 2.0
+LAST_PIECE = 1 / 18  # of the stems: what takes half the time of a window that spans a row
+LONGEST_FINITE = 16  # a longer window is of an ideal
 FLEET_CHANGE = 1.4  # a factor in its speed that calls for other windows
 
 Grain = tuple[float, float]  # the seconds of a window, and the payload
@@ -30,6 +32,9 @@ class Outlook:
         left = self._left()
         self._by_degree = (costs.sweeping + costs.reducing) * left
         self._by_window = (costs.window + costs.sweep) * left
+        for name, used in prices.work.regions.items():  # an ideal's window may start from nothing
+            again = np.cumsum(prices.work.cached[name].quotient, axis=1) * prices.quotient_seconds
+            self._by_window[: len(used)] += (used * again)[:, : left.shape[1]] * left[: len(used)]
         self._marginal = np.maximum(self._by_degree, 1e-12)
         self._sums = np.pad(np.cumsum(self._by_degree, axis=1), ((0, 0), (1, 0)))
         self._places = np.arange(self._sums.size).reshape(self._sums.shape)[:, 1:]  # in the sums
@@ -84,7 +89,9 @@ class Outlook:
         """Where a window should end that could reach `stop`. Its pieces are about equally long."""
         widths, length = self._widths[s], stop - start
         if widths[stop - 1] >= length:
-            return stop
+            # Rows that are one window each would run one after another. In two they overlap.
+            is_whole_row = stop == len(widths) and length > max(stop // 4, LONGEST_FINITE)
+            return stop - round(LAST_PIECE * stop) if is_whole_row and self._speed > 1 else stop
         width = 1
         while widths[start + width] > width:
             width += 1

@@ -54,7 +54,8 @@ class Roster:
                 building = BUILDING * self.cached[key[1]].largest(key[0], new)
                 if seat.room < building:
                     self._make_room(seat, building)
-            kept.stems |= new
+            if need.lasting:
+                kept.stems |= new
 
     def release(self, key: Key, stop: int | None) -> None:
         """Workers drop the factorisations below a stem, or with None the whole row."""

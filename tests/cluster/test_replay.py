@@ -41,6 +41,11 @@ def test_the_choices_of_an_earlier_policy_are_checked_and_the_rest_is_derived(cl
     assert "upgrade" in replayed([later, *lines[1:]]).err
 
 
+def test_relayed_windows_of_an_earlier_policy_replay(cli):
+    result = cli("replay", FIXTURE.with_name("log-longest-chain-2.jsonl"), "--json")
+    assert json.loads(result.out)["status"]["state"] == "done" and "earlier version" in result.err
+
+
 def test_the_first_difference_is_named(cli, log):
     number = max(i for i, line in enumerate(LINES, 1) if b'"Assign","worker":"a"' in line)
     changed = LINES[number - 1].replace(b'"Assign","worker":"a"', b'"Assign","worker":"b"')

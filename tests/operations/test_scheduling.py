@@ -16,6 +16,7 @@ from actors.planning.estimate import problem_of
 from actors.planning.fleet import Cards, Fleet
 from actors.planning.model import builtin_model, models_json
 from actors.replay import Replay
+from actors.scheduling.policy import LongestChain
 from actors.simulation import simulator
 from actors.simulation.clock import Clock, Shared
 from actors.simulation.simulator import Simulation
@@ -201,7 +202,7 @@ def test_the_degrees_of_a_level_are_those_of_its_signatures(name):
 
 
 @pytest.mark.parametrize("seed", range(4))
-async def test_real_actors_under_faults_reach_the_digest_and_replay(tmp_path, seed):
+async def test_real_actors_under_faults_reach_the_digest_and_replay(tmp_path, monkeypatch, seed):
     module, faults = load_module("S_2"), Faults.drawn(seed)
     settings = dear_matrices() if seed % 2 else {"policy": "longest-chain"}
     async with FakeCluster(tmp_path, module, BOX, seed, faults, **settings) as fake:
@@ -211,3 +212,5 @@ async def test_real_actors_under_faults_reach_the_digest_and_replay(tmp_path, se
     assert stop.outcome is Outcome.DONE, stop.reason
     assert Save(tmp_path).digest(BOX) == one_machine_digest(module, BOX)
     Replay(fake.log_file, validate=True).run()
+    monkeypatch.setattr(LongestChain, "VERSION", LongestChain.VERSION + 1)  # as a later release
+    assert Replay(fake.log_file, validate=True).run().recorded
