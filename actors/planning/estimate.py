@@ -61,7 +61,7 @@ def _census(module: Module, path: Path) -> list[Entry]:
 def estimate(problem: Problem, fleet: Fleet | None, budget: int | None) -> dict[str, Any]:
     """docs/planning.md lists the fields. Scripts rely on them, so only add to them."""
     model, plan = problem.model, problem.plan
-    work = Work.of(msgspec.structs.replace(plan, ranks=problem.known))
+    work = Work.of(msgspec.structs.replace(plan, ranks=problem.known), model.kind)
     work.plan = plan  # the census lends its ranks, but the whole box is priced
     prices, memory = Prices(work, model.seconds), memory_of(work, model)
     in_box = np.s_[:, : work.sizes.stems]

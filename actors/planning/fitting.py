@@ -56,7 +56,7 @@ def fit(module: Module, census: Sequence[Entry], prior: CostModel | None = None)
             f"{FEWEST_WINDOWS}. Resolve to a higher stem first."
         )
     prior = prior or builtin_model(kind_of(device)).with_threads(threads_of(device))
-    work = Work.of(_plan_of(module, census, timed))
+    work = Work.of(_plan_of(module, census, timed), prior.kind)
     amounts = np.array([_amounts(work, timed, term) for term in TERMS]).T[ours]
     seconds = np.array([timed[i].seconds for i in ours])
     constants = regress(amounts, seconds, np.array([prior.seconds[term] for term in TERMS]))

@@ -10,8 +10,7 @@ from actors.core.tasks import Kind, Task, rows_read_by
 from actors.planning.growth import Floats
 from actors.planning.holdings import ALL, TABLE, Holdings, Key, Need, members, runs, stems_between
 from actors.planning.sizes import below
-from actors.planning.work import Cached, Work
-from steenrod.algebra.monomials import GENERATOR_DEGREE, GENERATOR_SLOT
+from actors.planning.work import Cached, Work, signature_degrees
 
 Table = Sequence[Sequence[float]]
 
@@ -76,6 +75,7 @@ class CachedPrices:
 
     def __init__(self, cached: Cached, seconds: Mapping[str, float]) -> None:
         self.subalgebra = cached.subalgebra
+        self.signature_degrees = signature_degrees(cached.subalgebra)
         self.tabulate = sums_of(cached.tabulate * seconds["tabulate"])
         self.table_bytes = sums_of(cached.tabulate / 8)
         self.expand = sums_of(_expanding(cached, seconds))
@@ -83,17 +83,6 @@ class CachedPrices:
         self.eliminate = sums_of(cached.eliminate * seconds["eliminate"])
         self.factor_bytes = sums_of(cached.factor_bytes)
         self.largest_of_all = float(cached.factor_bytes.max())
-
-    @cached_property
-    def signature_degrees(self) -> dict[int, tuple[int, int]]:
-        """By level, the least and the greatest. B must be finite."""
-        found = {0: (0, 0)}
-        for generator in self.subalgebra.generators:
-            step, degree = int(GENERATOR_SLOT[generator]), int(GENERATOR_DEGREE[generator])
-            for level, (least, most) in list(found.items()):
-                low, high = found.get(level + step, (least + degree, most + degree))
-                found[level + step] = min(low, least + degree), max(high, most + degree)
-        return found
 
     def building(self, s: int, stems: int, masks: int) -> tuple[float, float, float]:
         """The seconds to expand these matrices and to eliminate them, and the bytes they leave."""

@@ -20,7 +20,7 @@ def warnings_before(save: Save, box: Box, budget: int | None = None) -> list[str
     if box.stem < module.bottom or is_small(box.stem - module.bottom, len(module.degrees)):
         return []
     plan = plan_for(module, box, save.rule, save)
-    work, warnings = Work.of(plan), []
+    work, warnings = Work.of(plan, "cpu"), []
     needed = work.sizes.differential_bytes[:, : work.sizes.stems][np.array(plan.ranks) == UNKNOWN]
     if needed.sum() > (free := shutil.disk_usage(save.directory).free):
         warnings.append(

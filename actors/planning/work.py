@@ -5,6 +5,7 @@ A cost model gives the seconds for one unit of each term. Tables are indexed as 
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,8 @@ from steenrod.algebra.monomials import GENERATOR_DEGREE, GENERATOR_SLOT
 from steenrod.modules.module import Module
 from steenrod.resolution.subalgebra import Subalgebra, subalgebra_named
 
-TABULATED = 5  # inner generators, whose products with a row's differentials are kept
+# By the kind of device: the inner generators, whose products with a row's differentials are kept.
+TABULATED = {"cpu": 6, "cuda": 4}
 LONGEST_GAP = 16  # a row with no generator in so many stems has ended
 
 TERMS = {
@@ -54,7 +56,7 @@ class Cached:
     entries: Floats
     eliminate: Floats
     factor_bytes: Floats
-    quotient: Floats  # in place of the five before it, for an ideal
+    quotient: Floats  # in place of the five before it, where B has a quotient
 
 
 @dataclass
@@ -62,18 +64,19 @@ class Work:
     module: Module
     plan: Plan
     sizes: Sizes
+    tabulated: int
     levels: Floats = field(init=False)  # of the sweep that ends at a bidegree, level 0 included
     tables: dict[str, Floats] = field(init=False)  # by term
     cached: dict[str, Cached] = field(init=False)  # by the name of the subalgebra
     regions: dict[str, NDArray[np.bool_]] = field(init=False)  # likewise
 
     @classmethod
-    def of(cls, plan: Plan, ranks: Floats | None = None) -> "Work":
+    def of(cls, plan: Plan, kind: str, ranks: Floats | None = None) -> "Work":
         """With the plan's ranks, and the growth law for those that it lacks."""
         module = Module.from_json(plan.module)
         if ranks is None:
             ranks = expected_ranks(module, np.array(plan.ranks, np.int64))
-        return cls(module, plan, Sizes(module.profile, ranks))
+        return cls(module, plan, Sizes(module.profile, ranks), TABULATED[kind])
 
     def __post_init__(self) -> None:
         shape = self.sizes.ranks.shape
@@ -104,14 +107,14 @@ class Work:
         targets = self.sizes.targets[:height]
         rows, columns = (table[:height] for table in self.sizes.matrix(subalgebra))
         rank = matrix_rank(rows, columns)
-        inner = subalgebra.outside[: TABULATED if subalgebra.generators else 0]
+        inner = subalgebra.outside[: self.tabulated if subalgebra.generators else 0]
         stages = [g for g in subalgebra.ambient.generators if g not in inner]
         products = times(ranks, inner) * targets
         pairs = below(times(free, stages))
         levels, passes = _levels_and_passes(subalgebra, width)
         occupied = np.minimum(recent(ranks, min(LONGEST_GAP, width)), 1)
 
-        finite = subalgebra.quotient is None
+        finite = not subalgebra.is_ideal
         terms = {
             "state" if finite else "ideal_state": ranks * below(pairs),
             "seeds": ranks * below(times(products, stages)),
@@ -119,7 +122,7 @@ class Work:
             "psi": ranks * pairs,
             "levels": levels,
             "passes" if finite else "ideal_passes": occupied * passes,
-            "inverses": levels * below(recent(rank**2, min(subalgebra.top + 1, width))),
+            "inverses": below(_read_by_solves(subalgebra, rank**2)),
         }
         for term, table in terms.items():
             self.tables[term][:height] += used * table
@@ -127,8 +130,8 @@ class Work:
 
         nothing = np.zeros_like(ranks)
         cached = Cached(subalgebra, products if inner else nothing, *[nothing] * 6)
-        if finite:
-            cached.expand, cached.expand_batch = _expansion(subalgebra, ranks, targets)
+        if subalgebra.quotient is None:
+            cached.expand, cached.expand_batch = _expansion(subalgebra, len(inner), ranks, targets)
             cached.entries, cached.eliminate = rows * columns, rows * rank**2
             cached.factor_bytes = rows * (rank + 512) / 8
         else:
@@ -136,26 +139,43 @@ class Work:
         self.cached[subalgebra.name] = cached
 
 
+@cache
+def signature_degrees(subalgebra: Subalgebra) -> dict[int, tuple[int, int]]:
+    """For each level in turn, the least and the greatest."""
+    found = {0: (0, 0)}
+    for generator in subalgebra.generators:
+        step, degree = int(GENERATOR_SLOT[generator]), int(GENERATOR_DEGREE[generator])
+        for level, (least, most) in list(found.items()):
+            low, high = found.get(level + step, (least + degree, most + degree))
+            found[level + step] = min(low, least + degree), max(high, most + degree)
+    return dict(sorted(found.items()))
+
+
+def _read_by_solves(subalgebra: Subalgebra, inverses: Floats) -> Floats:
+    """By a whole window that ends at each stem. A level reads as far back as its signatures."""
+    width = inverses.shape[1]
+    levels = np.zeros(width)  # that read the inverse so many stems back
+    for least, most in list(signature_degrees(subalgebra).values())[1:]:
+        levels[least : most + subalgebra.window] += 1
+    return np.array([np.convolve(row, levels)[:width] for row in inverses])
+
+
 def _levels_and_passes(subalgebra: Subalgebra, width: int) -> tuple[Floats, Floats]:
     """For a sweep that ends at each stem: its levels, and the rows in all their blocks."""
-    least = np.full(subalgebra.level_count + 1, np.inf)  # the least degree of a signature
-    least[0] = 0
-    for generator in subalgebra.generators:
-        step = int(GENERATOR_SLOT[generator])
-        least[step:] = np.minimum(least[step:], least[:-step] + GENERATOR_DEGREE[generator])
+    least = np.array([degrees[0] for degrees in signature_degrees(subalgebra).values()])
     room = np.arange(width) - least[:, None]  # [level, stem]
     monomials = np.cumsum(subalgebra.ambient.dimensions[:width])
-    rows = np.where(room >= 0, monomials[room.clip(0).astype(int)], 0)
+    rows = np.where(room >= 0, monomials[room.clip(0)], 0)
     # Each level has blocks for every part of it that is still to come.
     return (room >= 0).sum(axis=0).astype(float), (np.cumsum(rows, 0) * (room >= 0)).sum(axis=0)
 
 
-def _expansion(subalgebra: Subalgebra, ranks: Floats, targets: Floats) -> tuple[Floats, Floats]:
+def _expansion(subalgebra: Subalgebra, tabulated: int, ranks: Floats, targets: Floats) -> tuple[Floats, Floats]:
     """The line through the costs of one degree and of a whole window: its slope and intercept."""
     width = ranks.shape[1]
     outside = [g for g in subalgebra.outside if GENERATOR_DEGREE[g] < width]
     window = min(subalgebra.window, width)
-    depths = [np.array(_depths(outside, length, width)) for length in (1, window)]
+    depths = [np.array(_depths(outside, tabulated, length, width)) for length in (1, window)]
     # By stem first, so that each shifted sum is one contiguous run.
     one, whole = sums = np.zeros((2, width, len(ranks)))
     lanes = ranks
@@ -169,11 +189,11 @@ def _expansion(subalgebra: Subalgebra, ranks: Floats, targets: Floats) -> tuple[
     return slope.T, (one - slope).T
 
 
-def _depths(outside: list[int], length: int, width: int) -> list[int]:
+def _depths(outside: list[int], tabulated: int, length: int, width: int) -> list[int]:
     """How many generators' lanes a batch needs of the block that lies so many degrees back."""
     depths, degrees = [-1] * width, GENERATOR_DEGREE[outside].tolist()
     for back in range(width):
-        for depth in range(len(outside)) if back < length else range(TABULATED, depths[back]):
+        for depth in range(len(outside)) if back < length else range(tabulated, depths[back]):
             if (further := back + degrees[depth]) < width:
                 depths[further] = max(depths[further], depth)
     return depths

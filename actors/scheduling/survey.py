@@ -108,7 +108,7 @@ class Survey:
     def _price(self) -> None:
         assert self._kind
         ranks = [row.ranks for row in self.board.dag.rows]
-        work = Work.of(msgspec.structs.replace(self.board.plan, ranks=ranks))
+        work = Work.of(msgspec.structs.replace(self.board.plan, ranks=ranks), self._kind)
         self.prices = Prices(work, self._models[self._kind].seconds)
         self.outlook = Outlook(self.prices, self.board.dag)
         self.roster.resize(self.prices)

@@ -45,4 +45,4 @@ class World:
         totals = np.floor(np.cumsum(expected * strays, axis=1) + 0.5)
         drawn = np.diff(totals, axis=1, prepend=0)
         self.ranks: list[list[int]] = drawn.astype(int).tolist()
-        self.prices = Prices(Work.of(self.plan, drawn), self.model.seconds)
+        self.prices = Prices(Work.of(self.plan, self.model.kind, drawn), self.model.seconds)

@@ -14,10 +14,12 @@ from actors.planning.holdings import runs
 from actors.planning.model import builtin_model
 from actors.planning.prices import Prices
 from actors.planning.sizes import Sizes
-from actors.planning.work import Work
+from actors.planning.work import TABULATED, Work
 from actors.plans import plan_for
 from actors.scheduling.outlook import _chains
+from gpu.backend import CudaBackend
 from steenrod.algebra.profile import STEENROD
+from steenrod.cpu.backend import CpuBackend
 from steenrod.grading import Box
 from steenrod.modules.lookup import load_module
 from steenrod.resolution.rule import RULE, subalgebra_at
@@ -55,6 +57,11 @@ def test_the_bytes_of_differentials_are_those_of_a_real_save(small_save):
     ranks = np.array([[save.rank(s, n + s) for n in range(46)] for s in range(25)], float)
     expected = Sizes(STEENROD, ranks).differential_bytes[:, :46].sum()
     assert expected == sum(entry.bytes for entry in census_of(save) if entry.s)
+
+
+def test_the_model_tabulates_what_the_backends_do():
+    assert TABULATED["cpu"] == CpuBackend.tabulated_generators
+    assert TABULATED["cuda"] == CudaBackend.tabulated_generators
 
 
 @pytest.mark.parametrize(("stem", "published"), [(100, 1978), (300, 77402), (400, 253204)])
@@ -100,7 +107,7 @@ def test_chains_are_the_longest_paths():
 
 def test_the_lower_bound_s_chain_follows_the_dag():
     box = Box.checked(60)
-    prices = Prices(Work.of(plan_for(SPHERE, box, RULE)), builtin_model("cpu").seconds)
+    prices = Prices(Work.of(plan_for(SPHERE, box, RULE), "cpu"), builtin_model("cpu").seconds)
     costs = prices.by_bidegree()
     seconds = costs.sweeping + costs.reducing + costs.window
     seconds += costs.sweep * np.minimum(prices.work.sizes.ranks[:, :61], 1)
