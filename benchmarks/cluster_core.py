@@ -1,6 +1,9 @@
 """How many events a second the coordinator's core handles, and whether its memory grows.
 
-python benchmarks/cluster_core.py [--workers 200] [--stem 300] [--policy first-come]
+python benchmarks/cluster_core.py [--workers 200] [--stem 300] [--policy first-come] [--rounds 5]
+
+Heartbeats, which cost next to nothing, are left out of the rate. So is the first worker's joining,
+at which the box is priced.
 """
 
 import argparse
@@ -11,6 +14,7 @@ import sys
 import time
 from contextlib import closing
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from actors.core import commands, events
@@ -31,8 +35,8 @@ from steenrod.resolution.rule import RULE
 SHARES = {Kind.FUSED: 1, Kind.SWEEP: 0.7, Kind.IMAGE: 0.3, Kind.MASK: 0.001}  # of a window's time
 
 
-def run(started: events.Started, workers: int, journal: Journal) -> None:
-    """A whole run. Tasks take their estimated time, and only the core and the log are timed."""
+def run(started: events.Started, workers: int, journal: Journal) -> float:
+    """A whole run, and its rate. Tasks take their estimated time, which is not counted."""
     core, dice = Core(started), random.Random(0)
     all_ranks = World(Problem(started.plan, started.plan.ranks, builtin_model("cuda"))).ranks
     seconds_per_cost = 3600 / core.board.dag.progress()[1]
@@ -69,11 +73,12 @@ def run(started: events.Started, workers: int, journal: Journal) -> None:
                     now + seconds, command.worker, command.attempt, seconds, ranks, levels
                 )
                 heapq.heappush(due, (done.now, order, done))
+    rate = count / (deciding - pricing)
     print(
-        f"{count:,} events, none a heartbeat: {count / (deciding - pricing):,.0f} a second in the "
-        f"core, {count / (deciding - pricing + logging):,.0f} with the log\n"
-        f"the first join took {pricing:.3f} s; with it, {count / deciding:,.0f} a second"
+        f"{count:,} events: {rate:,.0f} a second in the core, "
+        f"{count / (deciding - pricing + logging):,.0f} with the log; pricing took {pricing:.3f} s"
     )
+    return rate
 
 
 def churn(started: events.Started, workers: int, rounds: int) -> None:
@@ -100,12 +105,14 @@ def main() -> None:
     parser.add_argument("--workers", type=int, default=200)
     parser.add_argument("--stem", type=int, default=300)
     parser.add_argument("--policy", default=DEFAULT_POLICY)
+    parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
     plan = plan_for(load_module("S_2"), Box.checked(arguments.stem), RULE)
     settings = Settings(policy=arguments.policy, max_losses=10**9)
     started = events.Started(0.0, plan, settings)
     with TemporaryDirectory() as scratch, closing(Journal(Path(scratch) / "log")) as journal:
-        run(started, arguments.workers, journal)
+        rates = [run(started, arguments.workers, journal) for _ in range(arguments.rounds)]
+    print(f"median: {median(rates):,.0f} events a second in the core")
     churn(started, arguments.workers, 500)
 
 

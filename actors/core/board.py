@@ -8,8 +8,6 @@ from actors.core.state import Attempt, Job, Setbacks, Standing, Sweep, Worker
 from actors.core.tasks import Kind, Task
 from steenrod.algebra.monomials import MAX_DEGREE
 
-REMEMBERED_ROWS = 32
-
 
 class Board:
     def __init__(self, started: Started, policy: type[Policy] | None = None) -> None:
@@ -65,13 +63,8 @@ class Board:
     def start(self, job: Job, worker: Worker) -> Attempt:
         """Give a free worker a ready job, or a running one again: the first result wins."""
         assert worker.name in self.free, "the worker has a slot"
-        assert job.attempts or self.ready.get(job.task) is job, "the job is still wanted"
-        self.ready.pop(job.task, None)
-        if job.sweep is not None:
-            worker.rows.pop(job.task.s, None)
-            worker.rows[job.task.s] = job.task.stop
-            if len(worker.rows) > REMEMBERED_ROWS:
-                del worker.rows[next(iter(worker.rows))]
+        waited = self.ready.pop(job.task, None)
+        assert job.attempts or waited is job, "the job is still wanted"
         return self.assign(job, worker)
 
     # For the rest of the core.
@@ -86,18 +79,20 @@ class Board:
         return sweep
 
     def assign(self, job: Job, worker: Worker) -> Attempt:
-        self.attempts_made += 1
-        attempt = Attempt(self.attempts_made, job, worker, self.now)
-        self.attempts[attempt.id] = job.attempts[attempt.id] = worker.attempts[attempt.id] = attempt
-        self.update_free(worker)
-        self.commands.append(Assign(worker.name, attempt.id, job.task))
+        number = self.attempts_made = self.attempts_made + 1
+        attempt = Attempt(number, job, worker, self.now)
+        self.attempts[number] = job.attempts[number] = worker.attempts[number] = attempt
+        if len(worker.attempts) >= worker.slots:
+            self.free.pop(worker.name, None)
+        self.commands.append(Assign(worker.name, number, job.task))
         return attempt
 
     def post(self, task: Task, setbacks: Setbacks, sweep: Sweep | None) -> Job:
         job = Job(task, setbacks, sweep, self.now)
         if sweep is not None:
             sweep.jobs[task] = job
-        self.requeue(job)
+        self.ready[task] = job
+        self.policy.ready(job)
         return job
 
     def requeue(self, job: Job) -> None:
@@ -118,8 +113,8 @@ class Board:
     def withdraw(self, job: Job) -> None:
         """No further answer to this job will count."""
         self.ready.pop(job.task, None)
-        for attempt in list(job.attempts.values()):
-            self.cancel(attempt)
+        while job.attempts:
+            self.cancel(next(iter(job.attempts.values())))
         if job.sweep is not None:
             del job.sweep.jobs[job.task]
 

@@ -55,11 +55,13 @@ class Dag:
         row = self.rows[s]
         return row.ranks[t - row.first] if row.first <= t < row.stop else UNKNOWN
 
-    def claim(self, s: int, start: int, stop: int) -> None:
-        self._mark(s, start, stop, b"\1")
+    def claim(self, s: int, start: int, stop: int, mark: bytes = b"\1") -> None:
+        row = self.rows[s]
+        row.claimed[start - row.first : stop - row.first] = mark * (stop - start)
+        self._refresh(s)
 
     def release(self, s: int, start: int, stop: int) -> None:
-        self._mark(s, start, stop, b"\0")
+        self.claim(s, start, stop, b"\0")
 
     def shorten(self, s: int, start: int, length: int) -> None:
         """Offer no longer windows in the span that holds this degree."""
@@ -68,20 +70,24 @@ class Dag:
         self._refresh(s)
 
     def finish(self, s: int, start: int, ranks: Sequence[int]) -> None:
-        row = self.rows[s]
-        degrees = slice(start - row.first, start - row.first + len(ranks))
-        assert not any(row.done[degrees]), "a bidegree is finished once"
+        row, count = self.rows[s], len(ranks)
+        degrees = slice(start - row.first, start - row.first + count)
+        assert 1 not in row.done[degrees], "a bidegree is finished once"
         row.ranks[degrees] = ranks
-        row.done[degrees] = b"\1" * len(ranks)
-        self.remaining -= len(ranks)
-        if start == row.frontier:
-            row.find_frontier()
-            for above in range(s, min(s + 3, len(self.rows))):
-                # Row s + 2 waits for row s directly only where damage had left a hole.
-                if above not in self.whole and (
-                    above < s + 2 or self.rows[s + 1].frontier > start + 1
-                ):
-                    self._refresh(above)
+        row.done[degrees] = b"\1" * count
+        self.remaining -= count
+        if start != row.frontier:
+            return
+        row.find_frontier()
+        if s not in self.whole:
+            self._refresh(s)
+        if s + 1 < len(self.rows):
+            if s + 1 not in self.whole:
+                self._refresh(s + 1)
+            # Row s + 2 waits for row s directly only where damage had left a hole.
+            skips = self.rows[s + 1].frontier > start + 1 and s + 2 < len(self.rows)
+            if skips and s + 2 not in self.whole:
+                self._refresh(s + 2)
 
     def discard(self, s: int, t: int, slope: int) -> None:
         """Undo row s + i from degree t + slope * i on. No open sweep may reach that far."""
@@ -103,16 +109,12 @@ class Dag:
                 finished += done * cost
         return finished, total
 
-    def _mark(self, s: int, start: int, stop: int, mark: bytes) -> None:
-        row = self.rows[s]
-        row.claimed[start - row.first : stop - row.first] = mark * (stop - start)
-        self._refresh(s)
-
     def _refresh(self, s: int) -> None:
         opening = self._opening(s)
         if opening is None:
-            self.openings.pop(s, None)
-            self.whole.pop(s, None)
+            if s in self.openings:
+                del self.openings[s]
+                self.whole.pop(s, None)
             return
         self.openings[s], self.changed[s] = opening, None
         if opening.available < opening.stop:
@@ -128,8 +130,8 @@ class Dag:
             return None
         start, span = row.first + index, row.span_at[index]
         available = row.frontier + span.reach
-        if s > 0:
-            available = min(available, rows[s - 1].frontier + 1)
+        if s > 0 and rows[s - 1].frontier < available:
+            available = rows[s - 1].frontier + 1
         if s > 1 and rows[s - 2].frontier + 2 < available:  # only where damage has left a hole
             available = rows[s - 2].frontier + 2
         if available <= start:
@@ -140,4 +142,4 @@ class Dag:
         stop = span.stop if taken < 0 else row.first + taken
         if span.start in row.longest:
             stop = min(stop, start + row.longest[span.start])
-        return Opening(s, start, min(available, stop), stop, span)
+        return Opening(s, start, available if available < stop else stop, stop, span)

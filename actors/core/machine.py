@@ -20,6 +20,8 @@ from actors.core.state import Attempt, Standing, Sweep, Worker
 from actors.core.tasks import Cause, Kind, Task
 from actors.core.trust import Trust
 
+WITHOUT_RANKS = frozenset((Kind.MASK, Kind.SOLVE, Kind.CONTRACT))
+
 
 class Core:
     """Make it from a Started event, and pass that event to `handle` first."""
@@ -124,7 +126,7 @@ class Core:
             self._retire_if_idle(worker)
 
     def _retire_if_idle(self, worker: Worker) -> None:
-        if worker.standing is Standing.RETIRING and not worker.attempts:
+        if not worker.attempts:
             self._dismiss(worker, Parting.RETIRED, "its work is in")
 
     def _dismiss(self, worker: Worker, parting: Parting, reason: str) -> None:
@@ -164,7 +166,8 @@ class Core:
             self._done(attempt, event)
         elif type(event) is events.Failed:
             self._failed(attempt, event)
-        self._retire_if_idle(worker)
+        if worker.standing is Standing.RETIRING:
+            self._retire_if_idle(worker)
 
     def _calibrated(self, worker: Worker, event: events.Done | events.Failed) -> None:
         known = self.board.settings.known_digest
@@ -200,7 +203,7 @@ class Core:
         sweep.authors.append(worker.name)
         if task.kind is Kind.IMAGE:
             sweeps.note_ranks(sweep, task, event.ranks)
-        elif task.kind not in (Kind.MASK, Kind.SOLVE, Kind.CONTRACT):
+        elif task.kind not in WITHOUT_RANKS:
             assert len(event.ranks) == task.stop - task.start, "a rank for each degree"
             sweep.ranks = event.ranks
             if task.kind is not Kind.LEAD or event.levels is None:

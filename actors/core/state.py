@@ -1,7 +1,8 @@
 """The records that the core keeps. Policies read them, and change them only through the board."""
 
-from dataclasses import dataclass, field
 from enum import StrEnum
+
+from msgspec import Struct
 
 from actors.core.plan import Span
 from actors.core.tasks import Task
@@ -16,8 +17,7 @@ class Standing(StrEnum):
     RETIRING = "retiring"
 
 
-@dataclass(slots=True, eq=False)
-class Worker:
+class Worker(Struct, eq=False):
     name: str
     device: str
     build: str
@@ -26,8 +26,7 @@ class Worker:
     threads: int
     heard: float  # its lease runs from here
     standing: Standing = Standing.CALIBRATING
-    attempts: dict[int, "Attempt"] = field(default_factory=dict)
-    rows: dict[int, int] = field(default_factory=dict)  # row -> stop of its last task; newest last
+    attempts: dict[int, "Attempt"] = {}
     tasks_done: int = 0
     windows_done: int = 0
     busy_seconds: float = 0.0
@@ -43,14 +42,13 @@ class Worker:
         return self.build.endswith(RELAYS)
 
 
-@dataclass(slots=True, eq=False)
-class Setbacks:
+class Setbacks(Struct, eq=False):
     """What has gone wrong with a window or a check. It outlives the sweeps that it befell."""
 
-    avoid: set[str] = field(default_factory=set)  # workers to use only if there are no others
-    failed_on: dict[str, object] = field(default_factory=dict)  # some of those, and their kinds
+    avoid: set[str] = set()  # workers to use only if there are no others
+    failed_on: dict[str, object] = {}  # some of those, and their kinds
     failures: int = 0
-    blamed: list[str] = field(default_factory=list)  # quarantined for its residual
+    blamed: list[str] = []  # quarantined for its residual
     split: bool | None = None  # overrides the policy
     least_parts: int = 1
     may_relay: bool = True
@@ -64,8 +62,7 @@ class Setbacks:
         return (worker.name in self.avoid) + (worker.name in self.failed_on)
 
 
-@dataclass(slots=True, eq=False)
-class Sweep:
+class Sweep(Struct, eq=False):
     """A window that is being worked on, fused or split."""
 
     s: int
@@ -73,28 +70,26 @@ class Sweep:
     stop: int
     span: Span
     setbacks: Setbacks
-    jobs: dict[Task, "Job"] = field(default_factory=dict)  # what is left of the present stage
+    jobs: dict[Task, "Job"] = {}  # what is left of the present stage
     relayed: bool = False
     ranks: tuple[int, ...] = ()  # known once the lead is in, or the images
-    levels: list[int] = field(default_factory=list)  # those not yet begun
-    authors: list[str] = field(default_factory=list)
+    levels: list[int] = []  # those not yet begun
+    authors: list[str] = []
     seconds: float = 0.0
 
 
-@dataclass(slots=True, eq=False)
-class Job:
+class Job(Struct, eq=False):
     """A task that is waiting or running."""
 
     task: Task
     setbacks: Setbacks
     sweep: Sweep | None  # None for a check or a calibration
     ready_since: float
-    attempts: dict[int, "Attempt"] = field(default_factory=dict)  # the live ones
+    attempts: dict[int, "Attempt"] = {}  # the live ones
     losses: int = 0
 
 
-@dataclass(slots=True, eq=False)
-class Attempt:
+class Attempt(Struct, eq=False):
     id: int
     job: Job
     worker: Worker

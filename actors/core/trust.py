@@ -1,9 +1,10 @@
 """Wrong answers: calibration, second checks, quarantine, and discarding what was built on them."""
 
 from collections import Counter
-from dataclasses import dataclass
 from enum import IntEnum
 from zlib import crc32
+
+from msgspec import Struct
 
 from actors.core.board import Board
 from actors.core.commands import Discard, Flag, Outcome, Quarantine
@@ -21,8 +22,7 @@ class Scrutiny(IntEnum):
     REDO = 2  # that, and the window computed again and compared
 
 
-@dataclass(slots=True)
-class Finished:
+class Finished(Struct):
     """A finished window, and how well it has been checked."""
 
     s: int
@@ -34,8 +34,7 @@ class Finished:
     passed: Scrutiny = Scrutiny.NONE
 
 
-@dataclass(slots=True)
-class Reputation:
+class Reputation(Struct):
     """Of a worker that has been suspected. All that it finishes is checked from then on."""
 
     scrutiny: Scrutiny = Scrutiny.NONE
@@ -135,13 +134,13 @@ class Trust:
         window = Finished(sweep.s, sweep.start, sweep.stop, sweep.span.subalgebra, sweep.authors)
         self.windows[sweep.s, sweep.start] = window
         self.uninspected += settings.inspect
-        for name in sweep.authors:
+        for name in sweep.authors if self.suspects else ():
             if name in self.suspects:
                 self.check(window, self.suspects[name].scrutiny)
         if any(sweep.ranks):
             worker.windows_done += 1
-            lot = crc32(b"%d %d" % (sweep.s, sweep.start)) / 2**32
-            if worker.windows_done <= settings.check_first or lot < settings.check_fraction:
+            share = 1.0 if worker.windows_done <= settings.check_first else settings.check_fraction
+            if share and crc32(b"%d %d" % (sweep.s, sweep.start)) / 2**32 < share:
                 self.check(window, Scrutiny.SPOT)
         if self.disputed:
             self._settle_disputes(sweep)
@@ -243,8 +242,6 @@ class Trust:
                 del self.windows[key]
             else:
                 self.check(window, window.wanted)
-        for worker in board.workers.values():
-            worker.rows.clear()
         self._release_held()
         board.policy.discarded()
         self.discards[s, t] += 1

@@ -26,6 +26,8 @@ LEVELS_PER_REBUILD = 3  # a level uses about a third of the factorisations that 
 
 WHOLE = Kind.FUSED, Kind.SWEEP  # these run every level
 CONTRACTING = *WHOLE, Kind.CONTRACT
+ROW_BELOW_ALONE = Kind.SOLVE, Kind.SWEEP
+LEADING = Kind.FUSED, Kind.LEAD, Kind.IMAGE
 
 # The terms of each kind of task: those for each degree, and those for the window.
 LEAD = ("degrees",), ("windows",)
@@ -82,7 +84,11 @@ class CachedPrices:
         self.expand_batch = as_table(cached.expand_batch * seconds["expand"])
         self.eliminate = sums_of(cached.eliminate * seconds["eliminate"])
         self.factor_bytes = sums_of(cached.factor_bytes)
-        self.largest_of_all = float(cached.factor_bytes.max())
+        self.afresh = sums_of(  # all three, without a mask
+            cached.tabulate * seconds["tabulate"]
+            + _expanding(cached, seconds)
+            + cached.eliminate * seconds["eliminate"] * UNMASKED
+        )
 
     def building(self, s: int, stems: int, masks: int) -> tuple[float, float, float]:
         """The seconds to expand these matrices and to eliminate them, and the bytes they leave."""
@@ -189,7 +195,7 @@ class Prices:
         seconds = 0.0 if kind is Kind.FUSED else self.step_seconds
         if kind is Kind.MASK or (kind is Kind.LEAD and task.degrees):
             return seconds
-        if kind in (Kind.FUSED, Kind.LEAD, Kind.IMAGE):
+        if kind in LEADING:
             sums, by_window = self._lead
             seconds += (sums[s][stop] - sums[s][start]) / task.parts + by_window[s][stop - 1]
         if kind in WHOLE:
@@ -218,15 +224,14 @@ class Prices:
         if s == 0 or kind is Kind.FINISH:
             return []
         start, stop = task.start - origin, task.stop - origin
-        subalgebra = self.cached[name].subalgebra
+        subalgebra, key = self.cached[name].subalgebra, (s - 1, name)
         if kind is Kind.CONTRACT:
-            return [Need((s - 1, name), 0, stop + 1, False, 0)]
+            return [Need(key, 0, stop + 1, False, 0)]
         if subalgebra.quotient is not None:  # its solves reach down to the first stem
-            below = Need((s - 1, name), stems_between(0, stop + 1), stop + 1, False, ALL, False)
+            below = Need(key, stems_between(0, stop + 1), stop + 1, False, ALL, False)
             own = Need((s, name), stems_between(start, stop), 0, True, ALL)
             return [below] if kind is Kind.SOLVE else [below, own]
-        known = max(stop - subalgebra.window, 0)
-        key = s - 1, name
+        known = stop - subalgebra.window if stop > subalgebra.window else 0
         given = masks.get(key, 0) if task.degrees or kind is Kind.SWEEP else 0
         if task.degrees:
             stems = 0
@@ -236,9 +241,9 @@ class Prices:
                 return [Need((s, name), stems >> 1, known, True, ALL)]
             return [Need(key, stems, known + 1, False, given)]
         reach = 0 if kind is Kind.LEAD else subalgebra.top
-        stems = stems_between(max(start + 1 - reach, 0), stop + 1)
+        stems = stems_between(start + 1 - reach if start >= reach else 0, stop + 1)
         below = Need(key, stems, stop + 1, False, given)
-        if kind in (Kind.SOLVE, Kind.SWEEP):
+        if kind in ROW_BELOW_ALONE:
             return [below]
         return [below, Need((s, name), stems_between(start, stop), known, True, ALL)]
 
@@ -278,6 +283,13 @@ class Prices:
         for name, cached in self.cached.items():
             spent = max(stem + 1 - cached.subalgebra.top, 0) if stem < self._stems else None
             held.release((s - 1, name), spent)
+
+    def most_working_bytes(self, task: Task) -> float:
+        """A bound on `working_bytes` that is quick to find: all of two rows."""
+        s, stop = task.s, task.stop - task.s - self._bottom
+        factored, rows = self.cached[task.subalgebra].factor_bytes, self.row_bytes
+        own = factored[s][stop] + rows[s][stop] + self._residual_bytes[s][stop]
+        return own + factored[s - 1][stop + 1] + rows[s - 1][stop] if s else own
 
     def working_bytes(self, task: Task) -> float:
         """What the task must hold at once if it is to build nothing twice."""

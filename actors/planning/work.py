@@ -170,7 +170,9 @@ def _levels_and_passes(subalgebra: Subalgebra, width: int) -> tuple[Floats, Floa
     return (room >= 0).sum(axis=0).astype(float), (np.cumsum(rows, 0) * (room >= 0)).sum(axis=0)
 
 
-def _expansion(subalgebra: Subalgebra, tabulated: int, ranks: Floats, targets: Floats) -> tuple[Floats, Floats]:
+def _expansion(
+    subalgebra: Subalgebra, tabulated: int, ranks: Floats, targets: Floats
+) -> tuple[Floats, Floats]:
     """The line through the costs of one degree and of a whole window: its slope and intercept."""
     width = ranks.shape[1]
     outside = [g for g in subalgebra.outside if GENERATOR_DEGREE[g] < width]

@@ -21,14 +21,16 @@ class Offer:
         task, kind = job.task, job.task.kind
         self.job, self.order = job, (kind not in BRIEF, -urgency, number)
         self.seat: Seat | None = None  # that it waits for
+        self.patience = 0.0  # if that is busy past this time, the job is placed again
         self.scattering: float | None = None  # worked out if it is needed
         self._prices, self._passage = prices, MESSAGE_SECONDS
         self.contracts = kind in CONTRACTING
         needs: list[Need] = []
-        seconds = nbytes = reducing = 0.0
+        seconds = nbytes = reducing = self.most_bytes = 0.0
         if job.sweep is not None:
             self.cached = cached = prices.cached[task.subalgebra]
             needs, seconds = prices.needs(task, masks), prices.own_seconds(task)
+            self.most_bytes = prices.most_working_bytes(task)
             if kind in LADEN:
                 moved = prices.bytes_of_arguments(task) + prices.bytes_of_result(task)
                 self._passage += moved / LINK_BYTES_PER_SECOND
@@ -41,7 +43,7 @@ class Offer:
 
     @cached_property
     def working_bytes(self) -> float:
-        return self._prices.working_bytes(self.job.task) if self.job.sweep else 0.0
+        return self._prices.working_bytes(self.job.task)
 
     def quote(self, seat: Seat) -> Booking:
         """With what the worker would first have to be sent, and to build."""

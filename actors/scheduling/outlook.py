@@ -82,7 +82,7 @@ class Outlook:
     def finished(self, s: int, start: int, stop: int) -> float:
         """Take these stems off the remaining work, and return their seconds."""
         seconds = self.between(s, start, stop)
-        self.remaining = max(self.remaining - seconds, 0)
+        self.remaining -= seconds if seconds < self.remaining else self.remaining
         return seconds
 
     def cut(self, s: int, start: int, stop: int) -> int:
@@ -90,7 +90,7 @@ class Outlook:
         widths, length = self._widths[s], stop - start
         if widths[stop - 1] >= length:
             # Rows that are one window each would run one after another. In two they overlap.
-            is_whole_row = stop == len(widths) and length > max(stop // 4, LONGEST_FINITE)
+            is_whole_row = stop == len(widths) and length > LONGEST_FINITE and length > stop // 4
             return stop - round(LAST_PIECE * stop) if is_whole_row and self._speed > 1 else stop
         width = 1
         while widths[start + width] > width:

@@ -8,8 +8,7 @@ from heapq import nlargest
 from operator import attrgetter
 
 from actors.core.state import Job, Standing
-from actors.core.tasks import Kind
-from actors.planning.holdings import ALL, Need, stems_between
+from actors.planning.holdings import ALL, stems_between
 from actors.planning.prices import BUILDING
 from actors.scheduling.offers import MESSAGE_SECONDS, NOTHING, Offer
 from actors.scheduling.seats import Booking, Seat
@@ -32,27 +31,6 @@ _ROOM = attrgetter("room")
 class Placer:
     def __init__(self, survey: Survey) -> None:
         self._survey, self._board, self._roster = survey, survey.board, survey.roster
-
-    def obvious(self, job: Job, needs: list[Need], slight: float) -> Seat | None:
-        """Where to start a job that is not worth pricing, if its setup there is `slight`."""
-        task, holders, free = job.task, self._roster.holders, self._board.free
-        if task.kind is Kind.MASK:
-            for holder, kept in holders.get(needs[0].key, {}).items():
-                if not needs[0].stems & ~kept.stems and holder.name in free:
-                    return holder
-            return None
-        best, seat = self._survey.best, None
-        for holder in reversed(holders.get(needs[0].key, ())) if needs else ():
-            if not holder.bookings and holder.pool is best and holder.name in free:
-                seat = holder
-                break
-        if (seat := seat or self._roster.idle_in(best)) is None:
-            return None
-        for need in needs:
-            sums = self._survey.prices.cached[task.subalgebra].tabulate[need.key[0]]
-            if sums[need.tabulated] - sums[seat.kept.get(need.key, NOTHING).tabulated] > slight:
-                return None
-        return seat
 
     def choose(self, offer: Offer, among: Iterable[Seat] | None = None) -> Booking | None:
         """A job whose best worker is busy waits for it: so critical ones stay off slow cards."""
@@ -116,7 +94,7 @@ class Placer:
         seat, now = booking.seat, self._board.now
         weight = (THRIFT if seat.queue else SPARE) * self._survey.fastest
         score = booking.seconds + weight * (booking.predicted - offer.seconds)
-        if seat.pool.tight and offer.working_bytes > seat.pool.budget:
+        if offer.most_bytes > seat.pool.budget and offer.working_bytes > seat.pool.budget:
             score += IMPOSSIBLE * weight * booking.predicted
         if booking.nbytes and score < to_beat:
             score += weight * self._harm(offer, booking)

@@ -4,7 +4,6 @@ A job is placed when it becomes ready. If it then waits for a busy worker, it is
 only when that worker answers, or when another would otherwise idle.
 """
 
-import heapq
 from itertools import count
 from operator import attrgetter
 
@@ -15,18 +14,18 @@ from actors.core.state import Attempt, Job, Sweep, Worker
 from actors.core.tasks import Kind
 from actors.planning.holdings import Need
 from actors.planning.prices import CONTRACTING
-from actors.scheduling.offers import MESSAGE_SECONDS, Offer
+from actors.scheduling.offers import Offer
 from actors.scheduling.placement import NEARLY_FASTEST, Placer
 from actors.scheduling.seats import Booking, Seat
 from actors.scheduling.sharing import Sharing
+from actors.scheduling.shortcuts import Shortcuts
 from actors.scheduling.survey import Survey
 from actors.scheduling.windows import Opener
 
 # A worker that answers is offered so many of the jobs that wait for it, and that wait for others.
 OWN_JOBS, OTHER_JOBS = 4, 24
 STRAGGLER_FACTOR, STRAGGLER_SECONDS = 3, 5.0  # past its due time, in estimates and in seconds
-
-SLIGHT, SLIGHT_OVERHEADS = (Kind.MASK, Kind.FUSED), 4  # the most that a slight window takes
+PATROL_SECONDS = 2.0
 
 _ORDER = attrgetter("order")
 
@@ -39,11 +38,11 @@ class LongestChain(Policy):
         self.survey = Survey(board)
         self.roster = self.survey.roster
         self._opener, self._sharing = Opener(self.survey), Sharing(self.survey)
-        self._placer = Placer(self.survey)
+        self._placer, self._shortcuts = Placer(self.survey), Shortcuts(self.survey)
         self._fresh: dict[Job, None] = {}  # not yet priced
-        self._waiting: dict[Offer, None] = {}
+        self._waiting: dict[Offer, Booking | None] = {}
         self._woken: dict[Seat, None] = {}  # that have joined or answered since the last round
-        self._alarms: list[tuple[float, int]] = []  # when each attempt becomes a straggler
+        self._next_patrol = 0.0
         self._numbers = count()
 
     def joined(self, worker: Worker) -> None:
@@ -66,7 +65,8 @@ class LongestChain(Policy):
         if not seat.bookings:
             seat.pool.idle[seat], seat.due = None, self.board.now
         if booking and type(answer) is Done:
-            seat.learn(booking, answer.seconds)
+            if booking.sort:
+                seat.learn(booking, answer.seconds)
             if task.kind is Kind.IMAGE:
                 self._opener.note_image(task)
 
@@ -77,7 +77,8 @@ class LongestChain(Policy):
         if row.frontier == row.stop:
             for name in cached:
                 self.roster.release((sweep.s - 1, name), None)
-        elif (subalgebra := cached[sweep.span.subalgebra].subalgebra).quotient is None:
+        elif self.roster.held[sweep.s - 1]:
+            subalgebra = cached[sweep.span.subalgebra].subalgebra
             spent = row.frontier - row.first + 1 - subalgebra.top
             self.roster.release((sweep.s - 1, subalgebra.name), spent)
 
@@ -97,47 +98,34 @@ class LongestChain(Policy):
     def schedule(self) -> None:
         board, opener, woken = self.board, self._opener, self._woken
         quiet = not (woken and board.attempts)  # a tick, or nothing else is about to happen
-        if board.attempts_made >= self.survey.next_look and self.survey.look():
-            opener.reconsider()
         if board.dag.changed:
+            if board.attempts_made >= self.survey.next_look and self.survey.look():
+                opener.reconsider()
             opener.open_whole_windows()
         if quiet:
             self._place(self._priced() + list(self._waiting))
-        elif self._waiting and (hungry := [seat for seat in woken if self._is_hungry(seat)]):
+        elif self._waiting and (hungry := [s for s in woken if s.queue or self._may_take_over(s)]):
             self._feed(hungry)
-        elif self._fresh:
-            self._place(self._priced())
+        elif self._fresh and (offers := self._priced()):
+            self._place(offers)
         woken.clear()
         while opener.heads and (self._has_idle_speed() or not board.attempts):
             opener.open_a_head()
             self._place(self._priced())
-        while self._alarms and self._alarms[0][0] < board.now:
-            self._rerun(heapq.heappop(self._alarms)[1])
+        if board.now >= self._next_patrol:
+            self._patrol()
 
     def _priced(self) -> list[Offer]:
-        offers = [self._offer(job) for job in self._fresh if not self._start_unpriced(job)]
+        """The new jobs, less those that a shortcut starts at once."""
+        offers, plenty, ready = [], self.survey.has_plenty(), self.board.ready
+        for job in self._fresh:
+            is_plain = plenty and not job.setbacks.avoid and ready.get(job.task) is job
+            if is_plain and (shortcut := self._shortcuts.find(job.task)):
+                self._start(job, *shortcut)
+            else:
+                offers.append(self._offer(job))
         self._fresh.clear()
         return offers
-
-    def _start_unpriced(self, job: Job) -> bool:
-        """While fast workers abound, a slight job starts at once."""
-        survey, task = self.survey, job.task
-        if task.kind not in SLIGHT or not survey.has_plenty() or job.setbacks.avoid:
-            return False
-        seconds = slight = 0.0
-        if task.kind is Kind.FUSED:
-            start, stop = survey.prices.stems_of(task)
-            seconds = survey.outlook.between(task.s, start, stop)
-            slight = SLIGHT_OVERHEADS * survey.outlook.overheads[task.s][stop - 1]
-            if seconds > slight:
-                return False
-        needs = survey.prices.needs(task)
-        seat = self._placer.obvious(job, needs, slight)
-        if seat is None or self.board.ready.get(task) is not job:
-            return False
-        booking = Booking(None, seat, seconds, seconds * seat.pace + MESSAGE_SECONDS, 0, None)
-        self._start(job, needs, booking)
-        return True
 
     def _offer(self, job: Job) -> Offer:
         survey, task = self.survey, job.task
@@ -149,9 +137,6 @@ class LongestChain(Policy):
         for offer in offers:
             self._settle(offer, None)
 
-    def _is_hungry(self, seat: Seat) -> bool:
-        return bool(seat.queue) or self._may_take_over(seat)
-
     def _may_take_over(self, seat: Seat) -> bool:
         """If others like it are idle, the jobs that wait have been offered to them."""
         return not seat.bookings and len(seat.pool.idle) <= len(self._woken)
@@ -159,18 +144,37 @@ class LongestChain(Policy):
     def _feed(self, seats: list[Seat]) -> None:
         """Place the new jobs, and in their turn offer these workers the jobs that wait."""
         offers = dict.fromkeys(self._priced())
+        if self.survey.has_plenty() and len(seats) == 1 and not offers and self._serve(seats[0]):
+            return
         for seat in seats:
             offers.update(dict.fromkeys(sorted(seat.queue, key=_ORDER)[:OWN_JOBS]))
         if takers := list(filter(self._may_take_over, seats)):
             offers.update(dict.fromkeys(sorted(self._waiting, key=_ORDER)[:OTHER_JOBS]))
         for offer in sorted(offers, key=_ORDER):
             home = offer.seat
-            if home is None or offer.job.setbacks.avoid or (home in seats and home.bookings):
+            if home is None or offer.job.setbacks.avoid:
                 self._settle(offer, None)
+            elif home in seats and home.bookings:
+                is_late = home.due > offer.patience and not self.survey.has_plenty()
+                if is_late or home.name in self.board.free:
+                    self._settle(offer, None)
             elif home in seats:
                 self._settle(offer, [home] if home.name in self.board.free else None)
             elif idle := [seat for seat in takers if not seat.bookings]:
                 self._settle(offer, [home, *idle])
+
+    def _serve(self, seat: Seat) -> bool:
+        """Start the first job in an idle worker's queue, as it was quoted."""
+        if seat.bookings or not seat.queue or seat.name not in self.board.free:
+            return False
+        offer = min(seat.queue, key=_ORDER)
+        if offer.job.setbacks.avoid or self.board.ready.get(offer.job.task) is not offer.job:
+            return False
+        del seat.queue[offer]
+        booking = self._waiting.pop(offer)
+        assert booking
+        self._start(offer.job, booking, offer.needs)
+        return True
 
     def _settle(self, offer: Offer, among: list[Seat] | None) -> None:
         """Start the job, or have it wait for its best worker."""
@@ -183,10 +187,12 @@ class LongestChain(Policy):
         if booking is None:
             self._waiting[offer] = offer.seat = None
         elif booking.started is None:
-            self._waiting[offer], offer.seat = None, booking.seat
-            booking.seat.queue[offer] = booking.seconds
+            self._waiting[offer], offer.seat = booking, booking.seat
+            seat, now = booking.seat, self.board.now
+            seat.queue[offer] = booking.seconds
+            offer.patience = now + seat.backlog(now) + sum(seat.queue.values())
         else:
-            self._start(offer.job, offer.needs, booking)
+            self._start(offer.job, booking, offer.needs)
 
     def _has_idle_speed(self) -> bool:
         slowest = NEARLY_FASTEST * self.survey.fastest
@@ -195,25 +201,28 @@ class LongestChain(Policy):
                 return True
         return False
 
-    def _start(self, job: Job, needs: list[Need], booking: Booking) -> None:
+    def _start(self, job: Job, booking: Booking, needs: list[Need]) -> None:
         seat, now = booking.seat, self.board.now
         booking.started = now
         attempt = self.board.start(job, seat.worker).id
-        seat.due = now + seat.backlog(now) + booking.seconds
+        seat.due = now + booking.seconds + (seat.backlog(now) if seat.bookings else 0)
         seat.bookings[attempt] = booking
         seat.pool.idle.pop(seat, None)
-        if job.sweep:
+        if needs:
             self.roster.keep(seat, needs, job.task.kind in CONTRACTING)
-            alarm = seat.due + STRAGGLER_FACTOR * booking.seconds + STRAGGLER_SECONDS
-            heapq.heappush(self._alarms, (alarm, attempt))
+        if job.sweep:
+            booking.alarm = seat.due + STRAGGLER_FACTOR * booking.seconds + STRAGGLER_SECONDS
 
-    def _rerun(self, number: int) -> None:
-        board, attempt = self.board, self.board.attempts.get(number)
-        if attempt is None or not attempt.live or len(attempt.job.attempts) > 1:
-            return
-        offer, taken = self._offer(attempt.job), board.now - attempt.started
-        booking = self._placer.choose(offer)
-        if booking and booking.started is not None and booking.seconds < taken:
-            self._start(offer.job, offer.needs, booking)
-        else:
-            heapq.heappush(self._alarms, (board.now + taken / 4, number))
+    def _patrol(self) -> None:
+        """Run stragglers again."""
+        board, seats = self.board, self.roster.seats
+        self._next_patrol = board.now + PATROL_SECONDS
+        for attempt in list(board.attempts.values()):
+            late = seats[attempt.worker.name].bookings.get(attempt.id)
+            if late and late.alarm < board.now and attempt.live and len(attempt.job.attempts) == 1:
+                offer, taken = self._offer(attempt.job), board.now - attempt.started
+                booking = self._placer.choose(offer)
+                if booking and booking.started is not None and booking.seconds < taken:
+                    self._start(offer.job, booking, offer.needs)
+                else:
+                    late.alarm = board.now + taken / 4

@@ -50,7 +50,8 @@ class Roster:
             new = need.stems & ~kept.stems
             if need.tabulated > kept.tabulated and (new or contracts):
                 kept.tabulated = need.tabulated
-            if new and self._count(seat, key, new, +1):
+            if new & self._sizeable[key[1]][key[0]]:
+                self._count(seat, key, new, +1)
                 building = BUILDING * self.cached[key[1]].largest(key[0], new)
                 if seat.room < building:
                     self._make_room(seat, building)
@@ -61,8 +62,10 @@ class Roster:
         """Workers drop the factorisations below a stem, or with None the whole row."""
         if key not in self.holders:
             return
-        spent = ALL if stop is None else (1 << max(stop, 0)) - 1
-        for seat, kept in self.holders[key].items():
+        spent = self._sizeable[key[1]][key[0]]  # nobody will ask for the rest
+        if stop is not None:
+            spent &= (1 << stop) - 1 if stop > 0 else 0
+        for seat, kept in self.holders[key].items() if spent else ():
             if stems := kept.stems & spent:
                 kept.stems ^= stems
                 self._count(seat, key, stems, -1)
@@ -80,11 +83,6 @@ class Roster:
         cached = self.cached = prices.cached
         self.held, self.nbytes = [0.0] * len(self.held), 0.0
         trifle = TRIFLE * min((pool.budget for pool in self.pools.values()), default=0)
-        largest = max(
-            (c.subalgebra.top + 2 * c.subalgebra.window) * c.largest_of_all for c in cached.values()
-        )
-        for pool in self.pools.values():
-            pool.tight = largest + 4 * max(sums[-1] for sums in prices.row_bytes) > pool.budget
         self._sizeable = {
             name: [ALL << max(bisect(sums, trifle) - 1, 0) for sums in each.factor_bytes]
             for name, each in cached.items()
@@ -102,14 +100,9 @@ class Roster:
                 kept.stems ^= lowest
                 self._count(seat, key, lowest, -1)
 
-    def _count(self, seat: Seat, key: Key, stems: int, sign: int) -> bool:
-        """Returns False if they are all too small to count."""
+    def _count(self, seat: Seat, key: Key, stems: int, sign: int) -> None:
         s, name = key
-        stems &= self._sizeable[name][s]
-        if not stems:
-            return False
-        nbytes = sign * self.cached[name].bytes_of(s, stems)
+        nbytes = sign * self.cached[name].bytes_of(s, stems & self._sizeable[name][s])
         seat.room -= nbytes
         self.held[s] += nbytes
         self.nbytes += nbytes
-        return True

@@ -40,7 +40,6 @@ class Pool:
 
     def __init__(self, budget: float, prior: float) -> None:
         self.budget = budget
-        self.tight = False  # some task may not fit
         self.seats: dict[Seat, None] = {}
         self.idle: dict[Seat, None] = {}  # longest idle first
         self.start_afresh(prior)
@@ -67,6 +66,7 @@ class Booking(Struct):
     seconds: float  # on this worker, transfers included
     nbytes: float  # of the factorisations that it makes
     started: float | None  # None if it must wait for the worker
+    alarm: float = float("inf")  # when it becomes a straggler
 
 
 class Seat:

@@ -1,5 +1,6 @@
 """How to cut the stages of a relayed window: by where the factorisations are, and who idles."""
 
+from heapq import nlargest
 from itertools import islice
 
 from actors.core.state import Sweep
@@ -12,6 +13,7 @@ APART = 10  # a matrix gets a task of its own if it takes so many times a window
 GAIN = 0.2  # of a sweep's time: the least that sharing its contractions must save
 MOST_PARTS = 8  # past this the solves, which are not shared, take most of the time
 CRITICAL = 0.8  # a chain that fills this much of the time left is shortened by sharing
+LIKELIEST = 2  # of the workers with the most matrices, so many are priced for a whole sweep
 DETOUR = 3  # a stage waits for its workers about so many times as long as for its messages
 
 
@@ -91,17 +93,17 @@ class Sharing:
         cached, masks = self._survey.prices.cached[name], self._roster.masks.get((s, name), 0)
         wanted = stems_between(max(start - cached.subalgebra.top, 0), stop)
         holders, anywhere = [], 0
-        for seat, kept in self._roster.holders.get((s, name), {}).items():
-            if not wanted & ~kept.stems:
-                return 0.0, 1
-            if kept.stems & wanted:
-                holders.append((seat, kept.stems))
-                anywhere |= kept.stems
+        for kept in reversed(self._roster.holders.get((s, name), {}).values()):
+            if held := kept.stems & wanted:
+                if held == wanted:
+                    return 0.0, 1
+                holders.append(held)
+                anywhere |= held
         expanding, reducing, nbytes = cached.building(s, wanted, masks)
         saved = expanding + reducing
         if nbytes > max(pool.budget for pool in self._roster.pools.values()) / 2:
             return saved, len(holders)  # it would be built again at each level
-        for _, stems in holders:
-            expanding, reducing, _ = cached.building(s, wanted & anywhere & ~stems, masks)
+        for stems in nlargest(LIKELIEST, holders, key=int.bit_count):
+            expanding, reducing, _ = cached.building(s, anywhere ^ stems, masks)
             saved = min(saved, expanding + reducing)
         return saved if holders else 0.0, len(holders)

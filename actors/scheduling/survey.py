@@ -91,7 +91,6 @@ class Survey:
         return self.outlook.suit(self.speed)
 
     def has_plenty(self) -> bool:
-        """Then a worker's time is worth nothing, and the coordinator's is worth saving."""
         return len(self.best.idle) >= PLENTY
 
     def forecast(self) -> float | None:

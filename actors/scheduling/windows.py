@@ -3,7 +3,6 @@
 from actors.core import sweeps
 from actors.core.dag import Opening
 from actors.core.tasks import Task
-from actors.planning.prices import UNMASKED
 from actors.scheduling.offers import MESSAGE_SECONDS
 from actors.scheduling.survey import Survey
 
@@ -21,11 +20,13 @@ class Opener:
 
     def open_whole_windows(self) -> None:
         changed, openings = self._dag.changed, self._dag.openings
+        eager = self._survey.has_plenty()
         while changed:
             s, _ = changed.popitem()
-            self.heads.pop(s, None)
+            if s in self.heads:
+                del self.heads[s]
             if s in openings:
-                self._consider(openings[s], eager=False)
+                self._consider(openings[s], eager)
 
     def open_a_head(self) -> None:
         s = max(self.heads, key=self.heads.__getitem__)
@@ -42,7 +43,8 @@ class Opener:
         self._wake(task.s + 1)
 
     def note_commit(self, s: int) -> None:
-        self._wake(s + 1)
+        if self._lagging:
+            self._wake(s + 1)
         if self._paused:
             for row in sorted(self._paused)[: 2 * LEADING]:
                 del self._paused[row]
@@ -61,7 +63,10 @@ class Opener:
         s, span, origin = opening.s, opening.span, board.plan.bottom + opening.s
         start, available = opening.start - origin, opening.available - origin
         stop = outlook.cut(s, start, opening.stop - origin)
-        if available <= stop and s and self._must_lag(s, available, span.subalgebra):
+        is_next = (
+            s and available <= stop and self._dag.rows[s - 1].frontier == opening.available - 1
+        )
+        if is_next and self._must_lag(s, available, span.subalgebra):
             self._lagging.add(s)
             available -= 1
         if available < stop:
@@ -87,7 +92,7 @@ class Opener:
         sums = survey.prices.cached[subalgebra].eliminate[s - 1]
         return (
             sums[stem + 1] - sums[stem] > survey.outlook.overheads[s][stem - 1]
-            and below.frontier - below.first == stem < len(below.done)
+            and stem < len(below.done)
             and below.span_at[stem].subalgebra == subalgebra
             and not survey.roster.masks.get((s - 1, subalgebra), 0) >> stem & 1
         )
@@ -100,9 +105,7 @@ class Opener:
 
     def _pays_to_relay(self, s: int, start: int, stop: int, subalgebra: str) -> bool:
         """Against making the row below's matrices and products a second time."""
-        survey, cached = self._survey, self._survey.prices.cached[subalgebra]
-        expand, eliminate = cached.expand[s - 1], cached.eliminate[s - 1]
-        repeated = expand[stop] - expand[start] + UNMASKED * (eliminate[stop] - eliminate[start])
-        repeated += cached.tabulate[s - 1][stop] - cached.tabulate[s - 1][start]
+        survey = self._survey
+        afresh = survey.prices.cached[subalgebra].afresh[s - 1]
         detour = 2 * (survey.prices.step_seconds + MESSAGE_SECONDS / survey.fastest)
-        return repeated > RELAY_GAIN * detour and len(self._board.workers) > 1
+        return afresh[stop] - afresh[start] > RELAY_GAIN * detour and len(self._board.workers) > 1
