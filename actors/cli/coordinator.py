@@ -84,13 +84,13 @@ def command(
     async def main() -> "Stop":
         guarded = replace(settings, known_digest=KNOWN_DIGESTS[writer.rule])
         coordinator = Coordinator(writer, box, guarded, network, log)
+        for warning in warnings_before(writer, box, plan=coordinator.core.board.plan):
+            log.warning(warning)
         return await _supervise(coordinator, address, metrics_address)
 
     with SaveWriter.start(save, loaded, box) as writer:
         if writer.dropped:
             log.warning("redoing damaged bidegrees", count=len(writer.dropped))
-        for warning in warnings_before(writer, box):
-            log.warning(warning)
         stop = uvloop.run(main())
         if stop.outcome is Outcome.FAILED:
             raise SteenrodError(f"{stop.reason}. What was finished is in {save}.")

@@ -3,10 +3,9 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from functools import cache
-from importlib.metadata import version
 from typing import TypeVar
 
+import numba
 import numpy as np
 import psutil
 
@@ -28,17 +27,14 @@ T = TypeVar("T")
 
 RREF_ABOVE = 4096
 STRIDE_WORDS = 8
+BUILD = f"steenrod-actors {VERSION}, numba {numba.__version__}{RELAYS}"
 
-
-@cache
-def _build() -> str:
-    return f"steenrod-actors {VERSION}, numba {version('numba')}{RELAYS}"
 
 
 class Hardware:
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
-        self.description, self.build = backend.description, _build()
+        self.description, self.build = backend.description, BUILD
         self.slots, self.memory = backend.slots, backend.memory
         self.threads: int = backend.crew.size if hasattr(backend, "crew") else 1
         self.row_bytes = psutil.virtual_memory().total // 4

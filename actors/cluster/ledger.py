@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import mul
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from protocol.frames import Packet
 from protocol.messages import Result, Run
 from steenrod.arrays import Words, word_count
 from steenrod.modules.module import Module
-from steenrod.resolution.finished import block_starts
 from steenrod.resolution.subalgebra import subalgebra_named
 
 
@@ -37,6 +37,7 @@ class Relay:
 class Ledger:
     def __init__(self, module: Module, dag: Dag) -> None:
         self._module, self._dag = module, dag
+        self._block_words = [word_count(size) for size in module.profile.dimensions.tolist()]
         self.sheets: dict[tuple[int, int], Sheet] = {}
         self.relays: dict[tuple[int, int], Relay] = {}
         # By row and subalgebra, then degree: kept until the row above has passed, for rebuilding.
@@ -163,5 +164,4 @@ class Ledger:
         if s == 0:
             return word_count(self._module.dimension(t))
         below = self._dag.rows[s - 1]
-        degrees = np.repeat(np.arange(below.first, t), below.ranks[: t - below.first])
-        return int(block_starts(self._module.profile, degrees, t)[-1])
+        return sum(map(mul, below.ranks, self._block_words[t - below.first : 0 : -1]))

@@ -68,8 +68,9 @@ def sums_of(table: Floats) -> Table:
 
 
 def _expanding(cached: Cached, seconds: Mapping[str, float]) -> Floats:
-    finite = cached.expand * seconds["expand"] + cached.entries * seconds["entries"]
-    return finite + cached.quotient * seconds["quotient"]
+    if cached.subalgebra.quotient is not None:  # the host goes through these one by one
+        return cached.quotient * seconds["quotient"] + seconds["degrees"]
+    return cached.expand * seconds["expand"] + cached.entries * seconds["entries"]
 
 
 class CachedPrices:
@@ -134,7 +135,6 @@ class Prices:
         self._lead, self._contract, self._solve = phase(*LEAD), phase(*CONTRACT), phase(*SOLVE)
         self._finish = sums_of(self._weigh(*FINISH))
         self._sweep = phase((*CONTRACT[0], *SOLVE[0], *FINISH), (*CONTRACT[1], *SOLVE[1]))
-        self.quotient_seconds = seconds["quotient"]
         self.step_seconds = STEP_LEVELS * seconds["levels"]
         self.cached = {name: CachedPrices(c, seconds) for name, c in work.cached.items()}
         self._levels = as_table(work.levels)
@@ -157,6 +157,14 @@ class Prices:
         """A rough total, by which two devices' prices can be compared."""
         costs = self.by_bidegree()
         return float((costs.sweeping + costs.reducing + (costs.window + costs.sweep) / 8).sum())
+
+    def quotients_afresh(self) -> Floats:
+        """What a window that ends here pays besides, if it has a quotient and a cold worker."""
+        total = np.zeros_like(self.work.levels)
+        for name, used in self.work.regions.items():
+            if (cached := self.work.cached[name]).subalgebra.quotient is not None:
+                total[: len(used)] += used * np.cumsum(_expanding(cached, self._seconds), axis=1)
+        return total[:, : self._stems]
 
     def by_bidegree(self) -> ByBidegree:
         work, seconds = self.work, self._seconds

@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 
-from actors.core.plan import UNKNOWN
+from actors.core.plan import UNKNOWN, Plan
 from actors.planning.memory import memory_of
 from actors.planning.model import builtin_model
 from actors.planning.work import Work
@@ -14,12 +14,14 @@ from steenrod.grading import Box
 from steenrod.save.reader import Save
 
 
-def warnings_before(save: Save, box: Box, budget: int | None = None) -> list[str]:
+def warnings_before(
+    save: Save, box: Box, budget: int | None = None, plan: Plan | None = None
+) -> list[str]:
     """`budget` is the memory of the device, if the run has only one."""
     module = save.module
     if box.stem < module.bottom or is_small(box.stem - module.bottom, len(module.degrees)):
         return []
-    plan = plan_for(module, box, save.rule, save)
+    plan = plan or plan_for(module, box, save.rule, save)
     work, warnings = Work.of(plan, "cpu"), []
     needed = work.sizes.differential_bytes[:, : work.sizes.stems][np.array(plan.ranks) == UNKNOWN]
     if needed.sum() > (free := shutil.disk_usage(save.directory).free):

@@ -31,10 +31,7 @@ class Outlook:
         self._dag, costs = dag, prices.by_bidegree()
         left = self._left()
         self._by_degree = (costs.sweeping + costs.reducing) * left
-        self._by_window = (costs.window + costs.sweep) * left
-        for name, used in prices.work.regions.items():  # an ideal's window may start from nothing
-            again = np.cumsum(prices.work.cached[name].quotient, axis=1) * prices.quotient_seconds
-            self._by_window[: len(used)] += (used * again)[:, : left.shape[1]] * left[: len(used)]
+        self._by_window = (costs.window + costs.sweep + prices.quotients_afresh()) * left
         self._marginal = np.maximum(self._by_degree, 1e-12)
         self._sums = np.pad(np.cumsum(self._by_degree, axis=1), ((0, 0), (1, 0)))
         self._places = np.arange(self._sums.size).reshape(self._sums.shape)[:, 1:]  # in the sums

@@ -6,7 +6,7 @@ from actors.core.tasks import Task
 from actors.scheduling.offers import MESSAGE_SECONDS
 from actors.scheduling.survey import Survey
 
-RELAY_GAIN = 8  # a window is relayed if that can save so many times what its two more tasks cost
+RELAY_GAIN = 16  # a window is relayed if that can save so many times what its two more tasks cost
 FILL = 0.3  # of the fleet's memory: what the factorisations of a row and those below it may take
 LEADING = 2  # so many of the lowest unfinished rows run whatever they take
 
