@@ -12,7 +12,7 @@ from actors.cluster.shipping import Shipper
 from protocol.frames import Packet
 from protocol.messages import Failure, Result, Run
 from steenrod.arrays import Words
-from steenrod.checks.composite import spot_check
+from steenrod.checks.composite import RowCheck
 from steenrod.grading import Bidegree, Box
 from steenrod.modules.module import Module
 from steenrod.resolution.backend import Backend
@@ -69,8 +69,9 @@ class Bench:
 
     def _faults(self, run: Run) -> Iterator[tuple[int, str]]:
         window = Window(run.s, run.start, run.stop, run.subalgebra)
+        row = RowCheck(self.rows, self.module, run.s, run.stop - 1)
         for t in window.degrees:
-            if self.rows.rank(run.s, t) and (fault := spot_check(self.rows, self.module, run.s, t)):
+            if self.rows.rank(run.s, t) and (fault := row.spot_fault(t)):
                 yield t, fault
         if not run.subalgebra:
             return

@@ -30,7 +30,6 @@ STRIDE_WORDS = 8
 BUILD = f"steenrod-actors {VERSION}, numba {numba.__version__}{RELAYS}"
 
 
-
 class Hardware:
     def __init__(self, backend: Backend) -> None:
         self.backend = backend

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, filterfalse
 
 from actors.core.dag import Dag
 from actors.core.tasks import Kind, Task, rows_read_by
@@ -69,7 +69,7 @@ class Feed:
     def _unsent(self, s: int, stop: int, sent: set[int]) -> list[int]:
         records = self._save.index.records
         degrees = range(self._save.bottom + s, stop)
-        unsent = [t for t in degrees if t not in sent and (s, t) in records]
+        unsent = [t for t in filterfalse(sent.__contains__, degrees) if (s, t) in records]
         sent.update(unsent)
         return unsent
 

@@ -59,6 +59,14 @@ class RowCheck:
         upper = Elements.differentials(self.finished, self.middle, self.s, degrees)
         return FreeMap(self.lower), upper
 
+    def spot_fault(self, t: int, seed: int = 0, coordinates: int = COORDINATES) -> str | None:
+        """Minimality, and d∘d at random coordinates. Rows 0 and 1 are checked in full."""
+        if (fault := self.layout_fault(t)) or self.s == 0 or not self.finished.rank(self.s, t):
+            return fault
+        if self.s == 1:
+            return None if self.augmentation_vanishes(t) else NOT_ZERO
+        return None if self.sample_vanishes(t, coordinates, seed) else NOT_ZERO
+
     def augmentation_vanishes(self, t: int) -> bool:
         """d∘d in full, for s = 1, where it lands in the module."""
         if not self.module.dimension(t):
@@ -110,23 +118,3 @@ def failures_in_full(rows: Sequence[RowCheck], multiplier: Multiplier) -> list[B
         for t, words in result.by_degree().items()
         if words.any()
     ]
-
-
-def spot_check(
-    finished: Finished,
-    module: Module,
-    s: int,
-    t: int,
-    seed: int = 0,
-    coordinates: int = COORDINATES,
-) -> str | None:
-    """What is wrong with one bidegree, or None: minimality, and d∘d at random coordinates.
-
-    It reads the differentials of (s, t) and of row s - 1 below t, which it trusts to be laid out
-    properly, and the ranks of row s - 2. Rows 0 and 1 are checked in full.
-    """
-    row = RowCheck(finished, module, s, t)
-    if (fault := row.layout_fault(t)) or s == 0 or not finished.rank(s, t):
-        return fault
-    passed = row.augmentation_vanishes(t) if s == 1 else row.sample_vanishes(t, coordinates, seed)
-    return None if passed else NOT_ZERO

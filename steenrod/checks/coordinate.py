@@ -51,23 +51,23 @@ PLACEMENTS = _placements()
 
 
 @cache
-def _counts(profile: Profile) -> Ints:
+def _counts(profile: Profile) -> list[list[int]]:
     """Entry (k, d) counts the monomials of degree d in the first k generators."""
     counts = np.zeros((len(profile.generators) + 1, MAX_DEGREE + 1), np.int64)
     counts[0, 0] = 1
     for k, degree in enumerate(GENERATOR_DEGREE[list(profile.generators)]):
         counts[k + 1] = counts[k]
         counts[k + 1, degree:] += counts[k, :-degree]
-    return counts
+    return counts.tolist()
 
 
 def monomial_at(profile: Profile, degree: int, place: int) -> int:
     """The inverse of `position`, without listing the basis."""
-    counts, monomial = _counts(profile), 0
+    counts, monomial, degree, place = _counts(profile), 0, int(degree), int(place)
     for k, bit in reversed(list(enumerate(profile.generators))):
-        if place >= counts[k, degree]:
-            place -= counts[k, degree]
-            degree -= GENERATOR_DEGREE[bit]
+        if place >= counts[k][degree]:
+            place -= counts[k][degree]
+            degree -= int(GENERATOR_DEGREE[bit])
             monomial |= 1 << bit
     return monomial
 

@@ -1,6 +1,6 @@
 """Checks that read only ranks. They do not load Numba."""
 
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -55,11 +55,21 @@ def _inverse_series(profile: Profile) -> Ints:
 def _rank_by_theory(module: Module, s: int, t: int) -> int | None:
     """The rank above the top of a box, where a vanishing line gives it."""
     height, n = t - module.bottom, t - s
-    if height < s * GENERATOR_DEGREE[list(module.profile.generators)].min(initial=MAX_DEGREE + 1):
+    if height < s * _least_degree(module.profile):
         return 0
     if module.profile != STEENROD or height - s >= 2 * s - 6:
         return None
-    # Above Adams's line each cell has only its h0 tower, and Sq(1) cancels towers in pairs.
+    return _towers(module, n)
+
+
+@cache
+def _least_degree(profile: Profile) -> int:
+    return int(GENERATOR_DEGREE[list(profile.generators)].min(initial=MAX_DEGREE + 1))
+
+
+@lru_cache(MAX_DEGREE)
+def _towers(module: Module, n: int) -> int:
+    """Above Adams's line each cell has only its h0 tower, and Sq(1) cancels towers in pairs."""
     action = module.operator(SQ1)
     images = (Span(action.get(cell, 0) for cell in module.cells(degree)) for degree in (n - 1, n))
     return module.dimension(n) - sum(len(image.basis) for image in images)

@@ -24,7 +24,7 @@ class FreeModule:
         self.profile = profile
         self.degrees = np.asarray(degrees, np.int64)
         self.bottom = int(self.degrees[0]) if len(self.degrees) else 0
-        self._offsets = np.zeros((1, 2), np.int64)
+        self._offsets = np.zeros((0, 1), np.int64)
 
     @classmethod
     def of_row(
@@ -40,7 +40,7 @@ class FreeModule:
         """Entry (t, u), both counted from the bottom: where the blocks of degree u start in a row
         of degree t. The last column is the length of a row. It covers at least degree `top`."""
         offsets, size = self._offsets, max(top - self.bottom, 0) + 1
-        if len(offsets) < size or not offsets.any():
+        if len(offsets) < size:
             if size > MAX_DEGREE + 1 and len(self.degrees):
                 raise InputError(f"degree {size - 1} is past the limit of {MAX_DEGREE}")
             ranks = np.bincount(self.degrees - self.bottom, minlength=size)[:size]

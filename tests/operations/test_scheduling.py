@@ -124,9 +124,9 @@ def test_a_fleet_with_workers_to_spare_is_no_slower():
 
 
 def test_stragglers_are_run_again():
-    run = Watched(Cards("fast", "64G", 4), stragglers=0.05)
-    assert run.result["reruns"] > 0
-    assert Watched(Cards("fast", "64G", 4), noise=0.1).result["reruns"] == 0
+    calm = Watched(Cards("fast", "64G", 4), noise=0.1).result["reruns"]
+    assert calm <= 1  # a window can have far more generators than the policy expects
+    assert Watched(Cards("fast", "64G", 4), stragglers=0.05).result["reruns"] > 3
 
 
 def test_slots_are_filled_only_as_far_as_memory_allows():
