@@ -19,9 +19,9 @@ from steenrod.arrays import Ints
 from steenrod.errors import SteenrodError
 from steenrod.linalg.pivot import pivot_transform
 
-# Microseconds for each of `card_terms` and `host_terms`. `actors bench crossover` fits them.
-CARD_COSTS = (60.0, 6.0, 120.0)
-HOST_COSTS = (35.0, 0.01, 3e-7)
+# Microseconds for each of `card_terms` and `host_terms`, from `actors bench crossover` on an H200.
+CARD_COSTS = (169.0, 11.0, 94.1)
+HOST_COSTS = (35.0, 0.0541, 4.37e-7)
 
 TEST_SHAPE = (600, 600, 500)  # rows, columns and rank
 _tested: WeakSet[Device] = WeakSet()

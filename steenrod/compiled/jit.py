@@ -54,7 +54,16 @@ def _cache_of(function: Callable[..., Any]) -> _SharedCache:
 
 def kernel(function: Function) -> Function:
     """Compile for the CPU. The result releases the GIL and is cached on disk."""
-    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    return _compile(function, nogil=True)
+
+
+def brief_kernel(function: Function) -> Function:
+    """One that keeps the GIL, since it takes less time than winning that back from a thread."""
+    return _compile(function, nogil=False)
+
+
+def _compile(function: Function, nogil: bool) -> Function:
+    dispatcher = numba.njit(nogil=nogil, error_model="numpy")(function)
     dispatcher._cache = _cache_of(function)
     return dispatcher
 

@@ -1,18 +1,21 @@
 """The sparse kernel: left multiplication by one generator, on rows of lanes."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
+from steenrod.arrays import Ints
 from steenrod.compiled.jit import kernel, portable
 from steenrod.compiled.memory import load_i64, rotate_up, store_i64
-from steenrod.compiled.records import address_of, keep_alive
+from steenrod.compiled.records import address_of, keep_alive, reader, write
 from steenrod.compiled.vectors import VECTOR_WORDS, vector_operations
 from steenrod.cpu.pairs import PAIR_BYTES, read_group, read_pair
 from steenrod.cpu.sharing import Work, next_job, wait_for
 from steenrod.resolution.jobs import Act, bits_below, read_act
 
 MASK_WORDS = 2 * VECTOR_WORDS
+BUNDLE_ROWS = 2048  # a few microseconds
 
 
 @portable
@@ -96,14 +99,44 @@ def act(job: Act, masks: int) -> None:
         _by_eight(job, masks)
 
 
+class Bundle(NamedTuple):
+    """Jobs of one stage that a thread claims together, since most take less time than a claim."""
+
+    first: int
+    stop: int
+    waits_for: int  # the bundles of the earlier stages
+
+
+_read_bundle = reader(Bundle)
+BUNDLE_FIELDS = len(Bundle._fields)
+
+
+@kernel
+def plan_bundles(jobs: int, count: int, stages: int) -> Ints:
+    bundles = np.empty((count, BUNDLE_FIELDS), np.int64)
+    planned = earlier = stage = first = work = 0
+    for number in range(count):
+        while load_i64(stages, stage + 1) <= number:
+            stage, earlier = stage + 1, planned
+        job = read_act(jobs, number)
+        work += job.copies * job.rows * (1 + (job.width >> 8))
+        if work >= BUNDLE_ROWS or number + 1 == load_i64(stages, stage + 1):
+            write(bundles, planned, Bundle(first, number + 1, earlier))
+            planned, first, work = planned + 1, number + 1, 0
+    return bundles[:planned]
+
+
 @kernel
 def run_acts(work: Work) -> None:
+    """Here `jobs` is a [Bundle] table, and `context` the [Act] table."""
     masks = np.empty(MASK_WORDS, np.int64)
-    stage, job = 0, next_job(work, -1)
-    while job >= 0:
-        while load_i64(work.context, stage + 1) <= job:
-            stage += 1
-            wait_for(work, load_i64(work.context, stage))
-        act(read_act(work.jobs, job), address_of(masks))
-        job = next_job(work, job)
+    number, waited_for = next_job(work, -1), 0
+    while number >= 0:
+        bundle = _read_bundle(work.jobs, number)
+        if bundle.waits_for > waited_for:
+            waited_for = bundle.waits_for
+            wait_for(work, waited_for)
+        for job in range(bundle.first, bundle.stop):
+            act(read_act(work.context, job), address_of(masks))
+        number = next_job(work, number)
     keep_alive(masks)

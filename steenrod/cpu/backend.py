@@ -25,6 +25,19 @@ MB = 1 << 20
 PROCESS_BYTES = 400 * MB  # the interpreter, the compiled code, job tables and the save's buffers
 WORDS_PER_THREAD = 1 << 17  # less work than this does not pay for waking a thread
 MOST_TASKS = 2  # more would mostly wait for the GIL, or for each other's windows
+BRIEF_BYTES = 1 << 18  # less is copied sooner than the GIL could be won back
+
+
+def _keeping_the_gil(function: Any) -> Callable[..., object]:
+    prototype = ctypes.PYFUNCTYPE(function.restype, *function.argtypes)
+    return ctypes.cast(function, prototype)
+
+
+_brief_move, _brief_set = map(_keeping_the_gil, (ctypes.memmove, ctypes.memset))
+
+
+def _move(target: int, source: int, nbytes: int) -> None:
+    (_brief_move if nbytes < BRIEF_BYTES else ctypes.memmove)(target, source, nbytes)
 
 
 def host_address(array: NDArray[Any]) -> int:
@@ -47,7 +60,6 @@ class CpuBackend(Backend):
     tabulated_generators = 6
     reads_pairs = True
     expand_bytes = 16 * MB
-    tabulate_bytes = 1 * MB
     contract_bytes = 256 * MB
 
     def __init__(self, threads: int | None = None, memory: int | None = None) -> None:
@@ -55,6 +67,7 @@ class CpuBackend(Backend):
         super().__init__(max(memory - PROCESS_BYTES, memory // 3))
         self.crew = Crew(threads or available_cores())
         self.slots = min(self.crew.size, MOST_TASKS)
+        self.tabulate_bytes = MB * (self.crew.size // self.slots)  # it stays in each core's cache
         self.description = f"{self.crew.size} CPU thread{'s' * (self.crew.size > 1)}"
 
     def _reserve(self, nbytes: int) -> tuple[int, Any] | None:
@@ -65,7 +78,7 @@ class CpuBackend(Backend):
         return host_address(memory) + GUARD_BYTES + 63 & -64, memory
 
     def write(self, address: int, array: NDArray[Any]) -> None:
-        ctypes.memmove(address, host_address(array), array.nbytes)
+        _move(address, host_address(array), array.nbytes)
 
     def download(self, address: int, words: int) -> Words:
         result = np.empty(words, np.uint64)
@@ -73,13 +86,13 @@ class CpuBackend(Backend):
         return result
 
     def zero(self, address: int, words: int) -> None:
-        if words < WORDS_PER_THREAD:
-            ctypes.memset(int(address), 0, 8 * int(words))
+        if 8 * words < BRIEF_BYTES:
+            _brief_set(int(address), 0, 8 * int(words))
         else:
             self._obey(Order(port.CLEAR, int(address), int(words), 0, 0))
 
     def copy(self, target: int, source: int, words: int) -> None:
-        ctypes.memmove(int(target), int(source), 8 * int(words))
+        _move(int(target), int(source), 8 * int(words))
 
     def is_zero(self, address: int, words: int) -> bool:
         return all_zero(address, words)
@@ -144,6 +157,9 @@ class CpuBackend(Backend):
 
     def submit(self, task: Callable[[], Result]) -> Future[Result]:
         return self.crew.submit(task)
+
+    def resting(self) -> AbstractContextManager[None]:
+        return self.crew.resting()
 
     def close(self) -> None:
         self.crew.close()

@@ -15,7 +15,7 @@ from steenrod.arrays import Ints
 from steenrod.compiled.jit import c_function, portable
 from steenrod.compiled.memory import load_i64, store_i64
 from steenrod.compiled.records import address_of, keep_alive, reader, write_at
-from steenrod.cpu.act import run_acts
+from steenrod.cpu.act import plan_bundles, run_acts
 from steenrod.cpu.rows import (
     CLEARED_TOGETHER,
     run_clears,
@@ -124,9 +124,15 @@ def _serve(notice: int, kind: int, address: int, count: int, context: int, _stag
             store_i64(context, word, load_i64(address, word))
     elif kind == port.CLEAR:
         _finish(notice, kind, address, -(-count // CLEARED_TOGETHER), count)
+    elif kind == port.ACTS:
+        bundles = plan_bundles(address, count, context)
+        _finish(notice, kind, address_of(bundles), len(bundles), address)
+        keep_alive(bundles)
     elif kind == port.PRODUCT_SEEDS or kind == port.UNIT_SEEDS:
-        planned = plan_batches(context, address, count, 2 * load_shared(_line(notice, WANTED)) + 1)
-        _finish(notice, kind, address_of(planned[0]), len(planned[0]), 0)
+        least = 2 * load_shared(_line(notice, WANTED)) + 1
+        planned = plan_batches(context, address, count, least)
+        shares = least if kind == port.UNIT_SEEDS else len(planned[0])
+        _finish(notice, kind, address_of(planned[0]), shares, 0)
         keep_alive(planned)
     else:
         _finish(notice, kind, address, count, context)

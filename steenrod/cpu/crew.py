@@ -1,4 +1,4 @@
-"""A fixed number of threads, which run whole tasks and, when idle, help with the others'."""
+"""A fixed number of busy threads, which run whole tasks and, when idle, help with the others'."""
 
 import itertools
 import threading
@@ -16,7 +16,8 @@ Result = TypeVar("Result")
 class Crew:
     def __init__(self, size: int) -> None:
         self.size = size
-        self._pool = ThreadPoolExecutor(size, thread_name_prefix="crew")
+        # All tasks but one can be resting, and then a helper stands in for each.
+        self._pool = ThreadPoolExecutor(2 * size - 1, thread_name_prefix="crew")
         self._lock = threading.Lock()
         self._busy, self._is_closed = 0, False
         self._board = new_board(NOTICES)
@@ -39,6 +40,15 @@ class Crew:
 
         self._count_busy(1)
         return self._pool.submit(run)
+
+    @contextmanager
+    def resting(self) -> Iterator[None]:
+        """While a task waits for another, a helper takes its core."""
+        self._count_busy(-1)
+        try:
+            yield
+        finally:
+            self._count_busy(1)
 
     def _count_busy(self, change: int) -> None:
         with self._lock:

@@ -16,8 +16,8 @@ from steenrod.compiled.memory import load_i64, lowest_bit, store_i64
 from steenrod.compiled.records import address_of, keep_alive, reader, write
 from steenrod.compiled.vectors import VECTOR_BYTES, VECTOR_WORDS, load, store, vector_operations
 from steenrod.cpu.sharing import Work, next_job
-from steenrod.cpu.transpose import BAND, aligned, transpose_tile
-from steenrod.cpu.words import END, Parts, list_parts, next_word, word_at
+from steenrod.cpu.transpose import BAND, BLOCKS, aligned, transpose_tile
+from steenrod.cpu.words import END, Parts, list_parts, next_word, read_part, word_at
 from steenrod.resolution.jobs import SEED_FIELDS, Seed, read_seed
 from steenrod.resolution.lanes import (
     Horner,
@@ -26,6 +26,7 @@ from steenrod.resolution.lanes import (
     bits_at,
     block_start,
     first_coefficient,
+    layer,
     read_horner,
     read_multiples,
     read_slot,
@@ -79,7 +80,7 @@ def _band_stride(seed: Seed) -> int:
 @kernel
 def _flush(seed: Seed, band: int, first: int, lanes: int) -> None:
     words, stride, groups = word_count(seed.rows), _band_stride(seed), word_count(lanes)
-    for column in range(0, groups * words, VECTOR_WORDS):
+    for column in range(0, groups * words, BLOCKS):
         transpose_tile(band + 8 * column, stride)
     for group in range(groups):
         target = seed.target + 8 * ((first >> 6) + group)
@@ -246,25 +247,37 @@ def _seed_products(batch: Batch) -> None:
     keep_alive((memory, tables))
 
 
+@portable
+def _outside_part_at(horner: Horner, parts: Parts, lane: int) -> tuple[int, int]:
+    """Which outside part a lane of the block of degree 0 has, and that part's first lane."""
+    inside = layer(horner.outside_count, horner.level, horner.outside_count, horner.level)
+    counts, number, first = horner.lane_counts + 8 * inside * horner.degree_count, 0, 0
+    while first + load_i64(counts, read_part(parts.outside, number).degree) <= lane:
+        first += load_i64(counts, read_part(parts.outside, number).degree)
+        number += 1
+    return number, first
+
+
 @kernel
-def _seed_units(batch: Batch) -> None:
+def _seed_units(batch: Batch, start: int, stop: int) -> None:
+    """The lanes start..stop, of which the first begins a word."""
     horner, parts = read_horner(batch.horner, 0), Parts(batch.outside, batch.signatures)
     target, room = read_seed(batch.seeds, 0).target, _slot_degrees(horner)[1]
-    lane, bits, place = 0, 0, next_word(parts, (0, -1), room)
-    while place[0] != END:
+    outside, lane = _outside_part_at(horner, parts, start)
+    bits, place = 0, (outside, -1)
+    while lane < stop:
+        place = next_word(parts, place, room)
         word, degree = word_at(parts, place)
+        low, high = load_i64(horner.first_slot, degree), load_i64(horner.first_slot, degree + 1)
         element_degree, first, step = END, 0, 0
-        for number in range(
-            load_i64(horner.first_slot, degree), load_i64(horner.first_slot, degree + 1)
-        ):
-            slot = read_slot(horner.slots, number)
+        for here in range(max(lane, start), min(lane + high - low, stop)):
+            slot = read_slot(horner.slots, low + here - lane)
             if slot.degree != element_degree:
                 element_degree = slot.degree
                 first, step = first_coefficient(horner, word, slot.degree - degree, slot.degree)
-            bits = (bits if lane & 63 else 0) | unit_bit(horner, slot, first, step) << (lane & 63)
-            store_i64(target, lane >> 6, bits)
-            lane += 1
-        place = next_word(parts, place, room)
+            bits = (bits if here & 63 else 0) | unit_bit(horner, slot, first, step) << (here & 63)
+            store_i64(target, here >> 6, bits)
+        lane += high - low
 
 
 @kernel
@@ -277,7 +290,12 @@ def run_product_seeds(work: Work) -> None:
 
 @kernel
 def run_unit_seeds(work: Work) -> None:
+    """There is only one batch, and each job is an equal share of its words."""
+    batch = read_batch(work.jobs, 0)
+    lanes = read_seed(batch.seeds, 0).lanes
+    share = 64 * -(-word_count(lanes) // work.job_count)
     number = next_job(work, -1)
     while number >= 0:
-        _seed_units(read_batch(work.jobs, number))
+        if number * share < lanes:
+            _seed_units(batch, number * share, min((number + 1) * share, lanes))
         number = next_job(work, number)

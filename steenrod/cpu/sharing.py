@@ -22,7 +22,7 @@ class Work(NamedTuple):
     kind: int
     jobs: int
     job_count: int
-    context: int  # the address of the stages, or of the Horner record
+    context: int  # what the kind of job needs besides
     claimed: int
     done: int
 

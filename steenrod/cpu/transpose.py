@@ -1,20 +1,23 @@
-"""Bit transposition, a tile at a time. A tile is 64 rows of one vector: eight 64 x 64 blocks."""
+"""Bit transposition, a tile at a time. A tile is 64 rows of one vector: four 64 x 64 blocks."""
 
 from typing import Any
 
 import numpy as np
 
-from steenrod.arrays import Ints
+from steenrod.arrays import Ints, word_count
 from steenrod.compiled.jit import kernel, portable
 from steenrod.compiled.memory import load_i64, store_i64
 from steenrod.compiled.records import address_of, keep_alive
-from steenrod.compiled.vectors import VECTOR_BYTES, VECTOR_WORDS, load, splat, store
+from steenrod.compiled.vectors import VECTOR_BYTES, VECTOR_WORDS, vector_operations
 from steenrod.cpu.sharing import Work, next_job
 from steenrod.resolution.jobs import Transpose, read_transpose, row_address
 
-TILE_WORDS = 65 * VECTOR_WORDS  # with room to align it
-TILE_COLUMNS = 64 * VECTOR_WORDS
+BLOCKS = 4  # eight rows of any more would not fit the registers of AVX2
+ROW_BYTES, SPAN = 8 * BLOCKS, 64 * BLOCKS
+TILE_WORDS = 64 * BLOCKS + VECTOR_WORDS  # with room to align it
 BAND = 512  # this many source rows fill one cache line of each target row
+
+splat, load, store, _, _ = vector_operations(BLOCKS)
 
 
 @portable
@@ -62,32 +65,59 @@ def transpose_tile(tile: int, stride: int) -> None:
 
 
 @portable
-def tile_column(tile: int, column: int) -> int:
-    """After `transpose_tile`, the 64 bits that stood in one column."""
-    return load_i64(tile, (column & 63) * VECTOR_WORDS + (column >> 6))
+def _put(job: Transpose, row: int, word: int, bits: int) -> None:
+    store_i64(row, word, bits ^ load_i64(row, word) if job.accumulate else bits)
+
+
+@portable
+def _across(job: Transpose, source: int, target: int, first: int, column: int, tile: int) -> None:
+    """Blocks that lie side by side in the source, from this row and column on."""
+    height = min(64, job.source_rows - first)
+    for i in range(height):
+        row = row_address(source, job.source_stride, job.source_index, first + i)
+        store(tile + i * ROW_BYTES, load(row + (column >> 3)))
+    for i in range(height, 64):
+        store(tile + i * ROW_BYTES, splat(0))
+    transpose_tile(tile, ROW_BYTES)
+    for j in range(min(SPAN, job.target_rows - column)):
+        row = row_address(target, job.target_stride, job.target_index, column + j)
+        _put(job, row, first >> 6, load_i64(tile, (j & 63) * BLOCKS + (j >> 6)))
+
+
+@portable
+def _down(job: Transpose, source: int, target: int, first: int, column: int, tile: int) -> None:
+    """Blocks that lie one below another in the source."""
+    height = min(SPAN, job.source_rows - first)
+    for i in range(height):
+        row = row_address(source, job.source_stride, job.source_index, first + i)
+        store_i64(tile, (i & 63) * BLOCKS + (i >> 6), load_i64(row, column >> 6))
+    for i in range(height, 64 * word_count(height)):
+        store_i64(tile, (i & 63) * BLOCKS + (i >> 6), 0)
+    transpose_tile(tile, ROW_BYTES)
+    for j in range(min(64, job.target_rows - column)):
+        row = row_address(target, job.target_stride, job.target_index, column + j)
+        for block in range(word_count(height)):
+            _put(job, row, (first >> 6) + block, load_i64(tile, j * BLOCKS + block))
 
 
 @kernel
 def transpose(job: Transpose, tile: int) -> None:
+    """Most matrices are a single block wide or high, so tiles lie the way that takes fewer."""
+    high, wide = word_count(job.source_rows), word_count(job.target_rows)
+    is_across = high * -(-wide // BLOCKS) <= wide * -(-high // BLOCKS)
     for copy in range(job.copies):
-        source, target = (
-            job.source + 8 * copy * job.source_step,
-            job.target + 8 * copy * job.target_step,
-        )
+        source = job.source + 8 * copy * job.source_step
+        target = job.target + 8 * copy * job.target_step
         for band in range(0, job.source_rows, BAND):
-            for column in range(0, job.target_rows, TILE_COLUMNS):
-                for first in range(band, min(band + BAND, job.source_rows), 64):
-                    height = min(64, job.source_rows - first)
-                    for i in range(height):
-                        row = row_address(source, job.source_stride, job.source_index, first + i)
-                        store(tile + i * VECTOR_BYTES, load(row + (column >> 3)))
-                    for i in range(height, 64):
-                        store(tile + i * VECTOR_BYTES, splat(0))
-                    transpose_tile(tile, VECTOR_BYTES)
-                    for j in range(min(TILE_COLUMNS, job.target_rows - column)):
-                        row = row_address(target, job.target_stride, job.target_index, column + j)
-                        old = load_i64(row, first >> 6) if job.accumulate else 0
-                        store_i64(row, first >> 6, old ^ tile_column(tile, j))
+            stop = min(band + BAND, job.source_rows)
+            if is_across:
+                for column in range(0, job.target_rows, SPAN):
+                    for first in range(band, stop, 64):
+                        _across(job, source, target, first, column, tile)
+            else:
+                for column in range(0, job.target_rows, 64):
+                    for first in range(band, stop, SPAN):
+                        _down(job, source, target, first, column, tile)
 
 
 @kernel

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeVar
 
 import numpy as np
@@ -153,6 +153,10 @@ class Backend(ABC):
                 port.PRODUCTS: (self.multiply, MULTIPLY_FIELDS),
             }[kind]
             run(host_table(address, count, fields))
+
+    def resting(self) -> AbstractContextManager[None]:
+        """The calling task is waiting for another."""
+        return nullcontext()
 
     def make_room(self) -> bool:
         """Give up some memory that is held only for reuse. Returns whether there was any."""

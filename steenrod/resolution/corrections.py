@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steenrod.arrays import Ints, word_count
-from steenrod.compiled.jit import kernel
+from steenrod.compiled.jit import brief_kernel, kernel
 from steenrod.compiled.records import address_of, reader, write
 from steenrod.linalg.product import Multiply
 from steenrod.resolution.factorisation import Solver
@@ -58,7 +58,7 @@ class Solving(NamedTuple):
     corrections: int
 
 
-@kernel
+@brief_kernel
 def lay_out(classes: Classes, counts: Ints, basis_sizes: Ints) -> Layout:
     size, levels, word = len(counts), len(classes.level_first) - 1, 0
     layout = Layout(

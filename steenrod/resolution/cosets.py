@@ -3,7 +3,7 @@
 import numpy as np
 
 from steenrod.arrays import Ints, Words
-from steenrod.compiled.jit import kernel, portable
+from steenrod.compiled.jit import brief_kernel, portable
 from steenrod.compiled.memory import lowest_bit
 from steenrod.compiled.records import write
 from steenrod.resolution.jobs import COLUMN_FIELDS, Column
@@ -22,7 +22,7 @@ def lane_of(cosets: Cosets, starts: Ints, coset: int, degree: int) -> int:
     return lane
 
 
-@kernel
+@brief_kernel
 def basis_lanes(cosets: Cosets, starts: Ints, degree: int) -> Ints:
     """The lane of each basis element, leaving out the generators of this very degree."""
     own = starts[0, degree]
@@ -37,7 +37,7 @@ def basis_lanes(cosets: Cosets, starts: Ints, degree: int) -> Ints:
     return lanes
 
 
-@kernel
+@brief_kernel
 def describe_columns(cosets: Cosets, ranks: Ints, degree: int, chosen: Ints) -> Ints:
     """The [Column] table of some basis elements, which must be listed in falling order."""
     columns = np.empty((len(chosen), COLUMN_FIELDS), np.int64)
@@ -55,7 +55,7 @@ def describe_columns(cosets: Cosets, ranks: Ints, degree: int, chosen: Ints) -> 
     return columns
 
 
-@kernel
+@brief_kernel
 def free_rows(pivot_rows: Ints, count: int) -> Ints:
     """Those of the first `count` rows that are not pivots, last first: the next row's columns."""
     is_pivot = np.zeros(count, np.bool_)
@@ -69,7 +69,7 @@ def free_rows(pivot_rows: Ints, count: int) -> Ints:
     return result[:found]
 
 
-@kernel
+@brief_kernel
 def write_cycle(
     target: Words, free_row: int, expression: Words, pivot_rows: Ints, lanes: Ints
 ) -> None:

@@ -83,14 +83,17 @@ def _pair_counts(profile: Profile) -> list[float]:
 def estimated_cost(window: Window, module: Module) -> float:
     """A weight for progress bars: the pairs of monomials that a sweep covers, times its lanes."""
     pairs, s = _pair_counts(module.profile), window.s
-    cost = _WINDOW_OVERHEAD
+    cost, weight = _WINDOW_OVERHEAD, _WEIGHTS.get(window.subalgebra, _OTHER_WEIGHT)
     for t in window.degrees:
         n = t - s - module.bottom
         # Generators thin out towards both the bottom row and the vanishing line.
         rank = min(s / 8, 1) * (0.1 + (max(n - 2 * s, 0) / 90) ** 2)
-        cost += _DEGREE_OVERHEAD + rank * (pairs[n] + 8 * rank * pairs[max(n - 2 * s, 0)])
+        pairs_covered = pairs[n] + 8 * rank * pairs[max(n - 2 * s, 0)]
+        cost += _DEGREE_OVERHEAD + weight * rank * pairs_covered
     return cost
 
 
 _WINDOW_OVERHEAD = 4e6
 _DEGREE_OVERHEAD = 4e5
+# The others have narrow lanes or large matrices. Fitted to the sphere's census.
+_WEIGHTS, _OTHER_WEIGHT = {"A(3)": 0.25, "A(2)": 1.0, "A(1)": 5.0}, 3.0

@@ -59,6 +59,10 @@ class Engine:
         self._fallback: Engine | None = None
         weakref.finalize(self, backend.cache.drop_later, self._rows)
 
+    def build_tables(self, stem: int) -> None:
+        """On all threads. Otherwise the first task to need them builds them, while others wait."""
+        self._tables.actions.through(stem - self.module.bottom + 2)
+
     def resolve_window(self, window: Window) -> dict[int, Words]:
         """The differentials of every degree of the window."""
         if window.s == 0:

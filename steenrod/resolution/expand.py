@@ -12,7 +12,7 @@ import numpy as np
 from steenrod.algebra.actions import ROWS, START
 from steenrod.algebra.monomials import GENERATOR_DEGREE
 from steenrod.arrays import Ints, word_count
-from steenrod.compiled.jit import kernel, portable
+from steenrod.compiled.jit import brief_kernel, kernel, portable
 from steenrod.compiled.records import address_of, write
 from steenrod.resolution.backend import Buffer
 from steenrod.resolution.frame import Frame
@@ -65,7 +65,7 @@ class _Piece(NamedTuple):
     offsets: Ints  # the first word of each block, and last the total
 
 
-@kernel
+@brief_kernel
 def _depths(generators: Ints, starts: Ints, seed_depth: int, wanted: Ints) -> Ints:
     depths = np.full(starts.shape[1], -1, np.int64)
     for degree in range(len(depths) - 1, 0, -1):
@@ -83,7 +83,7 @@ def _stride(layout: _Layout, degree: int) -> int:
     return lane_stride(layout.starts[depth, degree]) if depth >= 0 else 0
 
 
-@kernel
+@brief_kernel
 def _next_piece(layout: _Layout, dimensions: Ints, first: int, budget: int) -> tuple[_Piece, int]:
     """As many target generators from number `first` on as fit `budget` words, but at least one."""
     size = len(layout.depths)
@@ -121,7 +121,7 @@ class _Places(NamedTuple):
     left_out: Ints  # [degree]: the first lanes, which the block does not have
 
 
-@kernel
+@brief_kernel
 def _inner_places(
     layout: _Layout, piece: _Piece, dimensions: Ints, state: int, seed_depth: int
 ) -> _Places:
@@ -137,7 +137,7 @@ def _inner_places(
     )
 
 
-@kernel
+@brief_kernel
 def _result_places(layout: _Layout, piece: _Piece, dimensions: Ints, results: Ints) -> _Places:
     size, starts = len(results), layout.starts
     addresses, strides = np.empty((size, size), np.int64), np.zeros(size, np.int64)
@@ -154,7 +154,7 @@ def _result_places(layout: _Layout, piece: _Piece, dimensions: Ints, results: In
     return _Places(addresses, strides, np.zeros(size, np.int64), stop_depth, starts[0])
 
 
-@kernel
+@brief_kernel
 def _plan_seeds(
     layout: _Layout, piece: _Piece, places: _Places, dimensions: Ints, seeds: Seeds
 ) -> Ints:

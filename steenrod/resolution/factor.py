@@ -64,7 +64,10 @@ class Factoriser:
         def will_do(known: Factorisation | None) -> bool:
             return bool(known and (known.masked or not below) and (known.kernel or not kernels))
 
-        with row.lock:
+        cached = [cache.get(row, (name, degree)) for degree in degrees]
+        if all(map(will_do, cached)):  # without waiting for a task that builds others
+            return cached
+        with self.frame.building():
             found = {degree: cache.get(row, (name, degree)) for degree in degrees}
             for degree in [] if kernels else degrees:
                 if not found[degree] and (restore := cache.get_spilled(row, (name, degree))):

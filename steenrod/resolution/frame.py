@@ -1,12 +1,14 @@
 """The differential out of one row, as far as one task may know it."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
 import numpy as np
 
 from steenrod.arrays import Ints, Words
-from steenrod.compiled.jit import kernel
+from steenrod.compiled.jit import brief_kernel
 from steenrod.errors import SteenrodError
 from steenrod.grading import Bidegree
 from steenrod.resolution.finished import Finished
@@ -19,7 +21,7 @@ class Row:
     def __init__(self, finished: Finished, s: int, bottom: int, below: "Row | None") -> None:
         self.s, self.below = s, below
         self.origin = bottom + s - 1  # where F_(s-1) starts
-        self.lock = threading.RLock()  # held while the row's cached values are built
+        self.lock = threading.RLock()
         self.free_rows: dict[tuple[str, int], Words] = {}  # as bits; they outlive the cache
         self._finished = finished
         self._ranks = np.zeros(1, np.int64)
@@ -38,7 +40,7 @@ class Row:
         return self._finished.differentials(self.s, self.origin + degree)
 
 
-@kernel
+@brief_kernel
 def _block_starts(target_ranks: Ints, block_words: Ints) -> Ints:
     size = len(target_ranks)
     result = np.zeros((size, size), np.int64)
@@ -66,6 +68,18 @@ class Frame:
         self.target_ranks = self._padded(
             row.below.ranks(targets_known + 1)[1:] if row.below else row.ranks(-1)
         )
+
+    @contextmanager
+    def building(self) -> Iterator[None]:
+        """One task at a time builds a row's cached values, so that none is built twice."""
+        lock = self.row.lock
+        if not lock.acquire(blocking=False):
+            with self.backend.resting():
+                lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
 
     def _padded(self, ranks: Ints) -> Ints:
         result = np.zeros(self.last + 1, np.int64)

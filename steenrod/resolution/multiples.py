@@ -58,7 +58,7 @@ def _reserve(frame: Frame, counts: Ints, degrees: range, zero: bool = False) -> 
 def differentials(frame: Frame) -> Table:
     """The table for no generators at all: the row's differentials, on the device."""
     cache = frame.backend.cache
-    with frame.row.lock:
+    with frame.building():
         table = cache.get(frame.row, "differentials") or Table.empty(0)
         degrees = range(len(table.records), frame.known + 1)
         if degrees:
@@ -105,7 +105,7 @@ def multiples(frame: Frame, subalgebra: Subalgebra, through: int) -> Table:
     sizes = 8 * counts @ frame.block_starts.diagonal()
     depth = int(np.count_nonzero(sizes[1:] <= frame.tables.working_bytes // SHARE_OF_MEMORY))
     key = "multiples", subalgebra.name
-    with frame.row.lock, backend.phase("tabulate"):
+    with frame.building(), backend.phase("tabulate"):
         table = backend.cache.get(frame.row, key)
         if table is None or table.depth > depth:
             backend.cache.drop(frame.row, key)

@@ -10,7 +10,7 @@ import numpy as np
 
 from steenrod.algebra.actions import ROWS, START
 from steenrod.arrays import Bits, Ints, Words
-from steenrod.compiled.jit import kernel, portable
+from steenrod.compiled.jit import brief_kernel, kernel, portable
 from steenrod.compiled.memory import load_i64
 from steenrod.compiled.records import address_of, keep_alive
 from steenrod.cpu.act import MASK_WORDS, act
@@ -97,7 +97,7 @@ def build_block(cosets: Cosets, directory: Ints, blocks: Blocks, degree: int, ow
     return memory
 
 
-@kernel
+@brief_kernel
 def restrict(
     cosets: Cosets, positions: Ints, block_words: Ints, ranks: Ints, degree: int, rows: Words
 ) -> Bits:

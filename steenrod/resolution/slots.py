@@ -10,13 +10,13 @@ from itertools import pairwise
 import numpy as np
 
 from steenrod.arrays import Ints, Words
-from steenrod.compiled.jit import kernel
+from steenrod.compiled.jit import brief_kernel
 from steenrod.compiled.records import write
 from steenrod.resolution.lanes import SLOT_FIELDS, Slot
 from steenrod.resolution.tables import AlgebraTables
 
 
-@kernel
+@brief_kernel
 def _list_slots(
     counts: Ints, ranks: Ints, block_words: Ints, lowest: int
 ) -> tuple[Ints, Ints, Ints, Ints]:
@@ -37,7 +37,7 @@ def _list_slots(
     return records[: slot + 1], offsets[: slot + 1], first, blocks
 
 
-@kernel
+@brief_kernel
 def _copy(
     flat: Words,
     rows: Words,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from steenrod.algebra.basis import index_table, position
 from steenrod.arrays import Ints, Words, starts, word_count
-from steenrod.compiled.jit import kernel
+from steenrod.compiled.jit import brief_kernel
 from steenrod.compiled.memory import load_i64
 from steenrod.compiled.records import address_of, table_of
 from steenrod.resolution.cosets import describe_columns
@@ -18,7 +18,7 @@ from steenrod.resolution.factorisation import Factorisation
 from steenrod.resolution.jobs import Multiply, Permute, matrix_stride, read_column
 
 
-@kernel
+@brief_kernel
 def read_columns(
     rows: Words, columns: Ints, block_starts: Ints, degree: int, dimensions: Ints, index: Ints
 ) -> Words:
@@ -36,7 +36,7 @@ def read_columns(
     return result.view(np.uint64)
 
 
-@kernel
+@brief_kernel
 def exchange(expressions: Words, open_columns: Ints) -> NDArray[np.int32]:
     """Pair each row with a column that has no pivot, or with -1, and turn it into the update."""
     rows, paired = expressions.view(np.int64), np.full(len(expressions), -1, np.int32)
@@ -58,7 +58,7 @@ def exchange(expressions: Words, open_columns: Ints) -> NDArray[np.int32]:
     return paired
 
 
-@kernel
+@brief_kernel
 def lane_origins(pivot_rows: Ints, lanes: Ints, own_rank: int) -> NDArray[np.int32]:
     """For each lane, the column whose pivot row it is, or -1. The length is even."""
     origins = np.full((own_rank + len(lanes) + 1) & -2, -1, np.int32)
@@ -133,7 +133,7 @@ def ready_for_solves(
 ) -> list[Factorisation]:
     """The factorisations of these degrees, each with its `solver`."""
     frame, backend = factoriser.frame, factoriser.frame.backend
-    with frame.row.lock:
+    with frame.building():
         result = factoriser.get(degrees, below, kernels=False)
         pending = [
             (f, describe_columns(factoriser.cosets, frame.target_ranks, f.degree, f.columns))

@@ -12,7 +12,7 @@ from steenrod.algebra.basis import MilnorBasis, index_table, monomials_in
 from steenrod.algebra.monomials import GENERATOR_DEGREE, GENERATOR_SLOT
 from steenrod.algebra.profile import Profile
 from steenrod.arrays import Ints, starts
-from steenrod.compiled.jit import kernel
+from steenrod.compiled.jit import brief_kernel, kernel
 from steenrod.compiled.memory import lowest_bit
 from steenrod.cpu.pairs import MOST_SOURCES, as_pairs
 from steenrod.errors import InputError, OutOfMemoryError
@@ -34,7 +34,7 @@ def weights(monomials: Ints, weight: Ints) -> Ints:
     return result
 
 
-@kernel
+@brief_kernel
 def lane_starts(degrees: Ints, base: Ints) -> Ints:
     """The layout of the elements u g, where base[e] counts the g of degree e.
 

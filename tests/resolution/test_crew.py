@@ -1,0 +1,26 @@
+"""Sharing a CPU's threads between tasks."""
+
+import threading
+
+from steenrod.cpu.crew import Crew
+
+
+def test_a_resting_task_lends_its_core():
+    crew = Crew(2)
+    is_resting, woken, both_at_work = threading.Event(), threading.Event(), threading.Barrier(2)
+
+    def rest():
+        with crew.resting():
+            is_resting.set()
+            woken.wait()
+
+    def work():
+        is_resting.wait()
+        try:
+            crew.parallel_for(2, lambda _: both_at_work.wait(timeout=60))
+        finally:
+            woken.set()
+
+    for task in [crew.submit(rest), crew.submit(work)]:
+        task.result()
+    crew.close()
