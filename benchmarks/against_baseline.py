@@ -2,7 +2,8 @@
 
     python benchmarks/against_baseline.py --stem 140 --threads 1 2 [--baseline COMMAND]
 
-Each line gives the wall time, the peak memory and the digest, which must not vary.
+Each line gives the wall time, the peak memory and the digest, which must not vary. The medians
+come last.
 """
 
 import argparse
@@ -13,6 +14,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
+from statistics import median
 
 
 def measure(command: list[str]) -> tuple[float, int, str]:
@@ -43,16 +46,19 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--baseline")
     arguments = parser.parse_args()
-    resolve(30, 1)  # warms the cache
-    digests = set()
+    resolve(80, 1)  # warms the cache
+    digests, times = set(), defaultdict(list)
     for _ in range(arguments.rounds):
         for threads in arguments.threads:
             seconds, peak, digest = resolve(arguments.stem, threads)
             digests.add(digest)
+            times[f"threads {threads}"].append(seconds)
             print(f"threads {threads}: {seconds:.1f} s, {peak} MB, {digest}", flush=True)
         if arguments.baseline:
             seconds, peak, _ = measure(shlex.split(arguments.baseline))
+            times["baseline"].append(seconds)
             print(f"baseline: {seconds:.1f} s, {peak} MB", flush=True)
+    print("; ".join(f"{name}: median {median(each):.2f} s" for name, each in times.items()))
     if len(digests) > 1:
         sys.exit("the digests differ")
 
