@@ -39,7 +39,7 @@ def on_cluster(save: Path, stem: int, workers: int, options: list[str]) -> float
 
 def one_round(folder: Path, stem: int, options: list[str]) -> list[float]:
     """The seconds of `resolve`, of one worker and of two."""
-    folder.mkdir()
+    folder.mkdir(parents=True)
     saves = [folder / name for name in ("alone", "one", "two")]
     times = [alone(saves[0], stem), *(on_cluster(saves[k], stem, k, options) for k in (1, 2))]
     assert len(set(map(digest, saves))) == 1, "the digests differ"

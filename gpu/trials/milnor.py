@@ -1,5 +1,6 @@
 """Random sums of Milnor products, which can be checked by the coproduct."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -28,7 +29,10 @@ class CompositeTrial:
         self.rng = rng
         self.middle, self.target = FreeModule(STEENROD, middle), FreeModule(STEENROD, target)
         self.upper = self._random_rows(self.middle, self.t, elements, terms[0])
-        images = {x: self._random_rows(self.target, x, middle.count(x), terms[1]) for x in middle}
+        images = {
+            x: self._random_rows(self.target, x, count, terms[1])
+            for x, count in Counter(middle).items()
+        }
         self.lower = Elements.from_rows(self.target, images)
 
     def _random_rows(self, module: FreeModule, t: int, count: int, terms: int) -> Words:
