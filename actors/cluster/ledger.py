@@ -118,7 +118,8 @@ class Ledger:
                 task.kind is Kind.LEAD
                 and flat
                 and len(result.ranks) == task.stop - task.start
-                and len(set(result.levels) - {0}) == len(result.levels) == len(result.level_words)
+                and len(result.levels) == len(result.level_words)
+                and self._has_levels(task.subalgebra, result.levels)
                 and 8 * (result.residual_words + sum(result.level_words)) <= TRUSTED.payload_bytes
                 and (not task.degrees or self._agrees(task, result, arrays[0]))
             )
@@ -148,6 +149,11 @@ class Ledger:
 
     def _top(self, subalgebra: str) -> int:
         return subalgebra_named(subalgebra, self._module.profile).top
+
+    def _has_levels(self, subalgebra: str, levels: Sequence[int]) -> bool:
+        """Whether these are levels of the subalgebra after level 0, in order."""
+        known = subalgebra_named(subalgebra, self._module.profile).level_degrees
+        return list(levels) == [level for level in known if level and level in levels]
 
     def _columns(self, task: Task) -> list[Words]:
         return [self.relays[task.s, task.start].columns[t] for t in range(task.start, task.stop)]

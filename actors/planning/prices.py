@@ -10,7 +10,7 @@ from actors.core.tasks import Kind, Task, rows_read_by
 from actors.planning.growth import Floats
 from actors.planning.holdings import ALL, TABLE, Holdings, Key, Need, members, runs, stems_between
 from actors.planning.sizes import below
-from actors.planning.work import Cached, Work, signature_degrees
+from actors.planning.work import Cached, Work
 
 Table = Sequence[Sequence[float]]
 
@@ -78,7 +78,6 @@ class CachedPrices:
 
     def __init__(self, cached: Cached, seconds: Mapping[str, float]) -> None:
         self.subalgebra = cached.subalgebra
-        self.signature_degrees = signature_degrees(cached.subalgebra)
         self.tabulate = sums_of(cached.tabulate * seconds["tabulate"])
         self.table_bytes = sums_of(cached.tabulate / 8)
         self.expand = sums_of(_expanding(cached, seconds))

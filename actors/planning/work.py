@@ -5,7 +5,6 @@ A cost model gives the seconds for one unit of each term. Tables are indexed as 
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 from actors.core.plan import Plan
 from actors.planning.growth import Floats, expected_ranks
 from actors.planning.sizes import Sizes, below, matrix_rank, recent, times
-from steenrod.algebra.monomials import GENERATOR_DEGREE, GENERATOR_SLOT
+from steenrod.algebra.monomials import GENERATOR_DEGREE
 from steenrod.modules.module import Module
 from steenrod.resolution.subalgebra import Subalgebra, subalgebra_named
 
@@ -139,30 +138,18 @@ class Work:
         self.cached[subalgebra.name] = cached
 
 
-@cache
-def signature_degrees(subalgebra: Subalgebra) -> dict[int, tuple[int, int]]:
-    """For each level in turn, the least and the greatest."""
-    found = {0: (0, 0)}
-    for generator in subalgebra.generators:
-        step, degree = int(GENERATOR_SLOT[generator]), int(GENERATOR_DEGREE[generator])
-        for level, (least, most) in list(found.items()):
-            low, high = found.get(level + step, (least + degree, most + degree))
-            found[level + step] = min(low, least + degree), max(high, most + degree)
-    return dict(sorted(found.items()))
-
-
 def _read_by_solves(subalgebra: Subalgebra, inverses: Floats) -> Floats:
     """By a whole window that ends at each stem. A level reads as far back as its signatures."""
     width = inverses.shape[1]
     levels = np.zeros(width)  # that read the inverse so many stems back
-    for least, most in list(signature_degrees(subalgebra).values())[1:]:
+    for least, most in list(subalgebra.level_degrees.values())[1:]:
         levels[least : most + subalgebra.window] += 1
     return np.array([np.convolve(row, levels)[:width] for row in inverses])
 
 
 def _levels_and_passes(subalgebra: Subalgebra, width: int) -> tuple[Floats, Floats]:
     """For a sweep that ends at each stem: its levels, and the rows in all their blocks."""
-    least = np.array([degrees[0] for degrees in signature_degrees(subalgebra).values()])
+    least = np.array([degrees[0] for degrees in subalgebra.level_degrees.values()])
     room = np.arange(width) - least[:, None]  # [level, stem]
     monomials = np.cumsum(subalgebra.ambient.dimensions[:width])
     rows = np.where(room >= 0, monomials[room.clip(0)], 0)

@@ -38,7 +38,7 @@ class Sharing:
         if kind is Kind.LEAD and not self._pays_to_split(sweep, start, stop):
             return []
         if kind is Kind.SOLVE:
-            least, most = self._survey.prices.cached[name].signature_degrees[level]
+            least, most = self._survey.prices.cached[name].subalgebra.level_degrees[level]
             start, stop = max(start - most, 0), max(stop - least, 1)
         wanted, shares = stems_between(start, stop), []
         holders = self._roster.holders.get((s, name), {}).values()

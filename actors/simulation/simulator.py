@@ -214,10 +214,15 @@ class Simulation:
         if task.kind is Kind.IMAGE:
             ranks = tuple(ranks[t - task.start] for t in task.degrees)
         sweeps = task.kind is Kind.LEAD and task.s and any(ranks)
-        levels = tuple(range(1, self._prices.levels(task))) if sweeps else None
+        levels = self._levels_of(task, stop - 1) if sweeps else None
         self._tell(
             events.Done(self._clock.now, worker.name, assign.attempt, seconds, ranks, levels)
         )
+
+    def _levels_of(self, task: Task, stem: int) -> tuple[int, ...]:
+        """Those after level 0. An ideal skips some."""
+        degrees = self._prices.cached[task.subalgebra].subalgebra.level_degrees
+        return tuple(level for level, (least, _) in degrees.items() if 0 < least <= stem)
 
     def _carry(self, link: Shared, nbytes: float, then: Action) -> None:
         network = self._fleet.network

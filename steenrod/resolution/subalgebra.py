@@ -64,6 +64,17 @@ class Subalgebra:
         return sum(GENERATORS[bit][1] for bit in self.generators)
 
     @cached_property
+    def level_degrees(self) -> dict[int, tuple[int, int]]:
+        """For each level that has a signature, in turn, the least and the greatest degree."""
+        found = {0: (0, 0)}
+        for generator in self.generators:
+            step, degree = GENERATORS[generator][1], _degree(generator)
+            for level, (least, most) in list(found.items()):
+                low, high = found.get(level + step, (least + degree, most + degree))
+                found[level + step] = min(low, least + degree), max(high, most + degree)
+        return dict(sorted(found.items()))
+
+    @cached_property
     def signature_count(self) -> int:
         return self.signatures_through(MAX_DEGREE)
 

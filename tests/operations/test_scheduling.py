@@ -12,11 +12,14 @@ from msgspec.structs import replace
 from actors.core.commands import Abandon, Assign, Outcome
 from actors.core.tasks import Kind
 from actors.journal import read_journal
-from actors.planning.estimate import problem_of
+from actors.planning.estimate import Problem, problem_of
 from actors.planning.fleet import Cards, Fleet
 from actors.planning.model import builtin_model, models_json
+from actors.plans import plan_for
 from actors.replay import Replay
+from actors.scheduling import windows
 from actors.scheduling.policy import LongestChain
+from actors.scheduling.sharing import Sharing
 from actors.simulation import simulator
 from actors.simulation.clock import Clock, Shared
 from actors.simulation.simulator import Simulation
@@ -25,8 +28,11 @@ from actors.testing.cluster import FakeCluster
 from actors.testing.faults import Faults
 from actors.testing.schedules import BOX, expect_right_ending, one_machine_digest
 from steenrod.algebra.monomials import GENERATOR_DEGREE, GENERATOR_SLOT
+from steenrod.algebra.profile import Profile
 from steenrod.grading import Box
 from steenrod.modules.lookup import load_module
+from steenrod.resolution.rule import RULES, first_valid
+from steenrod.resolution.subalgebra import subalgebra_named
 from steenrod.save.reader import Save
 
 FAST, SLOW = Cards("fast", "64G", 2), Cards("slow", "64G", 3, sweep_speed=0.05, reduce_speed=0.05)
@@ -39,15 +45,15 @@ def world(stem=80):
     seconds = dict.fromkeys(problem.model.seconds, 0.0)
     seconds |= {"windows": 0.01, "state": 1e-5, "ideal_state": 1e-5, "tabulate": 1e-5}
     model = msgspec.structs.replace(problem.model, seconds=seconds)
-    return World(type(problem)(problem.plan, problem.known, model))
+    return World(Problem(problem.plan, problem.known, model))
 
 
 class Watched(Simulation):
     """Keeps every assignment and forecast, and checks the core's tables as it goes."""
 
-    def __init__(self, *workers, policy="longest-chain", **weather):
+    def __init__(self, *workers, policy="longest-chain", truth=None, **weather):
         fleet = Fleet(workers, "cpu")
-        super().__init__(world(), fleet, policy, Weather(**weather))
+        super().__init__(truth or world(), fleet, policy, Weather(**weather))
         self.assigned, self.forecasts, self.most_at_once, self.fullest = [], [], 0, 0
         self.result = self.run()
         self.makespan = self.result["makespan"]
@@ -191,14 +197,24 @@ async def test_the_policy_routes_each_solve_to_the_matrices_that_it_needs(tmp_pa
     assert not any(isinstance(command, Abandon) for command in decided)
 
 
-@pytest.mark.parametrize("name", ["A(0)", "A(1)", "A(2)", "A(3)"])
+@pytest.mark.parametrize("name", ["A(0)", "A(1)", "A(2)", "A(3)", "F(2)*", "F'(2)"])
 def test_the_degrees_of_a_level_are_those_of_its_signatures(name):
-    cached = world(100).prices.cached[name]
-    degrees, generators = defaultdict(list), cached.subalgebra.generators
+    subalgebra = subalgebra_named(name, Profile.of([5, 4, 3, 2, 1]))
+    degrees, generators = defaultdict(list), subalgebra.generators
     for bits in product((0, 1), repeat=len(generators)):
         chosen = list(compress(generators, bits))
         degrees[GENERATOR_SLOT[chosen].sum()].append(GENERATOR_DEGREE[chosen].sum())
-    assert cached.signature_degrees == {level: (min(d), max(d)) for level, d in degrees.items()}
+    assert subalgebra.level_degrees == {level: (min(d), max(d)) for level, d in degrees.items()}
+
+
+def test_a_split_sweep_of_an_ideal_skips_the_levels_that_it_lacks(monkeypatch):
+    monkeypatch.setitem(RULES, "starred", first_valid("F(2)*", "A(1)", "A(0)"))
+    monkeypatch.setattr(Sharing, "_pays_to_split", lambda *_: True)
+    monkeypatch.setattr(windows, "RELAY_GAIN", 0)
+    plan = plan_for(load_module("S_2"), Box.checked(30, 12), "starred")
+    run = Watched(FAST, truth=World(Problem(plan, plan.ranks, world().model)))
+    tasks = [assign.task for _, assign in run.assigned if assign.task.kind is Kind.SOLVE]
+    assert min(task.level for task in tasks if task.subalgebra == "F(2)*") == 3
 
 
 @pytest.mark.parametrize("seed", range(4))
