@@ -17,7 +17,7 @@ from gpu.resolver.act import ACT
 from gpu.resolver.items import WARP
 from gpu.resolver.seed import SEED_UNITS, SUM_PRODUCTS
 from gpu.resolver.transpose import TRANSPOSE
-from gpu.runtime import Device
+from gpu.runtime import EVERYTHING, Device
 from steenrod.arrays import Ints, Words, word_count
 from steenrod.cpu.backend import MB, CpuBackend
 from steenrod.errors import OutOfMemoryError
@@ -48,6 +48,7 @@ class CudaBackend(Backend):
         self.cache.spill_bytes = self.host_memory // 2
         self.slots = min(2 if self.memory > BYTES_FOR_TWO_TASKS else 1, self.crew.size)
         self._per_thread = threading.local()
+        device.retain(allowed if memory else EVERYTHING)
         device.prepare()
 
     def _reserve(self, nbytes: int) -> tuple[int, Any] | None:

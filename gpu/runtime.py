@@ -25,6 +25,7 @@ from steenrod.errors import OutOfMemoryError, SteenrodError
 
 __all__ = ["Buffer", "Device", "Event", "open_device", "per_thread"]
 
+EVERYTHING = 2**64 - 1
 LARGE_ALLOCATION = 256 << 20
 MAX_BLOCKS = 2**31 - 1
 MAX_GRID_HEIGHT = 65535
@@ -104,8 +105,7 @@ class Device:
         self._thread = _ThreadState(driver, query(driver.cuDevicePrimaryCtxRetain, card))
         self.stream: int = query(driver.cuStreamCreate, STREAM_NON_BLOCKING)
         self._pool = query(driver.cuDeviceGetDefaultMemPool, card)
-        keep_everything = ctypes.byref(ctypes.c_uint64(2**64 - 1))
-        driver.cuMemPoolSetAttribute(self._pool, PoolAttribute.RELEASE_THRESHOLD, keep_everything)
+        self.retain(EVERYTHING)
         self.total_memory = self._memory_info()[1]
         self._staging = Staging(driver, self.stream, staging_bytes)
         self._functions: dict[Kernel, int] = {}
@@ -138,6 +138,14 @@ class Device:
         included, and all that `allocate` keeps for reuse."""
         free, total = self._memory_info()
         return total - free
+
+    def retain(self, nbytes: int) -> None:
+        """Freed memory is kept for reuse, and its fragments can come to as much again as is in use.
+
+        Past this total, the driver takes them back at the next wait for the card.
+        """
+        threshold = ctypes.byref(ctypes.c_uint64(nbytes))
+        self.driver.cuMemPoolSetAttribute(self._pool, PoolAttribute.RELEASE_THRESHOLD, threshold)
 
     def allocate(self, nbytes: int) -> Buffer:
         """Uninitialised memory, aligned to 256 bytes."""

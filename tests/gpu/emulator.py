@@ -59,7 +59,11 @@ class EmulatedDriver:
         pass
 
     cuDeviceGet = cuDevicePrimaryCtxRetain = cuCtxSetCurrent = cuStreamCreate = _nothing
-    cuDeviceGetDefaultMemPool = cuMemPoolSetAttribute = _nothing
+    cuDeviceGetDefaultMemPool = _nothing
+
+    def cuMemPoolSetAttribute(self, pool, attribute, value):
+        assert attribute == PoolAttribute.RELEASE_THRESHOLD
+        self.threshold = value._obj.value
 
     def cuMemPoolTrimTo(self, pool, nbytes):
         self.reserved = self.used
@@ -133,6 +137,8 @@ class EmulatedDriver:
         self.events[event][0] = time.perf_counter()
 
     def cuEventSynchronize(self, event):
+        with self.lock:
+            self.reserved = max(min(self.reserved, self.threshold), self.used)
         assert not self.overruns, "a kernel wrote outside a buffer"
 
     def cuEventElapsedTime(self, result, start, stop):

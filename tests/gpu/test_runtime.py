@@ -1,10 +1,12 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from enum import IntEnum
 
 import numpy as np
 import pytest
 
 from gpu import driver
+from gpu.backend import CudaBackend
 from gpu.intrinsics import atomic_xor
 from gpu.runtime import check_toolkit, per_thread
 from steenrod.compiled.jit import portable
@@ -56,6 +58,17 @@ def test_memory_is_refused_and_comes_back(device):
     del held
     device.synchronize()
     assert device.free_memory > free - (32 << 20)
+
+
+def test_freed_memory_is_kept_only_within_a_budget():
+    def kept(budget):
+        device = EmulatedDevice()
+        with closing(CudaBackend(device, 1, budget)):
+            device.allocate(48 << 20)
+            device.synchronize()
+            return device.used_memory
+
+    assert kept(32 << 20) <= 32 << 20 < kept(None)
 
 
 def test_the_emulator_notices_an_overrun():
