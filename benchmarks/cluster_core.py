@@ -42,7 +42,7 @@ def run(started: events.Started, workers: int, journal: Journal) -> float:
     seconds_per_cost = 3600 / core.board.dag.progress()[1]
     due = [(0.0, -1, started)]
     due += [
-        (0.0, i, events.Joined(0.0, f"w{i}", "NVIDIA", RELAYS, memory=1 << 36))
+        (0.0, i, events.Joined(0.0, f"w{i}", "NVIDIA", RELAYS, memory=1 << 36, threads=16))
         for i in range(workers)
     ]
     count, order, deciding, logging, pricing = 0, workers, 0.0, 0.0, 0.0

@@ -62,7 +62,7 @@ class Board:
 
     def start(self, job: Job, worker: Worker) -> Attempt:
         """Give a free worker a ready job, or a running one again: the first result wins."""
-        assert worker.name in self.free, "the worker has a slot"
+        assert worker.name in self.free or worker.takes_one_ahead, "the worker has a slot"
         waited = self.ready.pop(job.task, None)
         assert job.attempts or waited is job, "the job is still wanted"
         return self.assign(job, worker)

@@ -38,6 +38,12 @@ class Worker(Struct, eq=False):
         return self.device, self.build
 
     @property
+    def takes_one_ahead(self) -> bool:
+        """A worker of one thread runs its tasks in turn, so a second may wait there."""
+        is_single = self.threads == self.slots == len(self.attempts) == 1
+        return is_single and self.standing is Standing.ACTIVE
+
+    @property
     def relays(self) -> bool:
         return self.build.endswith(RELAYS)
 

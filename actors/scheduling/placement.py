@@ -23,6 +23,7 @@ SLIGHT = 2  # messages: a loss for which no other worker is priced
 LARGE, ROOMIEST = 1 / 32, 8  # for a matrix of this share of their memory, so many workers are asked
 LONG_SECONDS = 1.0  # such a task keeps a device busy by itself, so it leaves a slot for brief ones
 NEGLIGIBLE = 1 / 8  # of a worker's backlog: a task that may run beside anything
+NEARLY_DONE = 0.1  # seconds: beside a longer task, a round trip is nothing
 IMPOSSIBLE = 100  # times the task's seconds, on a worker that has no room for it
 
 _ROOM = attrgetter("room")
@@ -58,6 +59,12 @@ class Placer:
                 if (score := self._score(offer, booking, least)) < least:
                     best, least = booking, score
         return best
+
+    def may_send_ahead(self, seat: Seat) -> bool:
+        """It hides a round trip. But no other worker could then take the job, so none may idle."""
+        board = self._board
+        may_queue = seat.worker.takes_one_ahead and not board.free
+        return may_queue and seat.backlog(board.now) < NEARLY_DONE
 
     def _allowed(self, job: Job, seats: Iterable[Seat]) -> list[Seat]:
         active = (seat for seat in seats if seat.worker.standing is Standing.ACTIVE)
@@ -110,6 +117,7 @@ class Placer:
             return score + wait
         backlog = seat.backlog(now)
         if seat.worker.slots == 1 or not self._may_share(booking, backlog, wait):
+            booking.started = now if not wait and self.may_send_ahead(seat) else None
             return score + wait + backlog
         booking.started = now if is_free else None
         sharing = min(backlog, 2 * booking.seconds)

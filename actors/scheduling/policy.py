@@ -156,7 +156,7 @@ class LongestChain(Policy):
                 self._settle(offer, None)
             elif home in seats and home.bookings:
                 is_late = home.due > offer.patience and not self.survey.has_plenty()
-                if is_late or home.name in self.board.free:
+                if is_late or home.name in self.board.free or self._placer.may_send_ahead(home):
                     self._settle(offer, None)
             elif home in seats:
                 self._settle(offer, [home] if home.name in self.board.free else None)

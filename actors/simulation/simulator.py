@@ -23,6 +23,7 @@ from steenrod.errors import SteenrodError
 TICKS = 1000  # in a run that meets the lower bound
 DOWNTIME = 0.05  # of the lower bound, before a failed worker is back
 STRAGGLER_SLOWDOWN = 20
+THREADS = 2  # one would be sent a task ahead, and a simulated device has no queue
 
 
 @dataclass
@@ -131,7 +132,8 @@ class Simulation:
             name, cards, Shared(self._clock), Holdings(memory, cards.slots)
         )
         device = f"{cards.name} (as {self._world.model.device})"
-        self._tell(events.Joined(self._clock.now, name, device, RELAYS, cards.slots, memory))
+        abilities = device, RELAYS, cards.slots, memory, THREADS
+        self._tell(events.Joined(self._clock.now, name, *abilities))
 
     def _plan_a_failure(self) -> None:
         if self._weather.failures:

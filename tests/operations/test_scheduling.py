@@ -93,6 +93,17 @@ def test_one_worker_repeats_nothing():
     assert run.makespan == pytest.approx(run.result["work"], rel=0.01)
 
 
+@pytest.mark.parametrize(
+    ("threads", "speed", "most"), [(1, 1e6, 2), (2, 1e6, 0), (1, 1e-3, 0)], ids=str
+)
+def test_only_one_thread_with_brief_tasks_is_sent_a_task_ahead(monkeypatch, threads, speed, most):
+    monkeypatch.setattr(simulator, "THREADS", threads)
+    seconds = {term: value / speed for term, value in world().model.seconds.items()}
+    plan = world().plan
+    truth = World(Problem(plan, plan.ranks, replace(world().model, seconds=seconds)))
+    assert Watched(Cards("only", "64G"), truth=truth, noise=0).most_at_once == most
+
+
 def test_it_beats_first_come_and_not_the_lower_bound():
     fleet = Cards("fast", "64G", 6)
     ours, theirs = Watched(fleet), Watched(fleet, policy="first-come")
