@@ -61,6 +61,12 @@ def _horner_2(module: Module, s: int, t: int) -> Subalgebra:
 RULES: dict[str, Rule] = {"horner-1": _horner_1, "horner-2": _horner_2}
 
 
+def oldest_equivalent(rule: str, module: Module, stem: int) -> str:
+    """The earliest rule that makes the same choices through this stem."""
+    agrees = stem - module.bottom <= _LAST_STEM_OF_A1 or module.profile != STEENROD
+    return "horner-1" if rule == "horner-2" and agrees else rule
+
+
 def subalgebra_at(module: Module, s: int, t: int, rule: str = RULE) -> Subalgebra:
     if rule not in RULES:
         raise InputError(f"the subalgebra rule {rule!r} is unknown to this version: upgrade")
