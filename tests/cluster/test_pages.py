@@ -34,9 +34,15 @@ def test_pages_are_taken_from_the_end_and_only_as_bytes_arrive(monkeypatch):
 
 async def test_large_payloads_arrive_whole_and_are_let_go(monkeypatch):
     monkeypatch.setattr(pages, "STEP_BYTES", MB // 4)
-    populate, populated = pages.populate, []
-    monkeypatch.setattr(pages, "populate", lambda m: (populated.append(len(m)), populate(m)))
-    arrays = [np.arange(n, n + n, dtype=np.uint64) for n in (700_001, 9, 900_000)]
+    # Counted when asked for, since a thread may get to a step after its payload has arrived.
+    submit, populated = pages._threads.submit, []
+
+    def counted(populate, memory):
+        populated.append(len(memory))
+        return submit(populate, memory)
+
+    monkeypatch.setattr(pages._threads, "submit", counted)
+    arrays = [np.arange(n, n + n, dtype=np.uint64) for n in (2_000_001, 9, 2_500_000)]
 
     async def echo(link):
         link.decoder.limits = TRUSTED
