@@ -24,8 +24,8 @@ POLICIES = ("erratic", "erratic", "first-come", DEFAULT_POLICY)
 
 
 @cache
-def one_machine_digest(module: Module, box: Box) -> str:
-    with TemporaryDirectory() as directory, SaveWriter.start(directory, module, box, RULE) as save:
+def one_machine_digest(module: Module, box: Box, rule: str = RULE) -> str:
+    with TemporaryDirectory() as directory, SaveWriter.start(directory, module, box, rule) as save:
         run_locally(Engine(module, box, save, shared_backend()), save, box)
         return save.digest(box)
 

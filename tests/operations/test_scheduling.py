@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from actors.core.commands import Abandon, Assign, Outcome
 from actors.core.tasks import Kind
 from actors.journal import read_journal
-from actors.local import run_locally
 from actors.planning.estimate import Problem, problem_of
 from actors.planning.fleet import Cards, Fleet
 from actors.planning.model import builtin_model, models_json
@@ -27,13 +26,11 @@ from actors.simulation.simulator import Simulation
 from actors.simulation.world import Weather, World
 from actors.testing.cluster import FakeCluster
 from actors.testing.faults import Faults
-from actors.testing.hardware import shared_backend
 from actors.testing.schedules import BOX, expect_right_ending, one_machine_digest
 from steenrod.algebra.monomials import GENERATOR_DEGREE, GENERATOR_SLOT
 from steenrod.algebra.profile import Profile
 from steenrod.grading import Box
 from steenrod.modules.lookup import load_module
-from steenrod.resolution.engine import Engine
 from steenrod.resolution.rule import RULES, first_valid
 from steenrod.resolution.subalgebra import subalgebra_named
 from steenrod.save.reader import Save
@@ -237,15 +234,13 @@ async def test_the_subalgebras_of_far_stems_can_be_split_and_relayed(tmp_path, m
     module, box = load_module("S_2"), Box(27, 9)
     monkeypatch.setitem(RULES, "on host", first_valid("F(2)", "F'(3)", "A(1)", "A(0)"))
     monkeypatch.setitem(RULES, "far out", first_valid("F(2)*", "F'(3)*", "A(1)", "A(0)"))
-    with SaveWriter.start(tmp_path / "alone", module, box, "on host") as alone:
-        run_locally(Engine(module, box, alone, shared_backend()), alone, box)
     SaveWriter.start(tmp_path / "run", module, box, "far out").close()
     settings = (dear_matrices() if seed % 2 else {}) | {"known_digest": None}
     async with FakeCluster(tmp_path / "run", module, box, seed, Faults(), **settings) as fake:
         for i in range(3):
             fake.add_worker(f"w{i}")
         assert (await fake.finish()).outcome is Outcome.DONE
-    assert Save(fake.directory).digest(box) == alone.digest(box)
+    assert Save(fake.directory).digest(box) == one_machine_digest(module, box, "on host")
     decided = [command for _, entry in read_journal(fake.log_file) for command in entry.commands]
     assert not any(isinstance(command, Abandon) for command in decided)
     tasks = [command.task for command in decided if isinstance(command, Assign)]
