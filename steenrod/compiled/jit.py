@@ -63,7 +63,8 @@ def brief_kernel(function: Function) -> Function:
 
 
 def _compile(function: Function, nogil: bool) -> Function:
-    dispatcher = numba.njit(nogil=nogil, error_model="numpy")(function)
+    # Unless told, Numba would let a kernel inherit the inlining of a `portable` caller.
+    dispatcher = numba.njit(nogil=nogil, error_model="numpy", forceinline=False)(function)
     dispatcher._cache = _cache_of(function)
     return dispatcher
 

@@ -98,6 +98,19 @@ def vector_operations(words: int) -> VectorOperations:
     return VectorOperations(splat, load, store, load_part, store_part)
 
 
+@intrinsic
+def bit_of_each(typingctx: Any, address: Any, bit: Any) -> Any:
+    """The word whose bit i is that `bit` of word i, for the 64 words at this address."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lowered = ir.VectorType(I64, 64)
+        words = builder.load(builder.inttoptr(args[0], lowered.as_pointer()), align=8)
+        on_top = builder.shl(words, _broadcast(builder, builder.sub(I64(63), args[1]), 64))
+        return builder.bitcast(builder.icmp_signed("<", on_top, lowered(None)), I64)
+
+    return types.int64(types.int64, types.int64), codegen
+
+
 def _define(python_operator: Any, instruction: str) -> None:
     @intrinsic
     def apply(typingctx: Any, left: Any, right: Any) -> Any:

@@ -7,6 +7,7 @@ from steenrod.arrays import word_count
 from steenrod.compiled.jit import kernel
 from steenrod.compiled.memory import load_i64, store_i64
 from steenrod.compiled.vectors import VECTOR_BYTES, load, splat, store
+from steenrod.cpu.hints import stay_out_of_line
 from steenrod.cpu.sharing import Work, next_job
 from steenrod.linalg.product import multiply
 from steenrod.resolution.jobs import (
@@ -34,6 +35,7 @@ def run_clears(work: Work) -> None:
 
 @kernel
 def run_gathers(work: Work) -> None:
+    stay_out_of_line()
     bits, steps = np.empty(64, np.int64), np.empty(64, np.int64)
     number = next_job(work, -1)
     while number >= 0:

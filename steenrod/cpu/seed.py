@@ -15,6 +15,7 @@ from steenrod.compiled.jit import kernel, portable
 from steenrod.compiled.memory import load_i64, lowest_bit, store_i64
 from steenrod.compiled.records import address_of, keep_alive, reader, write
 from steenrod.compiled.vectors import VECTOR_BYTES, VECTOR_WORDS, load, store, vector_operations
+from steenrod.cpu.hints import stay_out_of_line
 from steenrod.cpu.sharing import Work, next_job
 from steenrod.cpu.transpose import BAND, BLOCKS, aligned, transpose_tile
 from steenrod.cpu.words import END, Parts, list_parts, next_word, read_part, word_at
@@ -74,11 +75,12 @@ def plan_batches(address: int, seeds: int, count: int, least: int) -> tuple[Ints
 @portable
 def _band_stride(seed: Seed) -> int:
     """In bytes. Lane l of a band is in row l % 64, after the lanes 64, 128, ... before it."""
-    return VECTOR_BYTES * (word_count(seed.rows) + 1)
+    return VECTOR_BYTES * (word_count(seed.rows) + (seed.rows > 64))
 
 
 @kernel
 def _flush(seed: Seed, band: int, first: int, lanes: int) -> None:
+    stay_out_of_line()
     words, stride, groups = word_count(seed.rows), _band_stride(seed), word_count(lanes)
     for column in range(0, groups * words, BLOCKS):
         transpose_tile(band + 8 * column, stride)
@@ -165,21 +167,27 @@ def _sum_all(horner: Horner, word: Word, degree: int, low: int, high: int, sums:
 def _append(horner: Horner, seed: Seed, degree: int, sums: _Sums, band: int, lane: int) -> int:
     """Add the lanes of a word of this degree to a block, and return its next lane."""
     slot_degree, words, stride = seed.degree + degree, word_count(seed.rows), _band_stride(seed)
-    for number in range(
-        load_i64(horner.first_slot, slot_degree), load_i64(horner.first_slot, slot_degree + 1)
-    ):
-        slot = read_slot(horner.slots, number)
-        block = block_start(horner, slot.degree - degree, slot.degree - slot_degree)
-        source = load_i64(sums.origins, slot.degree) + 8 * (block + slot.generator * words)
-        source += slot.element * load_i64(sums.steps, slot.degree)
-        target = band + (lane & 63) * stride + 8 * words * (lane % BAND >> 6)
-        if words == 1:
-            store_i64(target, 0, load_i64(source, 0))
-        else:
-            for offset in range(0, 8 * words, VECTOR_BYTES):
-                store(target + offset, load(source + offset))
-        lane += 1
-        if lane % BAND == 0:
+    number = load_i64(horner.first_slot, slot_degree)
+    stop = load_i64(horner.first_slot, slot_degree + 1)
+    element_degree, block, step = END, 0, 0
+    while number < stop:
+        count = min(stop - number, 64 - (lane & 63))
+        target = band + (lane & 63) * stride + 8 * words * ((lane & BAND - 1) >> 6)
+        for i in range(count):
+            slot = read_slot(horner.slots, number + i)
+            if slot.degree != element_degree:
+                element_degree, step = slot.degree, load_i64(sums.steps, slot.degree)
+                block = load_i64(sums.origins, slot.degree)
+                block += 8 * block_start(horner, slot.degree - degree, slot.degree - slot_degree)
+            source = block + slot.element * step + 8 * words * slot.generator
+            if words == 1:
+                store_i64(target, 0, load_i64(source, 0))
+            else:
+                for offset in range(0, 8 * words, VECTOR_BYTES):
+                    store(target + offset, load(source + offset))
+            target += stride
+        number, lane = number + count, lane + count
+        if lane & BAND - 1 == 0:
             _flush(seed, band, lane - BAND, BAND)
     return lane
 
@@ -207,6 +215,7 @@ def _longest_sum(horner: Horner, first: int, last: int) -> int:
 
 @kernel
 def _seed_products(batch: Batch) -> None:
+    stay_out_of_line()
     horner, parts = read_horner(batch.horner, 0), Parts(batch.outside, batch.signatures)
     first, last = read_seed(batch.seeds, 0), read_seed(batch.seeds, batch.length - 1)
     bands, lanes = np.zeros(batch.length + 1, np.int64), np.zeros(batch.length, np.int64)
@@ -261,6 +270,7 @@ def _outside_part_at(horner: Horner, parts: Parts, lane: int) -> tuple[int, int]
 @kernel
 def _seed_units(batch: Batch, start: int, stop: int) -> None:
     """The lanes start..stop, of which the first begins a word."""
+    stay_out_of_line()
     horner, parts = read_horner(batch.horner, 0), Parts(batch.outside, batch.signatures)
     target, room = read_seed(batch.seeds, 0).target, _slot_degrees(horner)[1]
     outside, lane = _outside_part_at(horner, parts, start)

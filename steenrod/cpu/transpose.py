@@ -8,14 +8,16 @@ from steenrod.arrays import Ints, word_count
 from steenrod.compiled.jit import kernel, portable
 from steenrod.compiled.memory import load_i64, store_i64
 from steenrod.compiled.records import address_of, keep_alive
-from steenrod.compiled.vectors import VECTOR_BYTES, VECTOR_WORDS, vector_operations
+from steenrod.compiled.vectors import VECTOR_BYTES, VECTOR_WORDS, bit_of_each, vector_operations
+from steenrod.cpu.hints import stay_out_of_line
 from steenrod.cpu.sharing import Work, next_job
-from steenrod.resolution.jobs import Transpose, read_transpose, row_address
+from steenrod.resolution.jobs import Transpose, bits_below, read_transpose, row_address
 
 BLOCKS = 4  # eight rows of any more would not fit the registers of AVX2
 ROW_BYTES, SPAN = 8 * BLOCKS, 64 * BLOCKS
 TILE_WORDS = 64 * BLOCKS + VECTOR_WORDS  # with room to align it
 BAND = 512  # this many source rows fill one cache line of each target row
+FEW_ROWS = 10  # so many target rows are picked out one by one sooner than a block is transposed
 
 splat, load, store, _, _ = vector_operations(BLOCKS)
 
@@ -56,6 +58,7 @@ def _three_rounds(first: int, stride: int, distance: int, masks: tuple[int, int,
 @kernel
 def transpose_tile(tile: int, stride: int) -> None:
     """The rows are `stride` bytes apart."""
+    stay_out_of_line()
     for i in range(8):
         masks = 0xFFFFFFFF, 0xFFFF0000FFFF, 0xFF00FF00FF00FF
         _three_rounds(tile + i * stride, stride, 8, masks)
@@ -100,6 +103,21 @@ def _down(job: Transpose, source: int, target: int, first: int, column: int, til
             _put(job, row, (first >> 6) + block, load_i64(tile, j * BLOCKS + block))
 
 
+@portable
+def _pick_rows(job: Transpose, source: int, target: int, tile: int) -> None:
+    """For so few target rows that they lie in the first word of each source row."""
+    for first in range(0, job.source_rows, 64):
+        words, height = source + 8 * first, min(64, job.source_rows - first)
+        if height < 64 or job.source_stride > 1 or job.source_index:
+            for i in range(height):
+                row = row_address(source, job.source_stride, job.source_index, first + i)
+                store_i64(tile, i, load_i64(row, 0))
+            words = tile
+        for j in range(job.target_rows):
+            row = row_address(target, job.target_stride, job.target_index, j)
+            _put(job, row, first >> 6, bit_of_each(words, j) & bits_below(height))
+
+
 @kernel
 def transpose(job: Transpose, tile: int) -> None:
     """Most matrices are a single block wide or high, so tiles lie the way that takes fewer."""
@@ -108,6 +126,9 @@ def transpose(job: Transpose, tile: int) -> None:
     for copy in range(job.copies):
         source = job.source + 8 * copy * job.source_step
         target = job.target + 8 * copy * job.target_step
+        if job.target_rows <= FEW_ROWS:
+            _pick_rows(job, source, target, tile)
+            continue
         for band in range(0, job.source_rows, BAND):
             stop = min(band + BAND, job.source_rows)
             if is_across:

@@ -103,6 +103,18 @@ def test_the_sparse_kernel(backend, seed):
     assert np.array_equal(backend.download(into.address, target.size // 64), pack(target).ravel())
 
 
+@pytest.mark.parametrize(("rows", "columns"), [(64, 1), (200, 10), (200, 11), (5, 3)])
+def test_transposition_of_a_few_lanes(backend, rows, columns):
+    source = np.random.default_rng(rows).integers(0, 2, (rows, 64))
+    expected = pack(source[:, :columns].T)
+    into, out_of = backend.upload(~expected), backend.upload(pack(source))
+    target = strided(into.address, columns, expected.shape[1])
+    backend.transpose(
+        table_of([transposition(target, strided(out_of.address, rows, 1))], Transpose)
+    )
+    assert np.array_equal(backend.download(into.address, expected.size), expected.ravel())
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_transposition(backend, seed):
     rng = np.random.default_rng(seed)
