@@ -7,7 +7,7 @@ import numpy as np
 
 from steenrod.algebra.profile import STEENROD
 from steenrod.arrays import Words, pack
-from steenrod.checks.coordinate import Coordinate, composite_coordinate, monomial_at
+from steenrod.checks.coordinate import Coordinate, composite_coordinates, monomial_at
 from steenrod.milnor.free import Elements, FreeMap, FreeModule, Multiplier
 from steenrod.resolution.finished import block_starts
 
@@ -55,18 +55,14 @@ class CompositeTrial:
         ones = columns[bits[:, columns].any(axis=0)]
         if not len(ones):
             return False
-        for column in np.concatenate(
-            [self.rng.choice(x, coordinates // 2) for x in (columns, ones)]
-        ):
-            y = int(blocks.searchsorted(column >> 6, side="right")) - 1
-            monomial = monomial_at(
-                STEENROD, self.t - self.target.degrees[y], column - 64 * blocks[y]
-            )
-            place = Coordinate(y, monomial)
-            expected = composite_coordinate(self.upper, self.t, self.middle, self.lower, place)
-            if not np.array_equal(expected, bits[:, column]):
-                return False
-        return True
+        drawn = np.concatenate([self.rng.choice(x, coordinates // 2) for x in (columns, ones)])
+        degrees = self.t - self.target.degrees
+        places = [
+            Coordinate(y, monomial_at(STEENROD, degrees[y], column - 64 * blocks[y]))
+            for column, y in zip(drawn, blocks.searchsorted(drawn >> 6, "right") - 1, strict=True)
+        ]
+        expected = composite_coordinates(self.upper, self.t, self.middle, self.lower, places)
+        return np.array_equal(expected, bits[:, drawn].T)
 
 
 def varied_trials(rng: np.random.Generator) -> list[CompositeTrial]:

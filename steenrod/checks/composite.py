@@ -8,7 +8,7 @@ import numpy as np
 from steenrod.arrays import starts, unpack
 from steenrod.checks.coordinate import (
     Coordinate,
-    composite_coordinate,
+    composite_coordinates,
     monomial_at,
     placement_counts,
 )
@@ -101,12 +101,14 @@ class RowCheck:
         if not (first[-1] and len(upper) and self.middle.count_below(t)):
             return True
         random = np.random.default_rng([seed, self.s, t - self.module.bottom])
-        for drawn in random.choice(first[-1], min(coordinates, first[-1]), replace=False):
-            y = int(first.searchsorted(drawn, side="right")) - 1
-            coordinate = Coordinate(y, monomial_at(profile, degrees[y], drawn - first[y]))
-            if composite_coordinate(upper, t, self.middle, self.lower, coordinate).any():
-                return False
-        return True
+        drawn = random.choice(first[-1], min(coordinates, first[-1]), replace=False)
+        sample = [
+            Coordinate(y, monomial_at(profile, degrees[y], place - first[y]))
+            for place, y in zip(drawn, first.searchsorted(drawn, side="right") - 1, strict=True)
+        ]
+        for free in self.middle, self.target:
+            free.offsets(self.through)  # or each degree in turn would lay them out anew
+        return not composite_coordinates(upper, t, self.middle, self.lower, sample).any()
 
 
 def failures_in_full(rows: Sequence[RowCheck], multiplier: Multiplier) -> list[Bidegree]:

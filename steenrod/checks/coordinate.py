@@ -5,6 +5,7 @@ digit of each t_n a place on anti-diagonal n of a Milnor matrix. No way is a dea
 coordinate is cheap in any degree.
 """
 
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -22,9 +23,9 @@ from steenrod.algebra.monomials import (
 )
 from steenrod.algebra.profile import Profile
 from steenrod.arrays import Ints, Words
-from steenrod.compiled.jit import kernel
+from steenrod.compiled.jit import kernel, portable
+from steenrod.compiled.records import address_of, reader, table_of
 from steenrod.milnor.free import Elements, FreeModule
-from steenrod.modules.operators import set_bits
 
 
 class Coordinate(NamedTuple):
@@ -64,9 +65,9 @@ def _counts(profile: Profile) -> list[list[int]]:
 def monomial_at(profile: Profile, degree: int, place: int) -> int:
     """The inverse of `position`, without listing the basis."""
     counts, monomial, degree, place = _counts(profile), 0, int(degree), int(place)
-    for k, bit in reversed(list(enumerate(profile.generators))):
+    for k in reversed(range(len(profile.generators))):
         if place >= counts[k][degree]:
-            place -= counts[k][degree]
+            place, bit = place - counts[k][degree], profile.generators[k]
             degree -= int(GENERATOR_DEGREE[bit])
             monomial |= 1 << bit
     return monomial
@@ -89,13 +90,25 @@ class _Splits(NamedTuple):
     first: Ints
     stop: Ints
     upper_start: Ints  # of the first x, in a row of the upper differentials
-    upper_words: Ints  # of each x
-    lower_start: Ints  # of the coordinate's generator, in d x
+    words: Ints  # of a block
+    lower_starts: Ints  # [degree of R, degree of y]: where the blocks of those y start, in d x
 
 
-@kernel
+class _Place(NamedTuple):
+    """A coordinate, with the degree of its generator y counted from the bottom of their row."""
+
+    monomial: int
+    monomial_degree: int
+    y_degree: int
+    y_number: int  # within that degree
+
+
+_read_place = reader(_Place)
+
+
+@portable
 def _add_coordinate(
-    digits: Ints,
+    place: _Place,
     basis: tuple[int, int],
     splits: _Splits,
     upper: Ints,
@@ -104,6 +117,7 @@ def _add_coordinate(
 ) -> None:
     index, outside = basis
     lower_starts, lower_words = lower
+    digits = np.flatnonzero(place.monomial >> np.arange(len(PLACEMENTS)) & 1)
     rows = np.zeros(len(digits), np.int64)
     left, right, degree = 0, 0, 0
     for digit in digits:
@@ -111,12 +125,14 @@ def _add_coordinate(
     turning = 0
     while turning < len(digits):
         first, stop = splits.first[degree], splits.stop[degree]
-        if first < stop and (left | right) & outside == 0:
+        # No coefficient is a unit.
+        if first < stop and left and right and (left | right) & outside == 0:
             r, s = position(index, left), position(index, right)
-            within = splits.lower_start[degree] + (s >> 6)
+            within = splits.lower_starts[degree, place.y_degree] + (s >> 6)
+            within += place.y_number * splits.words[place.monomial_degree - degree]
             for x in range(first, stop):
                 if lower_words[lower_starts[x] + within] >> (s & 63) & 1:
-                    word = splits.upper_start[degree] + (x - first) * splits.upper_words[degree]
+                    word = splits.upper_start[degree] + (x - first) * splits.words[degree]
                     for g in range(len(sums)):
                         sums[g] ^= upper[g, word + (r >> 6)] >> (r & 63) & 1
         turning = 0
@@ -131,32 +147,37 @@ def _add_coordinate(
             turning += 1
 
 
-def composite_coordinate(
-    upper: Words, t: int, middle: FreeModule, lower: Elements, coordinate: Coordinate
+@kernel
+def _sum_coordinates(
+    places: Ints, basis: tuple[int, int], splits: _Splits, upper: Ints, lower: tuple[Ints, Ints]
 ) -> Ints:
-    """One coordinate of d d g for each g of degree t, whose differentials are `upper`.
+    sums = np.zeros((len(places), len(upper)), np.int64)
+    for i in range(len(places)):
+        _add_coordinate(_read_place(address_of(places), i), basis, splits, upper, lower, sums[i])
+    return sums
+
+
+def composite_coordinates(
+    upper: Words, t: int, middle: FreeModule, lower: Elements, coordinates: Sequence[Coordinate]
+) -> Ints:
+    """Entry (i, g) is coordinate i of d d g, for the g of degree t with the differentials `upper`.
 
     `lower` holds d x for the generators x of `middle`. Both must be laid out as differentials.
     """
     target, profile = lower.module, middle.profile
-    y_degree = int(target.degrees[coordinate.generator])
-    number = coordinate.generator - target.count_below(y_degree)
-    x_degrees = np.arange(t, y_degree - 1, -1)
-    words = profile.dimensions[: len(x_degrees)] + 63 >> 6
-    first, stop = middle.degrees.searchsorted(x_degrees), middle.degrees.searchsorted(x_degrees + 1)
-    stop[[0, -1]] = 0  # no coefficient is a unit
+    x_degrees = np.arange(t, target.bottom - 1, -1)
     splits = _Splits(
-        first,
-        stop,
+        middle.degrees.searchsorted(x_degrees),
+        middle.degrees.searchsorted(x_degrees + 1),
         middle.offsets(t)[t - middle.bottom, np.maximum(x_degrees - middle.bottom, 0)],
-        words,
-        target.offsets(t)[x_degrees - target.bottom, y_degree - target.bottom]
-        + number * words[::-1],
+        profile.dimensions[: len(x_degrees)] + 63 >> 6,
+        target.offsets(t)[x_degrees - target.bottom],
     )
-    digits = np.array(list(set_bits(coordinate.monomial)), np.int64)
+    y, monomials = table_of(list(coordinates), Coordinate).T
+    y_degrees = target.degrees[y]
+    numbers = y - target.degrees.searchsorted(y_degrees)
+    places = np.stack([monomials, t - y_degrees, y_degrees - target.bottom, numbers], axis=1)
     index = index_table(profile)
     basis = index.ctypes.data, ~profile.mask
     rows = np.require(upper, requirements=["C", "W"]).view(np.int64)
-    sums = np.zeros(len(upper), np.int64)
-    _add_coordinate(digits, basis, splits, rows, (lower.starts, lower.words.view(np.int64)), sums)
-    return sums
+    return _sum_coordinates(places, basis, splits, rows, (lower.starts, lower.words.view(np.int64)))

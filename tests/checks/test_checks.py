@@ -9,7 +9,7 @@ from steenrod.algebra.monomials import to_word
 from steenrod.algebra.profile import STEENROD, Profile
 from steenrod.checks import deep
 from steenrod.checks.composite import NOT_ZERO, RowCheck
-from steenrod.checks.coordinate import Coordinate, composite_coordinate, monomial_at
+from steenrod.checks.coordinate import Coordinate, composite_coordinates, monomial_at
 from steenrod.checks.deep import verify_deep
 from steenrod.checks.ranks import euler_defect, is_outlier
 from steenrod.errors import InputError
@@ -84,11 +84,14 @@ def test_one_wrong_bit_is_caught_and_every_coordinate_is_right(case):
             continue  # the only term was removed
         assert RowCheck(finished, module, s, t).spot_fault(t, coordinates=10**6) == NOT_ZERO
         row, number = RowCheck(finished, module, s, t), oracle.generators(s, t).index(g)
-        for y, r in oracle.basis(s - 2, t) if s > 1 else []:
-            if naive.degree(r) > 1:
-                upper, place = finished.differentials(s, t), Coordinate(y, to_word(r))
-                sums = composite_coordinate(upper, t, row.middle, row.lower, place)
-                assert sums[number] == sums.sum() == ((y, r) in residue)
+        basis = [(y, r) for y, r in oracle.basis(s - 2, t) if naive.degree(r) > 1] if s > 1 else []
+        if basis:
+            upper, places = (
+                finished.differentials(s, t),
+                [Coordinate(y, to_word(r)) for y, r in basis],
+            )
+            sums = composite_coordinates(upper, t, row.middle, row.lower, places)
+            assert list(sums[:, number]) == list(sums.sum(1)) == [term in residue for term in basis]
 
 
 def test_the_stated_chance_of_a_miss_is_true(monkeypatch):
