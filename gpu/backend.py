@@ -39,6 +39,7 @@ class CudaBackend(Backend):
     def __init__(
         self, device: Device, threads: int | None = None, memory: int | None = None
     ) -> None:
+        device.limit(EVERYTHING)
         free = device.free_memory
         allowed = free if memory is None else min(free, max(memory - CONTEXT_BYTES, memory // 2))
         super().__init__(int(POOL_SHARE * allowed))
@@ -48,7 +49,8 @@ class CudaBackend(Backend):
         self.cache.spill_bytes = self.host_memory // 2
         self.slots = min(2 if self.memory > BYTES_FOR_TWO_TASKS else 1, self.crew.size)
         self._per_thread = threading.local()
-        device.retain(allowed if memory else EVERYTHING)
+        if memory:
+            device.limit(allowed)
         device.prepare()
 
     def _reserve(self, nbytes: int) -> tuple[int, Any] | None:
@@ -126,6 +128,7 @@ class CudaBackend(Backend):
     def close(self) -> None:
         self._host.close()
         super().close()
+        self.device.limit(EVERYTHING)
 
     def _run(
         self, kernel: Kernel, kind: int, jobs: Ints, *arguments: int, stages: Ints | None = None

@@ -15,6 +15,7 @@ OUT_OF_MEMORY = 2
 STREAM_NON_BLOCKING = 1
 EVENT_WITHOUT_TIMING = 2
 FUNCTION_MAX_DYNAMIC_SHARED = 8
+ALLOCATION_PINNED = LOCATION_DEVICE = 1
 
 
 class DeviceAttribute(IntEnum):
@@ -28,6 +29,20 @@ class PoolAttribute(IntEnum):
     RELEASE_THRESHOLD = 4
     RESERVED_MEM_CURRENT = 5
     USED_MEM_CURRENT = 7
+
+
+class PoolProperties(ctypes.Structure):
+    """CUmemPoolProps."""
+
+    _fields_ = (
+        ("allocation_type", ctypes.c_int),
+        ("handle_types", ctypes.c_int),
+        ("location_type", ctypes.c_int),
+        ("ordinal", ctypes.c_int),
+        ("security", ctypes.c_void_p),
+        ("max_bytes", ctypes.c_size_t),
+        ("reserved", ctypes.c_char * 56),
+    )
 
 
 _WAITING = {"cuInit", "cuDevicePrimaryCtxRetain", "cuEventSynchronize", "cuModuleLoadData"}

@@ -12,11 +12,14 @@ from numpy.typing import DTypeLike, NDArray
 
 from gpu.compiler import binary, precompile, toolkit_version
 from gpu.driver import (
+    ALLOCATION_PINNED,
     FUNCTION_MAX_DYNAMIC_SHARED,
+    LOCATION_DEVICE,
     STREAM_NON_BLOCKING,
     DeviceAttribute,
     Driver,
     PoolAttribute,
+    PoolProperties,
     query,
 )
 from gpu.kernels import MAX_ARGUMENTS, Kernel, imported_kernels, per_thread
@@ -26,6 +29,7 @@ from steenrod.errors import OutOfMemoryError, SteenrodError
 __all__ = ["Buffer", "Device", "Event", "open_device", "per_thread"]
 
 EVERYTHING = 2**64 - 1
+DRIVER_WITH_POOL_LIMITS = 12, 2
 LARGE_ALLOCATION = 256 << 20
 MAX_BLOCKS = 2**31 - 1
 MAX_GRID_HEIGHT = 65535
@@ -104,8 +108,8 @@ class Device:
 
         self._thread = _ThreadState(driver, query(driver.cuDevicePrimaryCtxRetain, card))
         self.stream: int = query(driver.cuStreamCreate, STREAM_NON_BLOCKING)
-        self._pool = query(driver.cuDeviceGetDefaultMemPool, card)
-        self.retain(EVERYTHING)
+        self._ordinal, self._limit = ordinal, EVERYTHING
+        self._pool = self._new_pool()
         self.total_memory = self._memory_info()[1]
         self._staging = Staging(driver, self.stream, staging_bytes)
         self._functions: dict[Kernel, int] = {}
@@ -129,8 +133,8 @@ class Device:
     @property
     def free_memory(self) -> int:
         """Bytes that `allocate` can still have, those that it keeps for reuse included."""
-        reserved = self._pool_bytes(PoolAttribute.RESERVED_MEM_CURRENT)
-        return self._memory_info()[0] + reserved - self._pool_bytes(PoolAttribute.USED_MEM_CURRENT)
+        most = self._memory_info()[0] + self._pool_bytes(PoolAttribute.RESERVED_MEM_CURRENT)
+        return min(most, self._limit) - self._pool_bytes(PoolAttribute.USED_MEM_CURRENT)
 
     @property
     def used_memory(self) -> int:
@@ -139,24 +143,40 @@ class Device:
         free, total = self._memory_info()
         return total - free
 
-    def retain(self, nbytes: int) -> None:
-        """Freed memory is kept for reuse, and its fragments can come to as much again as is in use.
+    def limit(self, nbytes: int) -> None:
+        """From now on, act as a card of this size would.
 
-        Past this total, the driver takes them back at the next wait for the card.
+        Freed memory is kept for reuse, and its fragments can come to as much again as is in use.
+        A driver older than 535 takes back the excess only when the host waits for the card.
         """
-        threshold = ctypes.byref(ctypes.c_uint64(nbytes))
-        self.driver.cuMemPoolSetAttribute(self._pool, PoolAttribute.RELEASE_THRESHOLD, threshold)
+        if nbytes != self._limit:
+            self._trim()
+            self._limit, previous = nbytes, self._pool
+            self._pool = self._new_pool()
+            self.driver.cuMemPoolDestroy(previous)  # it lasts until its last buffer is freed
+
+    def _trim(self) -> None:
+        self.synchronize()
+        self.driver.cuMemPoolTrimTo(self._pool, 0)
+
+    def _new_pool(self) -> int:
+        properties = PoolProperties(ALLOCATION_PINNED, 0, LOCATION_DEVICE, self._ordinal)
+        if self._limit != EVERYTHING and self.driver_version >= DRIVER_WITH_POOL_LIMITS:
+            properties.max_bytes = self._limit
+        pool: int = query(self.driver.cuMemPoolCreate, ctypes.byref(properties))
+        threshold = ctypes.byref(ctypes.c_uint64(self._limit))
+        self.driver.cuMemPoolSetAttribute(pool, PoolAttribute.RELEASE_THRESHOLD, threshold)
+        return pool
 
     def allocate(self, nbytes: int) -> Buffer:
         """Uninitialised memory, aligned to 256 bytes."""
         nbytes = int(nbytes)
-        request = self.driver.cuMemAllocAsync, max(nbytes, 1), self.stream
+        request = self.driver.cuMemAllocFromPoolAsync, max(nbytes, 1), self._pool, self.stream
         # A request that fails has taken all there is meanwhile, and may starve other processes.
         if nbytes < LARGE_ALLOCATION or nbytes <= self.free_memory:
             with contextlib.suppress(OutOfMemoryError):
                 return Buffer(self, query(*request), nbytes)
-            self.synchronize()
-            self.driver.cuMemPoolTrimTo(self._pool, 0)
+            self._trim()
             with contextlib.suppress(OutOfMemoryError):
                 return Buffer(self, query(*request), nbytes)
         raise OutOfMemoryError(

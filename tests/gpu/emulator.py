@@ -59,7 +59,10 @@ class EmulatedDriver:
         pass
 
     cuDeviceGet = cuDevicePrimaryCtxRetain = cuCtxSetCurrent = cuStreamCreate = _nothing
-    cuDeviceGetDefaultMemPool = _nothing
+    cuMemPoolDestroy = _nothing
+
+    def cuMemPoolCreate(self, result, properties):
+        self.most = properties._obj.max_bytes or float("inf")
 
     def cuMemPoolSetAttribute(self, pool, attribute, value):
         assert attribute == PoolAttribute.RELEASE_THRESHOLD
@@ -97,9 +100,9 @@ class EmulatedDriver:
         self.pinned.append(np.empty(nbytes, np.uint8))
         _give(result, self.pinned[-1].ctypes.data)
 
-    def cuMemAllocAsync(self, result, nbytes, stream):
+    def cuMemAllocFromPoolAsync(self, result, nbytes, pool, stream):
         with self.lock:
-            if self.used + nbytes > self.memory:
+            if self.used + nbytes > min(self.memory, self.most):
                 raise OutOfMemoryError("out of memory")
             block = np.full(nbytes + 3 * GUARD, JUNK, np.uint8)
             start = GUARD + -block.ctypes.data % GUARD

@@ -1,3 +1,4 @@
+import ctypes
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from enum import IntEnum
@@ -60,15 +61,13 @@ def test_memory_is_refused_and_comes_back(device):
     assert device.free_memory > free - (32 << 20)
 
 
-def test_freed_memory_is_kept_only_within_a_budget():
-    def kept(budget):
-        device = EmulatedDevice()
-        with closing(CudaBackend(device, 1, budget)):
-            device.allocate(48 << 20)
-            device.synchronize()
-            return device.used_memory
-
-    assert kept(32 << 20) <= 32 << 20 < kept(None)
+def test_a_budget_limits_every_allocation_until_its_backend_closes(device):
+    with closing(CudaBackend(device, 1, 128 << 20)):
+        held = device.allocate(40 << 20)
+        assert device.free_memory < 128 << 20
+        with pytest.raises(OutOfMemoryError, match="MiB free"):
+            device.allocate(128 << 20)
+    assert device.allocate(128 << 20).address != held.address
 
 
 def test_the_emulator_notices_an_overrun():
@@ -100,3 +99,15 @@ def test_constants_are_nvidias():
         assert all(getattr(theirs, prefix + key.name) == key.value for key in ours)
     assert bindings.CUresult(driver.OUT_OF_MEMORY).name == "CUDA_ERROR_OUT_OF_MEMORY"
     assert "MAX_DYNAMIC" in bindings.CUfunction_attribute(driver.FUNCTION_MAX_DYNAMIC_SHARED).name
+
+
+def test_pool_properties_are_laid_out_as_nvidias():
+    bindings = pytest.importorskip("cuda.bindings.driver")
+    theirs = bindings.CUmemPoolProps()
+    theirs.allocType = bindings.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
+    theirs.location.type = bindings.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
+    theirs.location.id, theirs.maxSize = 7, 5 << 32
+    ours = driver.PoolProperties(
+        driver.ALLOCATION_PINNED, 0, driver.LOCATION_DEVICE, ordinal=7, max_bytes=5 << 32
+    )
+    assert bytes(ours) == ctypes.string_at(theirs.getPtr(), ctypes.sizeof(ours))
