@@ -109,7 +109,11 @@ class Device:
         self._thread = _ThreadState(driver, query(driver.cuDevicePrimaryCtxRetain, card))
         self.stream: int = query(driver.cuStreamCreate, STREAM_NON_BLOCKING)
         self._ordinal, self._limit = ordinal, EVERYTHING
-        self._pool = self._new_pool()
+        self._pool = query(driver.cuDeviceGetDefaultMemPool, card)
+        self._pools = {
+            EVERYTHING: self._pool
+        }  # by limit. Buffers outlive one, so none is destroyed.
+        self._retain(EVERYTHING)
         self.total_memory = self._memory_info()[1]
         self._staging = Staging(driver, self.stream, staging_bytes)
         self._functions: dict[Kernel, int] = {}
@@ -150,30 +154,33 @@ class Device:
         A driver older than 535 takes back the excess only when the host waits for the card.
         """
         if nbytes != self._limit:
+            self._retain(0)
             self._trim()
-            self._limit, previous = nbytes, self._pool
-            self._pool = self._new_pool()
-            self.driver.cuMemPoolDestroy(previous)  # it lasts until its last buffer is freed
+            if nbytes not in self._pools:
+                self._pools[nbytes] = self._new_pool(nbytes)
+            self._limit, self._pool = nbytes, self._pools[nbytes]
+            self._retain(nbytes)
+
+    def _new_pool(self, nbytes: int) -> int:
+        properties = PoolProperties(ALLOCATION_PINNED, 0, LOCATION_DEVICE, self._ordinal)
+        if self.driver_version >= DRIVER_WITH_POOL_LIMITS:
+            properties.max_bytes = nbytes
+        return query(self.driver.cuMemPoolCreate, ctypes.byref(properties))
+
+    def _retain(self, nbytes: int) -> None:
+        threshold = ctypes.byref(ctypes.c_uint64(nbytes))
+        self.driver.cuMemPoolSetAttribute(self._pool, PoolAttribute.RELEASE_THRESHOLD, threshold)
 
     def _trim(self) -> None:
         self.synchronize()
         self.driver.cuMemPoolTrimTo(self._pool, 0)
-
-    def _new_pool(self) -> int:
-        properties = PoolProperties(ALLOCATION_PINNED, 0, LOCATION_DEVICE, self._ordinal)
-        if self._limit != EVERYTHING and self.driver_version >= DRIVER_WITH_POOL_LIMITS:
-            properties.max_bytes = self._limit
-        pool: int = query(self.driver.cuMemPoolCreate, ctypes.byref(properties))
-        threshold = ctypes.byref(ctypes.c_uint64(self._limit))
-        self.driver.cuMemPoolSetAttribute(pool, PoolAttribute.RELEASE_THRESHOLD, threshold)
-        return pool
 
     def allocate(self, nbytes: int) -> Buffer:
         """Uninitialised memory, aligned to 256 bytes."""
         nbytes = int(nbytes)
         request = self.driver.cuMemAllocFromPoolAsync, max(nbytes, 1), self._pool, self.stream
         # A request that fails has taken all there is meanwhile, and may starve other processes.
-        if nbytes < LARGE_ALLOCATION or nbytes <= self.free_memory:
+        if nbytes < min(LARGE_ALLOCATION, self._limit) or nbytes <= self.free_memory:
             with contextlib.suppress(OutOfMemoryError):
                 return Buffer(self, query(*request), nbytes)
             self._trim()

@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 
 from gpu.driver import DeviceAttribute, PoolAttribute
-from gpu.runtime import Device
+from gpu.runtime import EVERYTHING, Device
 from steenrod.compiled import jit
 from steenrod.errors import OutOfMemoryError
 
@@ -59,10 +59,12 @@ class EmulatedDriver:
         pass
 
     cuDeviceGet = cuDevicePrimaryCtxRetain = cuCtxSetCurrent = cuStreamCreate = _nothing
-    cuMemPoolDestroy = _nothing
+
+    def cuDeviceGetDefaultMemPool(self, result, card):
+        _give(result, EVERYTHING)  # a pool's handle is its limit
 
     def cuMemPoolCreate(self, result, properties):
-        self.most = properties._obj.max_bytes or float("inf")
+        _give(result, properties._obj.max_bytes or EVERYTHING)
 
     def cuMemPoolSetAttribute(self, pool, attribute, value):
         assert attribute == PoolAttribute.RELEASE_THRESHOLD
@@ -102,7 +104,7 @@ class EmulatedDriver:
 
     def cuMemAllocFromPoolAsync(self, result, nbytes, pool, stream):
         with self.lock:
-            if self.used + nbytes > min(self.memory, self.most):
+            if self.used + nbytes > min(self.memory, pool):
                 raise OutOfMemoryError("out of memory")
             block = np.full(nbytes + 3 * GUARD, JUNK, np.uint8)
             start = GUARD + -block.ctypes.data % GUARD
