@@ -72,8 +72,6 @@ def run_locally(
                 future = backend.submit(partial(clock.run, work))
                 future.add_done_callback(partial(post, command.attempt))
 
-    if stems := [t - s for s, t in save.missing(box) if s]:
-        engine.build_tables(max(stems))
     apply(started)
     apply(events.Joined(0.0, name, backend.description, slots=backend.slots))
     while not core.board.stopped:

@@ -85,18 +85,20 @@ def fill(directory: Path, module: Module, box: Box, machine: Machine, talk: bool
             say(f"recomputing what was damaged: {listed(inside)}")
         if outside := [bidegree for bidegree in save.dropped if bidegree not in box]:
             say(f"damaged, and left for a run whose range includes it: {listed(outside)}")
-        missing = sum(1 for _ in save.missing(box))
+        missing = list(save.missing(box))
         if not missing:
             return Outcome(save, True, None)
         backend = backend or stack.enter_context(closing(open_backend(*astuple(machine))))
         from actors.planning.warning import warnings_before
         from steenrod.resolution.engine import Engine
 
+        engine = Engine(module, box, save, backend)
+        engine.start_tables(max(bidegree.n for bidegree in missing))
         budget = max(device.memory for device in (backend, backend.fallback) if device)
         for warning in warnings_before(save, box, budget) if talk else []:
             say(f"warning: {warning}")
-        held = bool(save.index.records)
-        say(f"computing {missing:,} {'more ' if held else ''}bidegrees on {backend.description}")
+        more = "more " if save.index.records else ""
+        say(f"computing {len(missing):,} {more}bidegrees on {backend.description}")
         display = Progress("resolving")
         if talk:
             stack.enter_context(display)
@@ -107,7 +109,6 @@ def fill(directory: Path, module: Module, box: Box, machine: Machine, talk: bool
                 say("stopping when the work in hand is saved. Press Ctrl-C again to drop it.")
             return stop.is_set()
 
-        engine = Engine(module, box, save, backend)
         complete = run_locally(engine, save, box, display.update, should_stop)
         return Outcome(save, complete, backend.description)
 

@@ -30,6 +30,8 @@ from steenrod.resolution.tables import AlgebraTables
 
 __all__ = ["Engine", "Lead", "Offload", "Patch"]
 
+TABLES_AT_ONCE = 16  # degrees: enough to share between threads, and no task waits for more
+
 
 class Patch(NamedTuple):
     """Words to XOR into a flat array, from word `start` on."""
@@ -59,9 +61,11 @@ class Engine:
         self._fallback: Engine | None = None
         weakref.finalize(self, backend.cache.drop_later, self._rows)
 
-    def build_tables(self, stem: int) -> None:
-        """On all threads. Otherwise the first task to need them builds them, while others wait."""
-        self._tables.actions.through(stem - self.module.bottom + 2)
+    def start_tables(self, stem: int) -> None:
+        """Build them beside the first tasks. If that fails, a task that needs them tries again."""
+        actions, top = self._tables.actions, stem - self.module.bottom + 2
+        tops = range(top % TABLES_AT_ONCE, top + 1, TABLES_AT_ONCE)
+        self.backend.submit(lambda: list(map(actions.through, tops)))
 
     def resolve_window(self, window: Window) -> dict[int, Words]:
         """The differentials of every degree of the window."""
