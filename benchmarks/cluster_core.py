@@ -38,7 +38,7 @@ SHARES = {Kind.FUSED: 1, Kind.SWEEP: 0.7, Kind.IMAGE: 0.3, Kind.MASK: 0.001}  # 
 def run(started: events.Started, workers: int, journal: Journal) -> float:
     """A whole run, and its rate. Tasks take their estimated time, which is not counted."""
     core, dice = Core(started), random.Random(0)
-    all_ranks = World(Problem(started.plan, started.plan.ranks, builtin_model("cuda"))).ranks
+    world = World(Problem(started.plan, started.plan.ranks, builtin_model("cuda")))
     seconds_per_cost = 3600 / core.board.dag.progress()[1]
     due = [(0.0, -1, started)]
     due += [
@@ -65,13 +65,8 @@ def run(started: events.Started, workers: int, journal: Journal) -> float:
                 task = command.task
                 seconds = core.board.dag.rows[task.s].cost(task.start, task.stop) * seconds_per_cost
                 seconds *= dice.uniform(0.8, 1.2) * SHARES.get(task.kind, 1 / 22) / task.parts
-                degrees = task.degrees if task.kind is Kind.IMAGE else range(task.start, task.stop)
-                ranks = tuple(all_ranks[task.s][t - task.s] for t in degrees)
-                last = 4 if task.subalgebra == "A(1)" else 10
-                levels = tuple(range(1, last + 1)) if task.kind is Kind.LEAD else None
-                done = events.Done(
-                    now + seconds, command.worker, command.attempt, seconds, ranks, levels
-                )
+                answer = seconds, world.ranks_of(task), world.levels_of(task)
+                done = events.Done(now + seconds, command.worker, command.attempt, *answer)
                 heapq.heappush(due, (done.now, order, done))
     rate = count / (deciding - pricing)
     print(

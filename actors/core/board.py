@@ -69,6 +69,10 @@ class Board:
 
     # For the rest of the core.
 
+    @property
+    def takes_one_ahead(self) -> bool:
+        return any(worker.takes_one_ahead for worker in self.workers.values())
+
     def claim(self, s: int, stop: int) -> Sweep:
         opening = self.dag.openings[s]
         start, span = opening.start, opening.span

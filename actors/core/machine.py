@@ -61,7 +61,7 @@ class Core:
             elif self.drain_until is not None:
                 if not board.attempts or board.now >= self.drain_until:
                     board.stop(Outcome.DRAINED)
-            elif board.free and not board.stopped:
+            elif (board.free or board.takes_one_ahead) and not board.stopped:
                 board.policy.schedule()
         if board.stopped:
             board.commands.append(board.stopped)

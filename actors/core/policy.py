@@ -35,7 +35,7 @@ class Policy:
     def schedule(self) -> None:
         """Call `board.open`, `sweeps.relay` and `board.start` at will.
 
-        Runs after each event but a heartbeat, if some worker has a free slot.
+        Runs after each event but a heartbeat, if some worker is free or takes one ahead.
         """
         raise NotImplementedError
 

@@ -31,7 +31,7 @@ _ORDER = attrgetter("order")
 
 
 class LongestChain(Policy):
-    VERSION = 3
+    VERSION = 4
 
     def __init__(self, board: Board) -> None:
         super().__init__(board)

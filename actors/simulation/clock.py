@@ -1,6 +1,7 @@
 """Virtual time, and things that are shared in it."""
 
 import heapq
+from collections import deque
 from collections.abc import Callable
 from itertools import count
 
@@ -22,10 +23,11 @@ class Clock:
 
 
 class Shared:
-    """A device or a link, whose time is divided equally among the jobs that it has."""
+    """A device or a link, whose time is divided equally among the jobs that it runs."""
 
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
+    def __init__(self, clock: Clock, slots: float = float("inf")) -> None:
+        self._clock, self._slots = clock, slots
+        self._queue: deque[tuple[float, Action]] = deque()  # for a slot
         self._jobs: list[tuple[float, int, Action]] = []  # by the service at which each ends
         self._order = count()
         self._service = 0.0  # what a job that had always been there would have had
@@ -36,6 +38,8 @@ class Shared:
         """`seconds` is how long the job would take alone."""
         if seconds <= 0:
             return then()
+        if len(self._jobs) >= self._slots:
+            return self._queue.append((seconds, then))
         self._catch_up()
         heapq.heappush(self._jobs, (self._service + seconds, next(self._order), then))
         return self._set_alarm()
@@ -56,4 +60,6 @@ class Shared:
             self._catch_up()
             _, _, then = heapq.heappop(self._jobs)
             self._set_alarm()
+            if self._queue:
+                self.use(*self._queue.popleft())
             then()

@@ -15,7 +15,7 @@ from actors.core.tasks import Kind, Task
 from actors.planning.bounds import bounds_of
 from actors.planning.fleet import Cards, Fleet
 from actors.planning.holdings import Holdings, Key
-from actors.planning.model import models_json
+from actors.planning.model import models_json, threads_of
 from actors.simulation.clock import Action, Clock, Shared
 from actors.simulation.world import Weather, World
 from steenrod.errors import SteenrodError
@@ -23,7 +23,7 @@ from steenrod.errors import SteenrodError
 TICKS = 1000  # in a run that meets the lower bound
 DOWNTIME = 0.05  # of the lower bound, before a failed worker is back
 STRAGGLER_SLOWDOWN = 20
-THREADS = 2  # one would be sent a task ahead, and a simulated device has no queue
+HOST_THREADS = 8  # beside a card
 
 
 @dataclass
@@ -127,12 +127,14 @@ class Simulation:
         self._clock.after(max(self._bounds.seconds, self._clock.now) / TICKS, self._tick)
 
     def _join(self, name: str, cards: Cards) -> None:
-        memory = cards.memory_bytes
+        memory, model = cards.memory_bytes, self._world.model
         self._workers[name] = _Worker(
-            name, cards, Shared(self._clock), Holdings(memory, cards.slots)
+            name, cards, Shared(self._clock, cards.slots), Holdings(memory, cards.slots)
         )
-        device = f"{cards.name} (as {self._world.model.device})"
-        abilities = device, RELAYS, cards.slots, memory, THREADS
+        threads = (
+            max(threads_of(model.device), cards.slots) if model.kind == "cpu" else HOST_THREADS
+        )
+        abilities = f"{cards.name} (as {model.device})", RELAYS, cards.slots, memory, threads
         self._tell(events.Joined(self._clock.now, name, *abilities))
 
     def _plan_a_failure(self) -> None:
@@ -208,23 +210,9 @@ class Simulation:
             self._carry(self._uplink, nbytes, partial(self._arrive, worker, assign, seconds))
 
     def _arrive(self, worker: _Worker, assign: commands.Assign, seconds: float) -> None:
-        if not worker.alive:
-            return
-        task = assign.task
-        start, stop = self._prices.stems_of(task)
-        ranks = tuple(self._world.ranks[task.s][start:stop])
-        if task.kind is Kind.IMAGE:
-            ranks = tuple(ranks[t - task.start] for t in task.degrees)
-        sweeps = task.kind is Kind.LEAD and task.s and any(ranks)
-        levels = self._levels_of(task, stop - 1) if sweeps else None
-        self._tell(
-            events.Done(self._clock.now, worker.name, assign.attempt, seconds, ranks, levels)
-        )
-
-    def _levels_of(self, task: Task, stem: int) -> tuple[int, ...]:
-        """Those after level 0. An ideal skips some."""
-        degrees = self._prices.cached[task.subalgebra].subalgebra.level_degrees
-        return tuple(level for level, (least, _) in degrees.items() if 0 < least <= stem)
+        if worker.alive:
+            answer = seconds, self._world.ranks_of(assign.task), self._world.levels_of(assign.task)
+            self._tell(events.Done(self._clock.now, worker.name, assign.attempt, *answer))
 
     def _carry(self, link: Shared, nbytes: float, then: Action) -> None:
         network = self._fleet.network

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from actors.core.plan import UNKNOWN
+from actors.core.tasks import Kind, Task
 from actors.planning.estimate import Problem
 from actors.planning.growth import expected_ranks
 from actors.planning.prices import Prices
@@ -46,3 +47,17 @@ class World:
         drawn = np.diff(totals, axis=1, prepend=0)
         self.ranks: list[list[int]] = drawn.astype(int).tolist()
         self.prices = Prices(Work.of(self.plan, self.model.kind, drawn), self.model.seconds)
+
+    def ranks_of(self, task: Task) -> tuple[int, ...]:
+        """As its result reports them."""
+        ranks, origin = self.ranks[task.s], self.plan.bottom + task.s
+        degrees = task.degrees if task.kind is Kind.IMAGE else range(task.start, task.stop)
+        return tuple(ranks[t - origin] for t in degrees)
+
+    def levels_of(self, task: Task) -> tuple[int, ...] | None:
+        """Those after level 0, for a lead that calls for a sweep. An ideal skips some."""
+        if not (task.kind is Kind.LEAD and task.s and any(self.ranks_of(task))):
+            return None
+        degrees = self.prices.cached[task.subalgebra].subalgebra.level_degrees
+        stop = self.prices.stems_of(task)[1]
+        return tuple(level for level, (least, _) in degrees.items() if 0 < least < stop)

@@ -13,7 +13,7 @@ from actors.core.commands import Abandon, Assign, Outcome
 from actors.core.tasks import Kind
 from actors.journal import read_journal
 from actors.planning.estimate import Problem, problem_of
-from actors.planning.fleet import Cards, Fleet
+from actors.planning.fleet import Cards, Fleet, Network
 from actors.planning.model import builtin_model, models_json
 from actors.plans import plan_for
 from actors.replay import Replay
@@ -85,6 +85,16 @@ def test_sharing_a_device_delays_each_job_by_the_overlap():
     assert ends == {"short": 3, "long": 5}
 
 
+def test_jobs_wait_in_turn_for_a_slot():
+    clock, ends = Clock(), []
+    device = Shared(clock, slots=1)
+    for seconds in (4, 2, 1):
+        device.use(seconds, lambda: ends.append(clock.now))
+    while len(ends) < 3:
+        clock.step()
+    assert ends == [4, 6, 7]
+
+
 def test_one_worker_repeats_nothing():
     run = Watched(Cards("only", "64G"), noise=0)
     assert run.makespan == pytest.approx(run.result["work"], rel=0.01)
@@ -93,12 +103,17 @@ def test_one_worker_repeats_nothing():
 @pytest.mark.parametrize(
     ("threads", "speed", "most"), [(1, 1e6, 2), (2, 1e6, 0), (1, 1e-3, 0)], ids=str
 )
-def test_only_one_thread_with_brief_tasks_is_sent_a_task_ahead(monkeypatch, threads, speed, most):
-    monkeypatch.setattr(simulator, "THREADS", threads)
-    seconds = {term: value / speed for term, value in world().model.seconds.items()}
-    plan = world().plan
-    truth = World(Problem(plan, plan.ranks, replace(world().model, seconds=seconds)))
+def test_only_one_thread_with_brief_tasks_is_sent_a_task_ahead(threads, speed, most):
+    plan, model = world().plan, world().model.with_threads(threads).scaled(1 / speed)
+    truth = World(Problem(plan, plan.ranks, model))
     assert Watched(Cards("only", "64G"), truth=truth, noise=0).most_at_once == most
+
+
+def test_a_busy_thread_is_sent_its_next_task_as_it_answers():
+    problem = problem_of(load_module("S_2"), Box.checked(80), "cpu", None, None)
+    run = Watched(Cards("only", "64G"), truth=World(problem), noise=0)
+    idle, round_trip = run.makespan * (1 - run.result["busy"]["only"]), 2 * Network().latency
+    assert idle < run.result["tasks"] * round_trip / 3  # some tasks must wait for the last
 
 
 def test_it_beats_first_come_and_not_the_lower_bound():
