@@ -6,9 +6,9 @@ import numpy as np
 
 from actors.core.plan import UNKNOWN
 from actors.core.tasks import Kind, Task
+from actors.planning.device import Device, Seconds
 from actors.planning.fleet import Fleet
-from actors.planning.holdings import Holdings
-from actors.planning.prices import Prices, Seconds
+from actors.planning.prices import Prices
 
 
 class Bounds(NamedTuple):
@@ -31,14 +31,11 @@ def unfinished_windows(prices: Prices) -> list[Task]:
     return tasks
 
 
-def total_work(prices: Prices, budget: float = float("inf")) -> Seconds:
-    """One device, row by row. A small budget makes it build some things more than once."""
-    held, sweeping, reducing = Holdings(budget), 0.0, 0.0
-    for task in unfinished_windows(prices):
-        seconds = prices.seconds(task, held)
-        prices.hold(task, held)
-        sweeping, reducing = sweeping + seconds.sweeping, reducing + seconds.reducing
-    return Seconds(sweeping, reducing)
+def total_work(prices: Prices, memory: float = float("inf"), host_memory: float = 0) -> Seconds:
+    """One device, row by row. With little memory it copies some things, or builds them again."""
+    device = Device(prices, memory, host_memory=host_memory)
+    by_window = [device.run(task) for task in unfinished_windows(prices)]
+    return Seconds(*map(sum, zip(Seconds(0.0, 0.0), *by_window, strict=True)))
 
 
 def longest_chain(prices: Prices, sweep_speed: float, reduce_speed: float, sharing: float) -> float:

@@ -72,7 +72,9 @@ def estimate(problem: Problem, fleet: Fleet | None, budget: int | None) -> dict[
         seconds, speed, chain = bounds.seconds, bounds.speed, bounds.chain
         budget = max(each.memory_bytes for each in fleet.workers)
     else:
-        seconds, speed = total_work(prices, budget or float("inf")).total, 1.0
+        host_memory = budget if model.kind == "cuda" else 0  # assumed, as in a fleet file
+        seconds = total_work(prices, budget, host_memory or 0).total if budget else whole
+        speed = 1.0
         chain = longest_chain(prices, 1, 1, cards)
     disk = work.sizes.differential_bytes[in_box].sum() + INDEX_BYTES * np.size(plan.ranks)
     return {

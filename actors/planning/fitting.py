@@ -10,8 +10,8 @@ import numpy as np
 from actors.core.plan import UNKNOWN, Plan, Span
 from actors.core.tasks import Kind, Task
 from actors.planning.census import Entry
+from actors.planning.device import Device
 from actors.planning.growth import Floats
-from actors.planning.holdings import Holdings
 from actors.planning.model import CostModel, builtin_model, kind_of, threads_of
 from actors.planning.prices import Prices
 from actors.planning.work import TERMS, Work
@@ -122,9 +122,5 @@ def _plan_of(module: Module, census: Sequence[Entry], timed: list[Timed]) -> Pla
 def _amounts(work: Work, timed: list[Timed], term: str) -> list[float]:
     """How much of one term each window paid for."""
     prices = Prices(work, dict.fromkeys(TERMS, 0.0) | {term: 1.0})
-    held: dict[str, Holdings] = defaultdict(Holdings)
-    amounts = []
-    for window in timed:
-        amounts.append(prices.seconds(window.task, held[window.worker]).total)
-        prices.hold(window.task, held[window.worker])
-    return amounts
+    devices: dict[str, Device] = defaultdict(lambda: Device(prices))
+    return [devices[window.worker].run(window.task).total for window in timed]

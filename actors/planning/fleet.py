@@ -26,10 +26,15 @@ class Cards(Struct, frozen=True, forbid_unknown_fields=True):
     reduce_speed: Speed = 1.0  # elimination
     slots: Annotated[int, Meta(ge=1, le=1024)] = 1
     assumed: bool = True  # false once the two speeds have been measured
+    host_memory: str | None = None  # for each card; as much as the card's own if it is not given
 
     @property
     def memory_bytes(self) -> int:
         return parse_bytes(self.memory)
+
+    @property
+    def host_bytes(self) -> int:
+        return parse_bytes(self.host_memory or self.memory)
 
 
 class Network(Struct, frozen=True, forbid_unknown_fields=True):
@@ -76,6 +81,7 @@ def read_fleet(path: Path) -> Fleet:
         fleet = msgspec.convert(tomllib.loads(content.decode(encoding)), Fleet)
         for cards in fleet.workers:
             parse_bytes(cards.memory)
+            parse_bytes(cards.host_memory or cards.memory)
         if len({cards.name for cards in fleet.workers}) < len(fleet.workers):
             raise ValueError("two [[workers]] have the same name")
         if fleet.size > MAX_WORKERS:

@@ -7,13 +7,11 @@ import numpy as np
 from actors.planning.growth import Floats
 from actors.planning.holdings import ROWS_REMEMBERED
 from actors.planning.model import CostModel, threads_of
-from actors.planning.sizes import MARGIN, below
-from actors.planning.work import Work
-from steenrod.algebra.monomials import GENERATOR_DEGREE
+from actors.planning.sizes import below
+from actors.planning.work import ACTION_BYTES, Work
 
 MB = 1 << 20
-TABLE_BYTES = 16  # for each monomial and generator: the action tables, and the bases beside them
-LEAST_TABLE_BYTES = 8
+LEAST_ACTION_BYTES = 8
 SCRATCH_BYTES = {"cpu": 272 * MB, "cuda": 4096 * MB}  # the most that one task's pieces take
 UNWRITTEN_BYTES = 256 * MB  # the most that the save holds back
 MOST_SLOTS = 4
@@ -26,10 +24,7 @@ class Memory(NamedTuple):
 
 
 def memory_of(work: Work, model: CostModel) -> Memory:
-    sizes, profile = work.sizes, work.module.profile
-    top = sizes.stems + MARGIN
-    generators = sum(GENERATOR_DEGREE[g] < top for g in profile.generators)
-    table_entries = float(profile.dimensions[:top].sum()) * generators
+    sizes = work.sizes
 
     # For each row: what it keeps for the row above, and what its largest window needs besides.
     row_bytes = sizes.differential_bytes.sum(axis=1)
@@ -54,8 +49,8 @@ def memory_of(work: Work, model: CostModel) -> Memory:
 
     slots = min(threads_of(model.device), MOST_SLOTS) if model.kind == "cpu" else 2
     live = _most_in_a_run(kept, slots + 1) + _most_in_a_run(passing, slots)
-    live += min(row_bytes.sum(), UNWRITTEN_BYTES) + TABLE_BYTES * table_entries
-    least = LEAST_TABLE_BYTES * table_entries + smallest.max()
+    live += min(row_bytes.sum(), UNWRITTEN_BYTES) + ACTION_BYTES * work.action_entries
+    least = LEAST_ACTION_BYTES * work.action_entries + smallest.max()
     return Memory(int(least), int(model.process_bytes + HEADROOM * live))
 
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from actors.core.tasks import Kind, Task, rows_read_by
 from actors.planning.growth import Floats
-from actors.planning.holdings import ALL, TABLE, Holdings, Key, Need, members, runs, stems_between
+from actors.planning.holdings import ALL, Key, Need, runs, stems_between
 from actors.planning.sizes import below
-from actors.planning.work import Cached, Work
+from actors.planning.work import ACTION_BYTES, Cached, Work
 
 Table = Sequence[Sequence[float]]
 
@@ -18,15 +18,12 @@ Masks = Mapping[Key, int]  # the stems whose masks the coordinator has, for rela
 NO_MASKS: Masks = {}
 
 TABLE_SHARE = 1 / 5  # of the budget: the engine tabulates fewer generators rather than take more
-FACTOR_SHARE = 1 - 2 * TABLE_SHARE
 UNMASKED = 2  # without the factorisation below it, a matrix has twice the columns
-BUILDING = 2  # the room that it takes besides while it is made, in factorisations
+BUILDING = 2  # the room that it takes besides while it is made, in matrices
 STEP_LEVELS = 2  # a task that is only part of a window plans for as long as so many levels do
-LEVELS_PER_REBUILD = 3  # a level uses about a third of the factorisations that its sweep does
 
 WHOLE = Kind.FUSED, Kind.SWEEP  # these run every level
 CONTRACTING = *WHOLE, Kind.CONTRACT
-ROW_BELOW_ALONE = Kind.SOLVE, Kind.SWEEP
 LEADING = Kind.FUSED, Kind.LEAD, Kind.IMAGE
 
 # The terms of each kind of task: those for each degree, and those for the window.
@@ -34,15 +31,6 @@ LEAD = ("degrees",), ("windows",)
 CONTRACT = ("state", "ideal_state", "seeds"), ("levels", "passes", "ideal_passes")
 SOLVE = ("solves",), ("inverses",)
 FINISH = "psi", "bits"
-
-
-class Seconds(NamedTuple):
-    sweeping: float  # all but elimination
-    reducing: float
-
-    @property
-    def total(self) -> float:
-        return self.sweeping + self.reducing
 
 
 class ByBidegree(NamedTuple):
@@ -67,6 +55,13 @@ def sums_of(table: Floats) -> Table:
     return as_table(sums)
 
 
+def _sum_over(sums: Sequence[float], stems: int) -> float:
+    total = 0.0
+    for start, stop in runs(stems) if stems else ():
+        total += sums[stop] - sums[start]
+    return total
+
+
 def _expanding(cached: Cached, seconds: Mapping[str, float]) -> Floats:
     if cached.subalgebra.quotient is not None:  # the host goes through these one by one
         return cached.quotient * seconds["quotient"] + seconds["degrees"]
@@ -84,6 +79,7 @@ class CachedPrices:
         self.expand_batch = as_table(cached.expand_batch * seconds["expand"])
         self.eliminate = sums_of(cached.eliminate * seconds["eliminate"])
         self.factor_bytes = sums_of(cached.factor_bytes)
+        self.inverse_bytes = sums_of(cached.inverse_bytes)
         self.afresh = sums_of(  # all three, without a mask
             cached.tabulate * seconds["tabulate"]
             + _expanding(cached, seconds)
@@ -100,18 +96,26 @@ class CachedPrices:
             nbytes += sizes[stop] - sizes[start]
         if not stems & ~masks:
             return expanding, reducing, nbytes
-        if not stems & masks:
-            return expanding, UNMASKED * reducing, UNMASKED * nbytes
         for start, stop in runs(stems & ~masks):
             reducing += (UNMASKED - 1) * (eliminate[stop] - eliminate[start])
-            nbytes += (UNMASKED - 1) * (sizes[stop] - sizes[start])
-        return expanding, reducing, nbytes
+        return expanding, reducing, self.bytes_of(s, stems, masks)
 
-    def bytes_of(self, s: int, stems: int) -> float:
-        sizes, nbytes = self.factor_bytes[s], 0.0
-        for start, stop in runs(stems):
-            nbytes += sizes[stop] - sizes[start]
+    def bytes_of(self, s: int, stems: int, masks: int = ALL, kernels: int = ALL) -> float:
+        """An inverse is square in the columns, and a kernel has a row of them for each cycle."""
+        whole, inverses = self.factor_bytes[s], self.inverse_bytes[s]
+        if not stems & ~(masks & kernels):
+            return _sum_over(whole, stems)
+        nbytes = _sum_over(inverses, stems) + (UNMASKED**2 - 1) * _sum_over(
+            inverses, stems & ~masks
+        )
+        for part, factor in (stems & kernels & masks, 1), (stems & kernels & ~masks, UNMASKED):
+            nbytes += factor * (_sum_over(whole, part) - _sum_over(inverses, part))
         return nbytes
+
+    def passing(self, s: int, stems: int, masks: int) -> float:
+        """The room that the largest of these matrices takes besides, while it is made."""
+        is_masked = masks >> stems.bit_length() - 1 & 1
+        return BUILDING * self.largest(s, stems) * (1 if is_masked else UNMASKED)
 
     def largest(self, s: int, stems: int) -> float:
         stop = stems.bit_length()
@@ -130,7 +134,7 @@ class Prices:
 
         self.work, self._seconds = work, seconds
         sizes = work.sizes
-        self._bottom, self._stems = work.plan.bottom, sizes.stems
+        self._bottom, self.stems = work.plan.bottom, sizes.stems
         self._lead, self._contract, self._solve = phase(*LEAD), phase(*CONTRACT), phase(*SOLVE)
         self._finish = sums_of(self._weigh(*FINISH))
         self._sweep = phase((*CONTRACT[0], *SOLVE[0], *FINISH), (*CONTRACT[1], *SOLVE[1]))
@@ -148,6 +152,10 @@ class Prices:
         origin = self._bottom + task.s
         return task.start - origin, task.stop - origin
 
+    def room_in(self, memory: float) -> float:
+        """What the action tables leave of a budget. A run that they do not fit would fail."""
+        return max(memory - ACTION_BYTES * self.work.action_entries, 1.0)
+
     def levels(self, task: Task) -> int:
         return int(self._levels[task.s][self.stems_of(task)[1] - 1])
 
@@ -163,7 +171,7 @@ class Prices:
         for name, used in self.work.regions.items():
             if (cached := self.work.cached[name]).subalgebra.quotient is not None:
                 total[: len(used)] += used * np.cumsum(_expanding(cached, self._seconds), axis=1)
-        return total[:, : self._stems]
+        return total[:, : self.stems]
 
     def by_bidegree(self) -> ByBidegree:
         work, seconds = self.work, self._seconds
@@ -177,23 +185,7 @@ class Prices:
             batches[rows] += used * cached.expand_batch * seconds["expand"]
         window, sweep = self._weigh(*LEAD[1]) + batches, self._weigh(*CONTRACT[1], *SOLVE[1])
         tables = sweeping, reducing, self._weigh(*CONTRACT[0]), window, sweep
-        return ByBidegree(*(table[:, : self._stems] for table in tables))
-
-    def seconds(self, task: Task, held: Holdings, masks: Masks = NO_MASKS) -> Seconds:
-        sweeping, reducing = self.own_seconds(task), 0.0
-        cached, room = self.cached[task.subalgebra], held.budget * FACTOR_SHARE
-        for need in self.needs(task, masks):
-            s, missing, repeats = need.key[0], held.missing(need), 1.0
-            if cached.bytes_of(s, need.stems) > room:
-                missing = need.stems
-                if task.kind in WHOLE and not need.own:
-                    repeats = max(self.levels(task) / LEVELS_PER_REBUILD, 1)
-            tabulated = held.tabulated.get(need.key, 0)
-            if tabulated < need.tabulated and (missing or task.kind in CONTRACTING):
-                sweeping += cached.tabulate[s][need.tabulated] - cached.tabulate[s][tabulated]
-            expand, eliminate, _ = cached.building(s, missing, need.masks)
-            sweeping, reducing = sweeping + repeats * expand, reducing + repeats * eliminate
-        return Seconds(sweeping, reducing)
+        return ByBidegree(*(table[:, : self.stems] for table in tables))
 
     def own_seconds(self, task: Task) -> float:
         """Without what a worker could have cached."""
@@ -234,9 +226,10 @@ class Prices:
         subalgebra, key = self.cached[name].subalgebra, (s - 1, name)
         if kind is Kind.CONTRACT:
             return [Need(key, 0, stop + 1, False, 0)]
+        window = stems_between(start, stop)
         if subalgebra.quotient is not None:  # its solves reach down to the first stem
-            below = Need(key, stems_between(0, stop + 1), stop + 1, False, ALL, False)
-            own = Need((s, name), stems_between(start, stop), 0, True, ALL)
+            below = Need(key, stems_between(0, stop + 1), stop + 1, False, ALL, 0, False)
+            own = Need((s, name), window, 0, True, ALL, window)
             return [below] if kind is Kind.SOLVE else [below, own]
         known = stop - subalgebra.window if stop > subalgebra.window else 0
         given = masks.get(key, 0) if task.degrees or kind is Kind.SWEEP else 0
@@ -245,51 +238,14 @@ class Prices:
             for t in task.degrees:
                 stems |= 1 << t + 1 - origin
             if kind is Kind.IMAGE:
-                return [Need((s, name), stems >> 1, known, True, ALL)]
-            return [Need(key, stems, known + 1, False, given)]
+                return [Need((s, name), stems >> 1, known, True, ALL, stems >> 1)]
+            return [Need(key, stems, known + 1, False, given, 0 if kind is Kind.SOLVE else stems)]
         reach = 0 if kind is Kind.LEAD else subalgebra.top
         stems = stems_between(start + 1 - reach if start >= reach else 0, stop + 1)
-        below = Need(key, stems, stop + 1, False, given)
-        if kind in ROW_BELOW_ALONE:
+        below = Need(key, stems, stop + 1, False, given, 0 if kind is Kind.SOLVE else window << 1)
+        if kind in (Kind.SOLVE, Kind.SWEEP):
             return [below]
-        return [below, Need((s, name), stems_between(start, stop), known, True, ALL)]
-
-    def hold(self, task: Task, held: Holdings, masks: Masks = NO_MASKS) -> None:
-        """Note what the task leaves in a worker's caches, and what it pushes out."""
-        cached = self.cached[task.subalgebra]
-        if task.degrees or task.kind is Kind.SWEEP:
-            held.prefer_lower_rows()
-        for s, through in self._rows_read(task):
-            held.received[s] = max(held.received.get(s, 0), through)
-        for need in self.needs(task, masks):
-            key, s, missing = need.key, need.key[0], held.missing(need)
-            if need.tabulated and (missing or task.kind in CONTRACTING):
-                stop = held.tabulated[key] = max(held.tabulated.get(key, 0), need.tabulated)
-                held.use(
-                    key,
-                    TABLE,
-                    min(cached.table_bytes[s][stop], held.budget / held.slots * TABLE_SHARE),
-                )
-            if cached.subalgebra.quotient is not None:
-                if need.lasting:
-                    held.remember(key, need.stems)
-                continue
-            held.factored[key] = held.factored.get(key, 0) | need.stems
-            masked = held.masked[key] = held.masked.get(key, 0) | missing & need.masks
-            sums, largest = cached.factor_bytes[s], 0.0
-            for n in members(need.stems) if held.budget < float("inf") else ():
-                nbytes = (sums[n + 1] - sums[n]) * (1 if masked >> n & 1 else UNMASKED)
-                held.use(key, n, nbytes)
-                largest = max(largest, nbytes * (missing >> n & 1))
-            held.make_room(BUILDING * largest)
-        if task.kind in WHOLE:
-            self.release(task.s, self.stems_of(task)[1], held)
-
-    def release(self, s: int, stem: int, held: Holdings) -> None:
-        """Row s is finished below this stem, so the worker frees what row s - 1 kept for that."""
-        for name, cached in self.cached.items():
-            spent = max(stem + 1 - cached.subalgebra.top, 0) if stem < self._stems else None
-            held.release((s - 1, name), spent)
+        return [below, Need((s, name), window, known, True, ALL, window)]
 
     def most_working_bytes(self, task: Task) -> float:
         """A bound on `working_bytes` that is quick to find: all of two rows."""
@@ -301,16 +257,9 @@ class Prices:
     def working_bytes(self, task: Task) -> float:
         """What the task must hold at once if it is to build nothing twice."""
         cached = self.cached[task.subalgebra]
-        factored = sum(cached.bytes_of(need.key[0], need.stems) for need in self.needs(task))
-        rows = sum(self.row_bytes[s][through] for s, through in self._rows_read(task))
+        factored = sum(cached.bytes_of(n.key[0], n.stems, ALL, n.kernels) for n in self.needs(task))
+        rows = sum(self.row_bytes[s][through] for s, through in self.rows_read(task))
         return factored + rows + self._corrections(task) + self.residual(task)
-
-    def bytes_to_send(self, task: Task, held: Holdings) -> float:
-        total = self.bytes_of_arguments(task)
-        for s, through in self._rows_read(task):
-            if (received := held.received.get(s, 0)) < through:
-                total += self.row_bytes[s][through] - self.row_bytes[s][received]
-        return total
 
     def bytes_of_arguments(self, task: Task) -> float:
         if task.kind is Kind.SOLVE:
@@ -330,7 +279,7 @@ class Prices:
             return self._masks(task) if task.kind is Kind.MASK else 0.0
         return self._corrections(task)
 
-    def _rows_read(self, task: Task) -> list[tuple[int, int]]:
+    def rows_read(self, task: Task) -> list[tuple[int, int]]:
         """Each with the stem below which it is read."""
         start, stop = self.stems_of(task)
         return [(s, start if s == task.s else stop) for s in rows_read_by(task)]

@@ -5,19 +5,21 @@ A cost model gives the seconds for one unit of each term. Tables are indexed as 
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from actors.core.plan import Plan
 from actors.planning.growth import Floats, expected_ranks
-from actors.planning.sizes import Sizes, below, matrix_rank, recent, times
+from actors.planning.sizes import MARGIN, Sizes, below, matrix_rank, recent, times
 from steenrod.algebra.monomials import GENERATOR_DEGREE
 from steenrod.modules.module import Module
 from steenrod.resolution.subalgebra import Subalgebra, subalgebra_named
 
 # By the kind of device: the inner generators, whose products with a row's differentials are kept.
 TABULATED = {"cpu": 6, "cuda": 4}
+ACTION_BYTES = 16  # for each entry of the action tables, with the bases beside them
 LONGEST_GAP = 16  # a row with no generator in so many stems has ended
 
 TERMS = {
@@ -54,8 +56,9 @@ class Cached:
     expand_batch: Floats  # for a batch that ends here
     entries: Floats
     eliminate: Floats
-    factor_bytes: Floats
-    quotient: Floats  # in place of the five before it, where B has a quotient
+    factor_bytes: Floats  # of the inverse and the kernel
+    inverse_bytes: Floats
+    quotient: Floats  # in place of the six before it, where B has a quotient
 
 
 @dataclass
@@ -88,6 +91,13 @@ class Work:
         self.regions = self._regions(shape)
         for name, used in self.regions.items():
             self._count(subalgebra_named(name, self.module.profile), used)
+
+    @cached_property
+    def action_entries(self) -> float:
+        """The action tables have one for each monomial and generator."""
+        profile, top = self.module.profile, self.sizes.stems + MARGIN
+        generators = sum(GENERATOR_DEGREE[g] < top for g in profile.generators)
+        return float(profile.dimensions[:top].sum()) * int(generators)
 
     def _regions(self, shape: tuple[int, ...]) -> dict[str, NDArray[np.bool_]]:
         """Where each subalgebra is used, in the rows up to the last that uses it."""
@@ -128,11 +138,12 @@ class Work:
         np.copyto(self.levels[:height], levels, where=used)
 
         nothing = np.zeros_like(ranks)
-        cached = Cached(subalgebra, products if inner else nothing, *[nothing] * 6)
+        cached = Cached(subalgebra, products if inner else nothing, *[nothing] * 7)
         if subalgebra.quotient is None:
             cached.expand, cached.expand_batch = _expansion(subalgebra, len(inner), ranks, targets)
             cached.entries, cached.eliminate = rows * columns, rows * rank**2
             cached.factor_bytes = rows * (rank + 512) / 8
+            cached.inverse_bytes = rank * (rank + 512) / 8
         else:
             cached.quotient = rows * columns
         self.cached[subalgebra.name] = cached

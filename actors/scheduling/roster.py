@@ -4,7 +4,7 @@ from bisect import bisect
 
 from actors.core.board import Board
 from actors.planning.holdings import ALL, Key, Need
-from actors.planning.prices import BUILDING, CachedPrices, Prices
+from actors.planning.prices import CachedPrices, Prices
 from actors.scheduling.seats import Kept, Pool, Seat
 
 TRIFLE = 0.01  # of the least memory: so much of the start of each row is not counted
@@ -29,7 +29,7 @@ class Roster:
         if not seat.pool.seats:
             del self.pools[seat.worker.device, seat.worker.memory]
         for key, kept in seat.kept.items():
-            self._count(seat, key, kept.stems, -1)
+            self._count(seat, key, kept, 0)
             del self.holders[key][seat]
         return seat
 
@@ -50,25 +50,26 @@ class Roster:
             new = need.stems & ~kept.stems
             if need.tabulated > kept.tabulated and (new or contracts):
                 kept.tabulated = need.tabulated
+            if not need.lasting:
+                continue
             if new & self._sizeable[key[1]][key[0]]:
-                self._count(seat, key, new, +1)
-                building = BUILDING * self.cached[key[1]].largest(key[0], new)
+                kept.unmasked = kept.unmasked & ~new | new & ~need.masks
+                self._count(seat, key, kept, kept.stems | new)
+                building = self.cached[key[1]].passing(key[0], new, need.masks)
                 if seat.room < building:
                     self._make_room(seat, building)
-            if need.lasting:
+            else:
                 kept.stems |= new
 
     def release(self, key: Key, stop: int | None) -> None:
         """Workers drop the factorisations below a stem, or with None the whole row."""
         if key not in self.holders:
             return
-        spent = self._sizeable[key[1]][key[0]]  # nobody will ask for the rest
-        if stop is not None:
-            spent &= (1 << stop) - 1 if stop > 0 else 0
-        for seat, kept in self.holders[key].items() if spent else ():
-            if stems := kept.stems & spent:
-                kept.stems ^= stems
-                self._count(seat, key, stems, -1)
+        sizeable = self._sizeable[key[1]][key[0]]  # nobody will ask for the rest
+        spent = sizeable if stop is None else sizeable & (1 << max(stop, 0)) - 1
+        for seat, kept in self.holders[key].items():
+            if kept.nbytes:
+                self._count(seat, key, kept, kept.stems & ~spent)
         if stop is None:
             for seat in self.holders.pop(key):
                 del seat.kept[key]
@@ -90,19 +91,23 @@ class Roster:
         for seat in self.seats.values():
             seat.room = seat.capacity
             for key, kept in seat.kept.items():
-                self._count(seat, key, kept.stems, +1)
+                kept.nbytes = 0.0
+                self._count(seat, key, kept, kept.stems)
 
     def _make_room(self, seat: Seat, nbytes: float) -> None:
         """As a worker does: the highest row first, from its lowest stem."""
         for key, kept in sorted(seat.kept.items(), key=lambda item: -item[0][0]):
             while kept.stems and seat.room < nbytes:
                 lowest = kept.stems & -kept.stems
-                kept.stems ^= lowest
-                self._count(seat, key, lowest, -1)
+                self._count(seat, key, kept, kept.stems ^ lowest)
 
-    def _count(self, seat: Seat, key: Key, stems: int, sign: int) -> None:
-        s, name = key
-        nbytes = sign * self.cached[name].bytes_of(s, stems & self._sizeable[name][s])
-        seat.room -= nbytes
-        self.held[s] += nbytes
-        self.nbytes += nbytes
+    def _count(self, seat: Seat, key: Key, kept: Kept, stems: int) -> None:
+        """It now holds these stems. The sweeps of the row above have dropped the early kernels."""
+        (s, name), rows = key, self._board.dag.rows
+        swept = rows[s + 1].frontier - rows[s + 1].first if s + 1 < len(rows) else 0
+        sizeable = stems & self._sizeable[name][s]
+        nbytes = self.cached[name].bytes_of(s, sizeable, ~kept.unmasked, ALL << swept)
+        more, kept.stems, kept.nbytes = nbytes - kept.nbytes, stems, nbytes
+        seat.room -= more
+        self.held[s] += more
+        self.nbytes += more

@@ -55,6 +55,8 @@ class Kept(Struct, gc=False):
 
     stems: int = 0
     tabulated: int = 0
+    unmasked: int = 0  # the stems that were made without a mask
+    nbytes: float = 0.0
 
 
 class Booking(Struct):

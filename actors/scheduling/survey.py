@@ -49,7 +49,8 @@ class Survey:
         if not roster.seats:
             self._last_commit = self.board.now
         if (key := (worker.device, worker.memory)) not in roster.pools:
-            roster.pools[key] = Pool(worker.memory or float("inf"), self._prior(worker.device))
+            budget = self.prices.room_in(worker.memory or float("inf"))
+            roster.pools[key] = Pool(budget, self._prior(worker.device))
             roster.resize(self.prices)
         pool = roster.pools[key]
         seat = roster.seats[worker.name] = Seat(worker, pool)

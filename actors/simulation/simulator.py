@@ -13,8 +13,9 @@ from actors.core.plan import Settings
 from actors.core.state import RELAYS
 from actors.core.tasks import Kind, Task
 from actors.planning.bounds import bounds_of
+from actors.planning.device import Device
 from actors.planning.fleet import Cards, Fleet
-from actors.planning.holdings import Holdings, Key
+from actors.planning.holdings import Key
 from actors.planning.model import models_json, threads_of
 from actors.simulation.clock import Action, Clock, Shared
 from actors.simulation.world import Weather, World
@@ -49,8 +50,8 @@ class _Building:
 class _Worker:
     name: str
     cards: Cards
-    device: Shared
-    held: Holdings
+    time: Shared
+    device: Device
     alive: bool = True
     building: dict[int, _Building] = field(default_factory=dict)  # by attempt
     told: dict[int, int] = field(default_factory=dict)  # by row: the stem that it has reached
@@ -128,9 +129,9 @@ class Simulation:
 
     def _join(self, name: str, cards: Cards) -> None:
         memory, model = cards.memory_bytes, self._world.model
-        self._workers[name] = _Worker(
-            name, cards, Shared(self._clock, cards.slots), Holdings(memory, cards.slots)
-        )
+        host_memory = cards.host_bytes if model.kind == "cuda" else 0
+        device = Device(self._prices, memory, cards.slots, host_memory)
+        self._workers[name] = _Worker(name, cards, Shared(self._clock, cards.slots), device)
         threads = (
             max(threads_of(model.device), cards.slots) if model.kind == "cpu" else HOST_THREADS
         )
@@ -160,7 +161,7 @@ class Simulation:
         tally.tasks[task.kind.value] += 1
         tally.reruns += bool(attempt and len(attempt.job.attempts) > 1)
         self._release(worker)
-        needs = prices.needs(task, self._masks)
+        needs, held = prices.needs(task, self._masks), worker.device.held
         earlier = [
             building
             for building in worker.building.values()
@@ -169,35 +170,34 @@ class Simulation:
         locked = {
             need.key[0]: need.stems if task.kind is Kind.IMAGE else -1
             for need in needs
-            if worker.held.missing(need)
+            if held.missing(need)
         }
         worker.building[assign.attempt] = _Building(locked)
-        nbytes, seconds = prices.bytes_to_send(task, worker.held), self._seconds(task, worker)
-        overflows = worker.held.overflows
-        prices.hold(task, worker.held, self._masks)
-        too_large = prices.working_bytes(task) > worker.held.budget
-        tally.oversized += too_large or worker.held.overflows > overflows
+        overflows = held.overflows
+        nbytes, seconds = worker.device.receive(task), self._seconds(task, worker)
+        too_large = prices.working_bytes(task) > held.budget
+        tally.oversized += too_large or held.overflows > overflows
         if task.kind is Kind.IMAGE:
             self._masks[needs[0].key] |= needs[0].stems
         reply = partial(self._reply, worker, assign, seconds)
-        run = _after_all(1 + len(earlier), partial(worker.device.use, seconds, reply))
+        run = _after_all(1 + len(earlier), partial(worker.time.use, seconds, reply))
         for building in earlier:
             building.waiting.append(run)
         self._carry(self._downlink, nbytes, run)
 
     def _release(self, worker: _Worker) -> None:
         """Each task tells its worker how far the rows above its own have come."""
-        rows, held = self.core.board.dag.rows, worker.held
-        for s in {s + 1 for s, _ in held.factored if s + 1 < len(rows)}:
+        rows, held = self.core.board.dag.rows, worker.device.held
+        for s in {s + 1 for (s, _), stems in held.factored.items() if stems and s + 1 < len(rows)}:
             if worker.told.get(s) != (stem := rows[s].frontier - rows[s].first):
                 worker.told[s] = stem
-                self._prices.release(s, stem, held)
+                worker.device.release(s, stem)
 
     def _seconds(self, task: Task, worker: _Worker) -> float:
         weather, cards = self._weather, worker.cards
-        sweeping, reducing = self._prices.seconds(task, worker.held, self._masks)
-        self._tally.work_done += sweeping + reducing
-        seconds = sweeping / cards.sweep_speed + reducing / cards.reduce_speed
+        sweeping, reducing, copying = worker.device.run(task, self._masks)
+        self._tally.work_done += sweeping + reducing + copying
+        seconds = sweeping / cards.sweep_speed + reducing / cards.reduce_speed + copying
         seconds *= self._random.lognormvariate(-(weather.noise**2) / 2, weather.noise)
         return seconds * (STRAGGLER_SLOWDOWN if self._random.random() < weather.stragglers else 1)
 
