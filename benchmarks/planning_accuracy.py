@@ -9,14 +9,14 @@ The saves are left in DIR, and one that is already there is measured by its cens
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from actors.core.commands import Assign
-from actors.core.tasks import Kind
+from actors.core.events import Joined
 from actors.journal import LOG_FILE, read_journal
 from actors.planning.census import census_of
 from actors.sizes import format_bytes
@@ -31,6 +31,7 @@ latency = 0.0013  # half of what a task's round trip adds on loopback
 name = "core"
 count = {}
 memory = "8G"
+share_with_coordinator = {}
 """
 
 
@@ -70,7 +71,7 @@ def check_plan(folder: Path, pilot: int, stem: int, threads: int) -> bool:
 
 def check_simulation(folder: Path, stem: int, workers: int) -> bool:
     census, fleet = resolved(folder, stem, 1), folder / "fleet.toml"
-    fleet.write_text(FLEET.format(workers))
+    fleet.write_text(FLEET.format(workers, json.dumps(len(os.sched_getaffinity(0)) <= workers)))
     run = json.loads(
         actors("simulate", "--stem", stem, "--fleet", fleet, "--census", census, "--json")
     )
@@ -85,14 +86,10 @@ def check_simulation(folder: Path, stem: int, workers: int) -> bool:
                 process.kill()
                 process.wait()
     entries = [entry for _, entry in read_journal(save / LOG_FILE) if entry]
-    first = next(entry for entry in entries if any(map(is_work, entry.commands)))
+    first = next(entry for entry in entries if isinstance(entry.event, Joined))
     compare("time in tasks", run["work_done"], sum(e.seconds or 0 for e in census_of(Save(save))))
     real = entries[-1].event.now - first.event.now
-    return compare("first window to last", run["makespan"], real) <= 0.2
-
-
-def is_work(decision: object) -> bool:
-    return isinstance(decision, Assign) and decision.task.kind is not Kind.CALIBRATE
+    return compare("first worker to last window", run["makespan"], real) <= 0.2
 
 
 def main() -> None:
@@ -106,7 +103,7 @@ def main() -> None:
     given = parser.parse_args()
     given.folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory() as scratch:
-        resolved(Path(scratch), WARM_UP_STEM, given.threads)
+        actors("verify", resolved(Path(scratch), WARM_UP_STEM, given.threads), "--deep")
     if given.what == "plan":
         met = check_plan(given.folder, given.pilot, given.stem, given.threads)
     else:

@@ -6,6 +6,7 @@ import typer
 from actors.cli.cluster_options import Listen, SecretFile, TlsFile
 from actors.cli.options import MaxS, ModuleName, Over, Stem
 from actors.cli.output import note
+from actors.core.plan import CHECK_FIRST, CHECK_FRACTION
 from steenrod.errors import InputError, SteenrodError
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def command(
     ] = None,
     check_fraction: Annotated[
         float, typer.Option(metavar="X", help="The share of windows that a second worker checks.")
-    ] = 0.05,
+    ] = CHECK_FRACTION,
     lease: Annotated[
         float, typer.Option(metavar="SECONDS", help="How long a worker may be silent.")
     ] = 30.0,
@@ -67,7 +68,7 @@ def command(
         cost_models=builtin_models_json(),
         lease_seconds=lease,
         inspect=True,
-        check_first=3,
+        check_first=CHECK_FIRST,
         check_fraction=check_fraction,
     )
     policy_named(settings.policy)

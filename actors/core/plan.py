@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 UNKNOWN = -1  # the rank of a bidegree that is not finished
+CHECK_FIRST, CHECK_FRACTION = 3, 0.05  # of `actors coordinator`
 
 
 class Span(Struct, frozen=True, array_like=True):

@@ -44,7 +44,7 @@ class Task(Struct, frozen=True, array_like=True, cache_hash=True):
 
 def rows_read_by(task: Task) -> range:
     """The rows whose differentials the task reads. It also reads the ranks of rows s - 2 to s."""
-    if task.kind is Kind.CALIBRATE:
+    if task.kind in (Kind.CALIBRATE, Kind.FINISH):
         return range(0)
     if task.kind is Kind.IMAGE:
         return range(task.s, task.s + 1)

@@ -39,17 +39,22 @@ def total_work(prices: Prices, memory: float = float("inf"), host_memory: float 
 
 
 def longest_chain(prices: Prices, sweep_speed: float, reduce_speed: float, sharing: float) -> float:
-    """Every window is one degree long and finds all it needs, and transfers are free.
+    """Every window is one degree long and finds all that others make, and transfers are free.
 
-    Its contractions are shared at the speed `sharing`, and the rest runs at the other two.
+    Its contractions are shared at the speed `sharing`, and the rest runs at the other two. The last
+    of a row also makes the matrix of the row below that lies beyond the box, without a mask.
     """
     plan = prices.work.plan
     sweeping, reducing, divisible, window, sweep = prices.by_bidegree()
     window = window + sweep * np.minimum(prices.work.sizes.ranks[:, : sweep.shape[1]], 1)
     seconds = (sweeping - divisible + window) / sweep_speed + reducing / reduce_speed
     seconds += divisible / sharing
+    for s, spans in enumerate(plan.spans[1:], 1):
+        cached = prices.cached[spans[-1].subalgebra]
+        expanding, eliminating, _ = cached.building(s - 1, 1 << prices.stems, 0)
+        seconds[s, -1] += expanding / sweep_speed + eliminating / reduce_speed
     seconds[np.array(plan.ranks) != UNKNOWN] = 0
-    reached = np.zeros(seconds.shape[1])  # when the row below is finished through each stem
+    reached = np.array(prices.action_seconds)  # when the row below is finished through each stem
     for s, spans in enumerate(plan.spans):
         for span in spans:
             start, stop = span.start - plan.bottom - s, span.stop - plan.bottom - s
@@ -65,7 +70,7 @@ def bounds_of(prices: Prices, fleet: Fleet) -> Bounds:
     speed = sum(
         cards.count
         * work.total
-        / (work.sweeping / cards.sweep_speed + work.reducing / cards.reduce_speed)
+        / (work.sweeping / cards.sweep_speed + work.reducing / cards.reduce_speed + work.hosting)
         if work.total
         else cards.count
         for cards in fleet.workers

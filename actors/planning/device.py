@@ -24,11 +24,11 @@ UPLOAD_RATE, DOWNLOAD_RATE = 10e9, 2.5e9
 class Seconds(NamedTuple):
     sweeping: float  # all that the device does but elimination
     reducing: float
-    copying: float = 0.0  # between a card and its host
+    hosting: float = 0.0  # the action tables, and copies between a card and its host
 
     @property
     def total(self) -> float:
-        return self.sweeping + self.reducing + self.copying
+        return self.sweeping + self.reducing + self.hosting
 
 
 class Device:
@@ -39,6 +39,7 @@ class Device:
         self._prices, self._slots = prices, slots
         self.held = Holdings(prices.room_in(memory), SPILL_SHARE * host_memory)
         self._received: dict[int, int] = {}  # by row: the differentials below this stem
+        self._action_seconds = 0.0  # spent so far
         self._sweeping = self._reducing = 0.0  # of the task in hand
 
     def receive(self, task: Task) -> float:
@@ -73,7 +74,7 @@ class Device:
         if task.kind in WHOLE:
             self.release(task.s, prices.stems_of(task)[1])
         copying = held.uploaded / UPLOAD_RATE + held.downloaded / DOWNLOAD_RATE
-        return Seconds(self._sweeping, self._reducing, copying)
+        return Seconds(self._sweeping, self._reducing, copying + self._extend_actions(task))
 
     def release(self, s: int, stem: int) -> None:
         """Row s is finished below this stem, so the worker frees what row s - 1 kept for that."""
@@ -97,6 +98,11 @@ class Device:
             for least, most in cached.subalgebra.level_degrees.values()
             if 0 < least <= stop
         ]
+
+    def _extend_actions(self, task: Task) -> float:
+        before = self._action_seconds
+        self._action_seconds = max(before, self._prices.action_tables(task))
+        return self._action_seconds - before
 
     def _tabulate(self, cached: CachedPrices, need: Need) -> None:
         held, s = self.held, need.key[0]

@@ -63,7 +63,7 @@ def estimate(problem: Problem, fleet: Fleet | None, budget: int | None) -> dict[
     model, plan = problem.model, problem.plan
     work = Work.of(msgspec.structs.replace(plan, ranks=problem.known), model.kind)
     work.plan = plan  # the census lends its ranks, but the whole box is priced
-    prices, memory = Prices(work, model.seconds), memory_of(work, model)
+    prices, memory = Prices(work, model.seconds, model.overheads), memory_of(work, model)
     in_box = np.s_[:, : work.sizes.stems]
     whole = total_work(prices).total
     cards = _cards_worth_using(prices, whole)

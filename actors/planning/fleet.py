@@ -27,6 +27,7 @@ class Cards(Struct, frozen=True, forbid_unknown_fields=True):
     slots: Annotated[int, Meta(ge=1, le=1024)] = 1
     assumed: bool = True  # false once the two speeds have been measured
     host_memory: str | None = None  # for each card; as much as the card's own if it is not given
+    share_with_coordinator: bool = False  # it has no core of its own, and takes time from these
 
     @property
     def memory_bytes(self) -> int:

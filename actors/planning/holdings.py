@@ -88,6 +88,11 @@ class Holdings:
         usable = self.kernels[key] & self.masked[key] if need.own else self.kernels[key]
         return need.stems & ~(self.factored[key] | self.spilled[key]) | need.kernels & ~usable
 
+    def rows(self) -> set[int]:
+        """Of which anything is kept."""
+        kept = (key for each in (self.factored, self.spilled) for key in each if each[key])
+        return {s for s, _ in (*kept, *self.tabulated)}
+
     def note_made(self, key: Key, stems: int, masks: int) -> None:
         self.made[key] |= stems
         self.masked[key] = self.masked[key] & ~stems | stems & masks
@@ -101,7 +106,7 @@ class Holdings:
         self, key: Key, stem: int, nbytes: float, has_kernel: bool, passing: float, is_kept: bool
     ) -> None:
         """Making it takes `passing` bytes besides. If it `is_kept`, it may be on the host."""
-        if is_kept and not self.factored[key] >> stem & 1:
+        if is_kept and (self.spilled[key] & ~self.factored[key]) >> stem & 1:
             self.uploaded += nbytes
             self._on_host.touch((key, stem))
         self._on_device.put((key, stem), nbytes)
@@ -137,7 +142,8 @@ class Holdings:
             if (key, stem) in self._on_host.sizes:
                 self._drop_spilled(key, stem)
         if stop is None:
-            self.factored.pop(key, None)
+            for each in self.factored, self.spilled:
+                each.pop(key, None)
 
     def _make_room(self, nbytes: float) -> None:
         """The newest value stays, since its task holds it."""

@@ -24,7 +24,7 @@ class Memory(NamedTuple):
 
 
 def memory_of(work: Work, model: CostModel) -> Memory:
-    sizes = work.sizes
+    sizes, action_entries = work.sizes, work.action_entries[-1]
 
     # For each row: what it keeps for the row above, and what its largest window needs besides.
     row_bytes = sizes.differential_bytes.sum(axis=1)
@@ -49,8 +49,8 @@ def memory_of(work: Work, model: CostModel) -> Memory:
 
     slots = min(threads_of(model.device), MOST_SLOTS) if model.kind == "cpu" else 2
     live = _most_in_a_run(kept, slots + 1) + _most_in_a_run(passing, slots)
-    live += min(row_bytes.sum(), UNWRITTEN_BYTES) + ACTION_BYTES * work.action_entries
-    least = LEAST_ACTION_BYTES * work.action_entries + smallest.max()
+    live += min(row_bytes.sum(), UNWRITTEN_BYTES) + ACTION_BYTES * action_entries
+    least = LEAST_ACTION_BYTES * action_entries + smallest.max()
     return Memory(int(least), int(model.process_bytes + HEADROOM * live))
 
 

@@ -18,12 +18,27 @@ VERSION = 1
 THREAD_SCALING = 0.8  # k threads are taken to be k^0.8 times as fast as one
 
 
+Duration = Annotated[float, Meta(ge=0, le=1e6)]
+
+
+class Overheads(Struct, frozen=True):
+    """What a census does not time, in seconds. benchmarks/planning_overheads.py measures them."""
+
+    loading: Duration = 0.0  # of compiled code, by a process's first task
+    calibration: Duration = 0.0  # the known range
+    action_entry: Duration = 0.0  # of the action tables, which each worker builds for itself
+    coordinate: Duration = 0.0  # of a spot check
+    look: Duration = 0.0  # at a generator, for such a coordinate
+    coordination: Duration = 0.0  # the coordinator's processor time for a task
+
+
 class CostModel(Struct, frozen=True):
     version: int
     device: str  # as the backend describes itself
     source: str  # what it was fitted to
-    seconds: dict[str, Annotated[float, Meta(ge=0, le=1e6)]]  # for one unit of each term
+    seconds: dict[str, Duration]  # for one unit of each term
     process_bytes: Annotated[int, Meta(ge=0)]  # of a process that has only compiled its kernels
+    overheads: Overheads = Overheads()
 
     @property
     def kind(self) -> DeviceKind:

@@ -9,6 +9,7 @@ import numpy as np
 from actors.core.tasks import Kind, Task, rows_read_by
 from actors.planning.growth import Floats
 from actors.planning.holdings import ALL, Key, Need, runs, stems_between
+from actors.planning.model import Overheads
 from actors.planning.sizes import below
 from actors.planning.work import ACTION_BYTES, Cached, Work
 
@@ -16,6 +17,7 @@ Table = Sequence[Sequence[float]]
 
 Masks = Mapping[Key, int]  # the stems whose masks the coordinator has, for relayed tasks
 NO_MASKS: Masks = {}
+NO_OVERHEADS = Overheads()
 
 TABLE_SHARE = 1 / 5  # of the budget: the engine tabulates fewer generators rather than take more
 UNMASKED = 2  # without the factorisation below it, a matrix has twice the columns
@@ -56,9 +58,13 @@ def sums_of(table: Floats) -> Table:
 
 
 def _sum_over(sums: Sequence[float], stems: int) -> float:
+    """As over `runs`, which would take twice as long."""
     total = 0.0
-    for start, stop in runs(stems) if stems else ():
+    while stems:
+        stop = stems.bit_length()
+        start = (stems ^ (1 << stop) - 1).bit_length()
         total += sums[stop] - sums[start]
+        stems &= (1 << start) - 1
     return total
 
 
@@ -80,6 +86,7 @@ class CachedPrices:
         self.eliminate = sums_of(cached.eliminate * seconds["eliminate"])
         self.factor_bytes = sums_of(cached.factor_bytes)
         self.inverse_bytes = sums_of(cached.inverse_bytes)
+        self.kernel_bytes = sums_of(cached.factor_bytes - cached.inverse_bytes)
         self.afresh = sums_of(  # all three, without a mask
             cached.tabulate * seconds["tabulate"]
             + _expanding(cached, seconds)
@@ -96,20 +103,23 @@ class CachedPrices:
             nbytes += sizes[stop] - sizes[start]
         if not stems & ~masks:
             return expanding, reducing, nbytes
-        for start, stop in runs(stems & ~masks):
-            reducing += (UNMASKED - 1) * (eliminate[stop] - eliminate[start])
+        reducing += (UNMASKED - 1) * _sum_over(eliminate, stems & ~masks)
         return expanding, reducing, self.bytes_of(s, stems, masks)
 
     def bytes_of(self, s: int, stems: int, masks: int = ALL, kernels: int = ALL) -> float:
         """An inverse is square in the columns, and a kernel has a row of them for each cycle."""
-        whole, inverses = self.factor_bytes[s], self.inverse_bytes[s]
-        if not stems & ~(masks & kernels):
-            return _sum_over(whole, stems)
-        nbytes = _sum_over(inverses, stems) + (UNMASKED**2 - 1) * _sum_over(
-            inverses, stems & ~masks
+        inverses = self.inverse_bytes[s]
+        nbytes = _sum_over(inverses, stems)
+        if unmasked := stems & ~masks:
+            nbytes += (UNMASKED**2 - 1) * _sum_over(inverses, unmasked)
+        return (
+            nbytes + self.kernel_bytes_of(s, stems & kernels, masks) if stems & kernels else nbytes
         )
-        for part, factor in (stems & kernels & masks, 1), (stems & kernels & ~masks, UNMASKED):
-            nbytes += factor * (_sum_over(whole, part) - _sum_over(inverses, part))
+
+    def kernel_bytes_of(self, s: int, stems: int, masks: int) -> float:
+        nbytes = _sum_over(self.kernel_bytes[s], stems)
+        if unmasked := stems & ~masks:
+            nbytes += (UNMASKED - 1) * _sum_over(self.kernel_bytes[s], unmasked)
         return nbytes
 
     def passing(self, s: int, stems: int, masks: int) -> float:
@@ -128,11 +138,14 @@ class _Phase(NamedTuple):
 
 
 class Prices:
-    def __init__(self, work: Work, seconds: Mapping[str, float]) -> None:
+    def __init__(
+        self, work: Work, seconds: Mapping[str, float], overheads: Overheads = NO_OVERHEADS
+    ) -> None:
         def phase(by_degree: tuple[str, ...], by_window: tuple[str, ...]) -> _Phase:
             return _Phase(sums_of(self._weigh(*by_degree)), as_table(self._weigh(*by_window)))
 
-        self.work, self._seconds = work, seconds
+        self.work, self._seconds, self.overheads = work, seconds, overheads
+        self.action_seconds: list[float] = (work.action_entries * overheads.action_entry).tolist()
         sizes = work.sizes
         self._bottom, self.stems = work.plan.bottom, sizes.stems
         self._lead, self._contract, self._solve = phase(*LEAD), phase(*CONTRACT), phase(*SOLVE)
@@ -154,7 +167,11 @@ class Prices:
 
     def room_in(self, memory: float) -> float:
         """What the action tables leave of a budget. A run that they do not fit would fail."""
-        return max(memory - ACTION_BYTES * self.work.action_entries, 1.0)
+        return max(memory - ACTION_BYTES * float(self.work.action_entries[-1]), 1.0)
+
+    def action_tables(self, task: Task) -> float:
+        """The seconds to build all of them that the task needs."""
+        return self.action_seconds[task.stop - task.s - self._bottom - 1] if task.s else 0.0
 
     def levels(self, task: Task) -> int:
         return int(self._levels[task.s][self.stems_of(task)[1] - 1])
@@ -277,12 +294,13 @@ class Prices:
             return self._corrections(task) / self.levels(task) / (1 if task.degrees else task.parts)
         if task.kind in (Kind.MASK, Kind.IMAGE):
             return self._masks(task) if task.kind is Kind.MASK else 0.0
-        return self._corrections(task)
+        return 0.0 if task.kind in (Kind.CHECK, Kind.CALIBRATE) else self._corrections(task)
 
     def rows_read(self, task: Task) -> list[tuple[int, int]]:
         """Each with the stem below which it is read."""
         start, stop = self.stems_of(task)
-        return [(s, start if s == task.s else stop) for s in rows_read_by(task)]
+        own = stop if task.kind is Kind.CHECK else start
+        return [(s, own if s == task.s else stop) for s in rows_read_by(task)]
 
     def _masks(self, task: Task) -> float:
         """A bit for each row of a matrix, which has about twice as many rows as columns."""

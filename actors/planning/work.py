@@ -93,11 +93,11 @@ class Work:
             self._count(subalgebra_named(name, self.module.profile), used)
 
     @cached_property
-    def action_entries(self) -> float:
-        """The action tables have one for each monomial and generator."""
+    def action_entries(self) -> Floats:
+        """Through each stem. The action tables have one for each monomial and generator."""
         profile, top = self.module.profile, self.sizes.stems + MARGIN
         generators = sum(GENERATOR_DEGREE[g] < top for g in profile.generators)
-        return float(profile.dimensions[:top].sum()) * int(generators)
+        return np.cumsum(profile.dimensions[:top], dtype=float)[MARGIN:] * generators
 
     def _regions(self, shape: tuple[int, ...]) -> dict[str, NDArray[np.bool_]]:
         """Where each subalgebra is used, in the rows up to the last that uses it."""

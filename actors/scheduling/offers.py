@@ -17,12 +17,11 @@ NOTHING = Kept()
 
 
 class Offer:
-    def __init__(self, job: Job, prices: Prices, masks: Masks, urgency: float, number: int) -> None:
+    def __init__(self, job: Job, prices: Prices, masks: Masks, turn: tuple[float, ...]) -> None:
         task, kind = job.task, job.task.kind
-        self.job, self.order = job, (kind not in BRIEF, -urgency, number)
+        self.job, self.order = job, (kind not in BRIEF, *turn)
         self.seat: Seat | None = None  # that it waits for
         self.patience = 0.0  # if that is busy past this time, the job is placed again
-        self.scattering: float | None = None  # worked out if it is needed
         self._prices, self._passage = prices, MESSAGE_SECONDS
         self.contracts = kind in CONTRACTING
         needs: list[Need] = []

@@ -8,20 +8,18 @@ from heapq import nlargest
 from operator import attrgetter
 
 from actors.core.state import Job, Standing
-from actors.planning.holdings import ALL, stems_between
 from actors.planning.prices import BUILDING
-from actors.scheduling.offers import MESSAGE_SECONDS, NOTHING, Offer
+from actors.scheduling.offers import MESSAGE_SECONDS, Offer
 from actors.scheduling.seats import Booking, Seat
-from actors.scheduling.sharing import detour_seconds
 from actors.scheduling.survey import Survey
 
 HOLDERS = 2  # of a row, so many of the latest are asked, besides an idle one and those it needs
 # What a second of repeated work weighs, on a worker that has other work and on one that has none.
-THRIFT, SPARE = 4.0, 2.0
+THRIFT, SPARE = 2.0, 1.0
 NEARLY_FASTEST = 1.5  # such a worker is not left for a faster one
 SLIGHT = 2  # messages: a loss for which no other worker is priced
 LARGE, ROOMIEST = 1 / 32, 8  # for a matrix of this share of their memory, so many workers are asked
-LONG_SECONDS = 1.0  # such a task keeps a device busy by itself, so it leaves a slot for brief ones
+LONG_SECONDS = 0.3  # such a task keeps a device busy by itself, so it leaves a slot for brief ones
 NEGLIGIBLE = 1 / 8  # of a worker's backlog: a task that may run beside anything
 NEARLY_DONE = 0.1  # seconds: beside a longer task, a round trip is nothing
 IMPOSSIBLE = 100  # times the task's seconds, on a worker that has no room for it
@@ -136,31 +134,12 @@ class Placer:
 
     def _harm(self, offer: Offer, booking: Booking) -> float:
         """The seconds that later tasks lose, if the job's factorisations are made here."""
-        seat, harm = booking.seat, 0.0
-        need = offer.needs[-1]
-        if booking.nbytes * (1 + BUILDING) > seat.room:
-            largest = max(
-                offer.cached.largest(need.key[0], need.stems),
-                booking.nbytes / need.stems.bit_count(),
-            )
-            pushed_out = max(booking.nbytes + BUILDING * largest - seat.room, 0)
-            harm = booking.predicted * pushed_out / booking.nbytes
-            if largest * (1 + BUILDING) > seat.pool.budget:
-                harm += IMPOSSIBLE * booking.predicted
-        if need.own and not seat.kept.get(need.key, NOTHING).stems & need.stems >> 1:
-            if offer.scattering is None:
-                offer.scattering = self._scattering(offer)
-            harm += offer.scattering
-        return harm
-
-    def _scattering(self, offer: Offer) -> float:
-        """The next sweeps of the row above must be split, or make the earlier matrices again."""
-        need, task, top = offer.needs[-1], offer.job.task, offer.cached.subalgebra.top
-        first = (need.stems & -need.stems).bit_length() - 1
-        earlier = stems_between(max(first - top, 0), first)
-        for kept in self._roster.holders.get(need.key, {}).values():
-            if kept.stems & earlier:
-                expanding, reducing, _ = offer.cached.building(task.s, earlier, ALL)
-                detour = detour_seconds(self._survey, task, 2) / self._survey.fastest
-                return min(expanding + reducing, detour * (1 + top / (task.stop - task.start)))
-        return 0.0
+        seat, need = booking.seat, offer.needs[-1]
+        if booking.nbytes * (1 + BUILDING) <= seat.room:
+            return 0.0
+        largest = max(
+            offer.cached.largest(need.key[0], need.stems), booking.nbytes / need.stems.bit_count()
+        )
+        pushed_out = max(booking.nbytes + BUILDING * largest - seat.room, 0)
+        cannot_build = largest * (1 + BUILDING) > seat.pool.budget
+        return booking.predicted * (pushed_out / booking.nbytes + IMPOSSIBLE * cannot_build)

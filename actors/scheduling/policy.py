@@ -26,6 +26,7 @@ from actors.scheduling.windows import Opener
 OWN_JOBS, OTHER_JOBS = 4, 24
 STRAGGLER_FACTOR, STRAGGLER_SECONDS = 3, 5.0  # past its due time, in estimates and in seconds
 PATROL_SECONDS = 2.0
+SOLVING = frozenset((Kind.SOLVE, Kind.SWEEP))
 
 _ORDER = attrgetter("order")
 
@@ -39,7 +40,7 @@ class LongestChain(Policy):
         self.roster = self.survey.roster
         self._opener, self._sharing = Opener(self.survey), Sharing(self.survey)
         self._placer, self._shortcuts = Placer(self.survey), Shortcuts(self.survey)
-        self._fresh: dict[Job, None] = {}  # not yet priced
+        self._fresh: dict[Job, None] = {}  # not yet priced, or held back
         self._waiting: dict[Offer, Booking | None] = {}
         self._woken: dict[Seat, None] = {}  # that have joined or answered since the last round
         self._next_patrol = 0.0
@@ -73,14 +74,13 @@ class LongestChain(Policy):
     def committed(self, sweep: Sweep) -> None:
         self.survey.note_commit(sweep)
         self._opener.note_commit(sweep.s)
-        row, cached = self.board.dag.rows[sweep.s], self.roster.cached
+        row, survey, roster = self.board.dag.rows[sweep.s], self.survey, self.roster
         if row.frontier == row.stop:
-            for name in cached:
-                self.roster.release((sweep.s - 1, name), None)
-        elif self.roster.held[sweep.s - 1]:
-            subalgebra = cached[sweep.span.subalgebra].subalgebra
-            spent = row.frontier - row.first + 1 - subalgebra.top
-            self.roster.release((sweep.s - 1, subalgebra.name), spent)
+            for name in roster.cached:
+                roster.release((sweep.s - 1, name))
+        # While room abounds this can wait for a later commit.
+        elif roster.held[sweep.s - 1] and (survey.is_crowded() or not survey.has_plenty()):
+            roster.note_swept((sweep.s - 1, sweep.span.subalgebra), row.frontier - row.first)
 
     def discarded(self) -> None:
         self.survey.forget()
@@ -116,21 +116,25 @@ class LongestChain(Policy):
             self._patrol()
 
     def _priced(self) -> list[Offer]:
-        """The new jobs, less those that a shortcut starts at once."""
+        """The new jobs, less those that are held back and those that a shortcut starts."""
         offers, plenty, ready = [], self.survey.has_plenty(), self.board.ready
-        for job in self._fresh:
+        fresh, self._fresh = self._fresh, {}
+        for job in fresh:
             is_plain = plenty and not job.setbacks.avoid and ready.get(job.task) is job
-            if is_plain and (shortcut := self._shortcuts.find(job.task)):
+            if job.task.kind in SOLVING and self._opener.would_overtake(job.task):
+                self._fresh[job] = None
+            elif is_plain and (shortcut := self._shortcuts.find(job.task)):
                 self._start(job, *shortcut)
             else:
                 offers.append(self._offer(job))
-        self._fresh.clear()
         return offers
 
     def _offer(self, job: Job) -> Offer:
         survey, task = self.survey, job.task
         urgency = survey.outlook.urgency(task.s, task.start - task.s - self.board.plan.bottom)
-        return Offer(job, survey.prices, self.roster.masks, urgency, next(self._numbers))
+        # Only a row that ends gives memory back, so once that is short the lowest goes first.
+        row = task.s if survey.is_crowded() else len(self.board.dag.rows)
+        return Offer(job, survey.prices, self.roster.masks, (row, -urgency, next(self._numbers)))
 
     def _place(self, offers: list[Offer]) -> None:
         offers.sort(key=_ORDER)
@@ -204,6 +208,9 @@ class LongestChain(Policy):
     def _start(self, job: Job, booking: Booking, needs: list[Need]) -> None:
         seat, now = booking.seat, self.board.now
         booking.started = now
+        tables = self.survey.prices.action_tables(job.task) if job.sweep else 0.0
+        if tables > seat.action_seconds:
+            seat.add_action_tables(booking, tables)
         attempt = self.board.start(job, seat.worker).id
         seat.due = now + booking.seconds + (seat.backlog(now) if seat.bookings else 0)
         seat.bookings[attempt] = booking

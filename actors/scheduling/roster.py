@@ -3,7 +3,7 @@
 from bisect import bisect
 
 from actors.core.board import Board
-from actors.planning.holdings import ALL, Key, Need
+from actors.planning.holdings import ALL, Key, Need, stems_between
 from actors.planning.prices import CachedPrices, Prices
 from actors.scheduling.seats import Kept, Pool, Seat
 
@@ -29,7 +29,7 @@ class Roster:
         if not seat.pool.seats:
             del self.pools[seat.worker.device, seat.worker.memory]
         for key, kept in seat.kept.items():
-            self._count(seat, key, kept, 0)
+            self._count(seat, key, kept, -kept.nbytes)
             del self.holders[key][seat]
         return seat
 
@@ -52,32 +52,37 @@ class Roster:
                 kept.tabulated = need.tabulated
             if not need.lasting:
                 continue
-            if new & self._sizeable[key[1]][key[0]]:
+            kept.stems |= new
+            if new := new & self._sizeable[key[1]][key[0]]:
                 kept.unmasked = kept.unmasked & ~new | new & ~need.masks
-                self._count(seat, key, kept, kept.stems | new)
+                kept.kernels |= new
+                self._count(seat, key, kept, self._bytes_of(key, kept, new))
                 building = self.cached[key[1]].passing(key[0], new, need.masks)
-                if seat.room < building:
+                if seat.room + seat.pool.spill < building:
                     self._make_room(seat, building)
-            else:
-                kept.stems |= new
 
-    def release(self, key: Key, stop: int | None) -> None:
-        """Workers drop the factorisations below a stem, or with None the whole row."""
-        if key not in self.holders:
-            return
-        sizeable = self._sizeable[key[1]][key[0]]  # nobody will ask for the rest
-        spent = sizeable if stop is None else sizeable & (1 << max(stop, 0)) - 1
-        for seat, kept in self.holders[key].items():
-            if kept.nbytes:
-                self._count(seat, key, kept, kept.stems & ~spent)
-        if stop is None:
-            for seat in self.holders.pop(key):
-                del seat.kept[key]
+    def release(self, key: Key) -> None:
+        """The row above is finished, so workers drop this one."""
+        for seat, kept in self.holders.pop(key, {}).items():
+            self._count(seat, key, kept, -kept.nbytes)
+            del seat.kept[key]
+
+    def note_swept(self, key: Key, stop: int) -> None:
+        """The row above is finished below this stem: the kernels go, and the spent inverses too."""
+        s, cached = key[0], self.cached[key[1]]
+        swept = stems_between(0, stop)
+        spent = stems_between(0, stop + 1) >> cached.subalgebra.top & self._sizeable[key[1]][s]
+        for seat, kept in self.holders.get(key, {}).items():
+            if stems := kept.stems & spent:
+                self._drop(seat, key, kept, stems)
+            if stems := kept.kernels & swept:
+                kept.kernels ^= stems
+                self._count(seat, key, kept, -cached.kernel_bytes_of(s, stems, ~kept.unmasked))
 
     def forget(self) -> None:
         self.masks.clear()
         for key in list(self.holders):
-            self.release(key, None)
+            self.release(key)
 
     def resize(self, prices: Prices) -> None:
         """To be called when the prices change, or a new pool comes."""
@@ -92,22 +97,26 @@ class Roster:
             seat.room = seat.capacity
             for key, kept in seat.kept.items():
                 kept.nbytes = 0.0
-                self._count(seat, key, kept, kept.stems)
+                self._count(seat, key, kept, self._bytes_of(key, kept, kept.stems))
 
     def _make_room(self, seat: Seat, nbytes: float) -> None:
         """As a worker does: the highest row first, from its lowest stem."""
         for key, kept in sorted(seat.kept.items(), key=lambda item: -item[0][0]):
-            while kept.stems and seat.room < nbytes:
-                lowest = kept.stems & -kept.stems
-                self._count(seat, key, kept, kept.stems ^ lowest)
+            while kept.stems and seat.room + seat.pool.spill < nbytes:
+                self._drop(seat, key, kept, kept.stems & -kept.stems)
 
-    def _count(self, seat: Seat, key: Key, kept: Kept, stems: int) -> None:
-        """It now holds these stems. The sweeps of the row above have dropped the early kernels."""
-        (s, name), rows = key, self._board.dag.rows
-        swept = rows[s + 1].frontier - rows[s + 1].first if s + 1 < len(rows) else 0
-        sizeable = stems & self._sizeable[name][s]
-        nbytes = self.cached[name].bytes_of(s, sizeable, ~kept.unmasked, ALL << swept)
-        more, kept.stems, kept.nbytes = nbytes - kept.nbytes, stems, nbytes
-        seat.room -= more
-        self.held[s] += more
-        self.nbytes += more
+    def _drop(self, seat: Seat, key: Key, kept: Kept, stems: int) -> None:
+        self._count(seat, key, kept, -self._bytes_of(key, kept, stems))
+        kept.stems ^= stems
+        kept.kernels &= ~stems
+
+    def _bytes_of(self, key: Key, kept: Kept, stems: int) -> float:
+        s, name = key
+        stems &= self._sizeable[name][s]
+        return self.cached[name].bytes_of(s, stems, ~kept.unmasked, kept.kernels)
+
+    def _count(self, seat: Seat, key: Key, kept: Kept, nbytes: float) -> None:
+        kept.nbytes += nbytes
+        seat.room -= nbytes
+        self.held[key[0]] += nbytes
+        self.nbytes += nbytes

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 MEMORY = 0.9  # the weight that all earlier tasks keep, when one more has been timed
 TRUST_SECONDS = 0.02  # a prior counts for as much as tasks of this length
+SLIGHT_SETUP = 0.25  # of a task: with more, its time says little of the device
 WORST_SURPRISE = 4  # one task may have been compiling, or have straggled
 
 Sort = tuple[Kind, bool]  # and whether elimination takes most of its time
@@ -38,8 +39,9 @@ class Pace(Struct, gc=False):
 class Pool:
     """The workers with one device and one budget."""
 
-    def __init__(self, budget: float, prior: float) -> None:
+    def __init__(self, budget: float, spill: float, prior: float) -> None:
         self.budget = budget
+        self.spill = spill  # what a card's host is taken to keep of the inverses that it evicts
         self.seats: dict[Seat, None] = {}
         self.idle: dict[Seat, None] = {}  # longest idle first
         self.start_afresh(prior)
@@ -56,6 +58,7 @@ class Kept(Struct, gc=False):
     stems: int = 0
     tabulated: int = 0
     unmasked: int = 0  # the stems that were made without a mask
+    kernels: int = 0  # and those that no sweep has reached
     nbytes: float = 0.0
 
 
@@ -80,7 +83,15 @@ class Seat:
         self.bookings: dict[int, Booking] = {}  # by attempt
         self.queue: dict[Offer, float] = {}  # what waits for it, and the seconds of each
         self.due = 0.0  # when its bookings should all be done
+        self.action_seconds = 0.0  # that it has spent on its action tables
         self.start_afresh()
+
+    def add_action_tables(self, booking: Booking, seconds: float) -> None:
+        """No placement is charged for them, since every worker that is used will need them."""
+        more, self.action_seconds = seconds - self.action_seconds, seconds
+        if more > SLIGHT_SETUP * booking.seconds:
+            booking.sort = None
+        booking.seconds += more
 
     def start_afresh(self) -> None:
         self.by_sort: dict[Sort, Pace] = {}

@@ -17,14 +17,6 @@ LIKELIEST = 2  # of the workers with the most matrices, so many are priced for a
 DETOUR = 3  # a stage waits for its workers about so many times as long as for its messages
 
 
-def detour_seconds(survey: Survey, window: Task, holders: int) -> float:
-    """What a split sweep loses: each level's residual goes up, and down again to each holder."""
-    prices = survey.prices
-    messages = 2 * DETOUR * (prices.step_seconds * survey.fastest + MESSAGE_SECONDS)
-    traffic = (1 + holders) * prices.residual(window) / LINK_BYTES_PER_SECOND
-    return prices.levels(window) * (messages + traffic)
-
-
 class Sharing:
     def __init__(self, survey: Survey) -> None:
         self._survey, self._roster = survey, survey.roster
@@ -79,7 +71,7 @@ class Sharing:
         if max(saved, GAIN * whole) * fastest < 8 * DETOUR * MESSAGE_SECONDS:
             return False
         window = Task(Kind.SWEEP, s, sweep.start, sweep.stop, name)
-        detour = detour_seconds(survey, window, holders)
+        detour = self._detour_seconds(window, holders)
         if saved * fastest > detour:
             return True
         if outlook.chains[s][start - 1] < CRITICAL * outlook.remaining / survey.speed:
@@ -87,6 +79,13 @@ class Sharing:
         alone = sum(prices.contraction(s, sweep.start, sweep.stop)) * fastest
         gain = prices.levels(window) * (alone - self.best_parts(sweep)[0])
         return gain > detour + GAIN * whole * fastest
+
+    def _detour_seconds(self, window: Task, holders: int) -> float:
+        """What a split sweep loses: each level's residual goes up, and down to each holder."""
+        prices = self._survey.prices
+        messages = 2 * DETOUR * (prices.step_seconds * self._survey.fastest + MESSAGE_SECONDS)
+        traffic = (1 + holders) * prices.residual(window) / LINK_BYTES_PER_SECOND
+        return prices.levels(window) * (messages + traffic)
 
     def _saved_by_routing(self, s: int, name: str, start: int, stop: int) -> tuple[float, int]:
         """The seconds for which the best single worker would rebuild, and how many have a part."""

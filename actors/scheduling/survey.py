@@ -4,6 +4,7 @@ import msgspec
 
 from actors.core.board import Board
 from actors.core.state import Sweep, Worker
+from actors.planning.device import SPILL_SHARE
 from actors.planning.model import THREAD_SCALING, DeviceKind, kind_of, models_from_json, threads_of
 from actors.planning.prices import Prices
 from actors.planning.work import Work
@@ -13,6 +14,7 @@ from actors.scheduling.seats import TRUST_SECONDS, Pool, Seat
 
 ATTEMPTS_PER_LOOK = 32
 PLENTY = 32  # idle workers of the fastest kind
+CROWDED = 0.2  # of the fleet's memory, in factorisations
 SURPRISE = 1.25  # a factor in the generators found that calls for new prices
 FEWEST_GENERATORS = 200  # from which a surprise is believed
 SETTLING_SHARE = 0.05  # of the work that is left: how much must be seen before a pace is believed
@@ -50,7 +52,8 @@ class Survey:
             self._last_commit = self.board.now
         if (key := (worker.device, worker.memory)) not in roster.pools:
             budget = self.prices.room_in(worker.memory or float("inf"))
-            roster.pools[key] = Pool(budget, self._prior(worker.device))
+            spill = SPILL_SHARE * (worker.memory or 0) if kind == "cuda" else 0
+            roster.pools[key] = Pool(budget, spill, self._prior(worker.device))
             roster.resize(self.prices)
         pool = roster.pools[key]
         seat = roster.seats[worker.name] = Seat(worker, pool)
@@ -94,6 +97,9 @@ class Survey:
     def has_plenty(self) -> bool:
         return len(self.best.idle) >= PLENTY
 
+    def is_crowded(self) -> bool:
+        return self.roster.nbytes > CROWDED * self.memory
+
     def forecast(self) -> float | None:
         """The lower bound on what is left, times how far the run has kept from that bound."""
         if not (self.roster.seats and self._ideal):
@@ -109,7 +115,8 @@ class Survey:
         assert self._kind
         ranks = [row.ranks for row in self.board.dag.rows]
         work = Work.of(msgspec.structs.replace(self.board.plan, ranks=ranks), self._kind)
-        self.prices = Prices(work, self._models[self._kind].seconds)
+        model = self._models[self._kind]
+        self.prices = Prices(work, model.seconds, model.overheads)
         self.outlook = Outlook(self.prices, self.board.dag)
         self.roster.resize(self.prices)
         self._found = self._expected = 0.0

@@ -2,13 +2,14 @@
 
 from actors.core import sweeps
 from actors.core.dag import Opening
-from actors.core.tasks import Task
+from actors.core.tasks import Kind, Task
 from actors.scheduling.offers import MESSAGE_SECONDS
 from actors.scheduling.survey import Survey
 
 RELAY_GAIN = 16  # a window is relayed if that can save so many times what its two more tasks cost
-FILL = 0.3  # of the fleet's memory: what the factorisations of a row and those below it may take
+FILL = 0.4  # of the fleet's memory: what the factorisations of a row and those below it may take
 LEADING = 2  # so many of the lowest unfinished rows run whatever they take
+BEFORE_CYCLES, TAKING_CYCLES = (Kind.MASK, Kind.IMAGE), (Kind.LEAD, Kind.SWEEP)
 
 
 class Opener:
@@ -52,6 +53,16 @@ class Opener:
 
     def reconsider(self) -> None:
         self._dag.changed.update(dict.fromkeys(self._dag.openings))
+
+    def would_overtake(self, task: Task) -> bool:
+        """Its solves would drop kernels that an earlier window of its row has yet to use."""
+        for start in range(self._dag.rows[task.s].frontier, task.start):
+            if (sweep := self._board.sweeps.get((task.s, start))) and sweep.relayed:
+                for job in sweep.jobs.values():
+                    kind = job.task.kind
+                    if kind in BEFORE_CYCLES or (kind in TAKING_CYCLES and not job.attempts):
+                        return True
+        return False
 
     def _wake(self, s: int) -> None:
         if s in self._lagging:

@@ -9,21 +9,23 @@ from typing import Any
 
 from actors.core import commands, events
 from actors.core.machine import Core
-from actors.core.plan import Settings
+from actors.core.plan import CHECK_FIRST, CHECK_FRACTION, Settings
 from actors.core.state import RELAYS
-from actors.core.tasks import Kind, Task
+from actors.core.tasks import Kind
 from actors.planning.bounds import bounds_of
 from actors.planning.device import Device
 from actors.planning.fleet import Cards, Fleet
 from actors.planning.holdings import Key
 from actors.planning.model import models_json, threads_of
 from actors.simulation.clock import Action, Clock, Shared
+from actors.simulation.duties import DUTIES, duty_seconds
 from actors.simulation.world import Weather, World
 from steenrod.errors import SteenrodError
 
 TICKS = 1000  # in a run that meets the lower bound
 DOWNTIME = 0.05  # of the lower bound, before a failed worker is back
 STRAGGLER_SLOWDOWN = 20
+DIGEST = "right"  # no simulated worker is ever wrong
 HOST_THREADS = 8  # beside a card
 
 
@@ -53,6 +55,7 @@ class _Worker:
     time: Shared
     device: Device
     alive: bool = True
+    has_loaded: bool = False  # its compiled code
     building: dict[int, _Building] = field(default_factory=dict)  # by attempt
     told: dict[int, int] = field(default_factory=dict)  # by row: the stem that it has reached
 
@@ -67,12 +70,19 @@ class Simulation:
     def __init__(self, world: World, fleet: Fleet, policy: str, weather: Weather) -> None:
         self._world, self._fleet, self._weather = world, fleet, weather
         self._prices, self._random = world.prices, random.Random(weather.seed)
-        self._clock = Clock()
+        self._clock, self._on_cards = Clock(), world.model.kind == "cuda"
         self._downlink, self._uplink = Shared(self._clock), Shared(self._clock)
         self._workers: dict[str, _Worker] = {}
         self._masks: defaultdict[Key, int] = defaultdict(int)
         self._bounds, self._tally = bounds_of(world.prices, fleet), _Tally()
-        settings = Settings(policy, lease_seconds=math.inf, cost_models=models_json(world.model))
+        settings = Settings(
+            policy,
+            models_json(world.model),
+            lease_seconds=math.inf,
+            known_digest=DIGEST,
+            check_first=CHECK_FIRST,
+            check_fraction=CHECK_FRACTION,
+        )
         self._started = events.Started(0.0, world.plan, settings)
         self.core = Core(self._started)
 
@@ -129,12 +139,10 @@ class Simulation:
 
     def _join(self, name: str, cards: Cards) -> None:
         memory, model = cards.memory_bytes, self._world.model
-        host_memory = cards.host_bytes if model.kind == "cuda" else 0
+        host_memory = cards.host_bytes if self._on_cards else 0
         device = Device(self._prices, memory, cards.slots, host_memory)
         self._workers[name] = _Worker(name, cards, Shared(self._clock, cards.slots), device)
-        threads = (
-            max(threads_of(model.device), cards.slots) if model.kind == "cpu" else HOST_THREADS
-        )
+        threads = HOST_THREADS if self._on_cards else max(threads_of(model.device), cards.slots)
         abilities = f"{cards.name} (as {model.device})", RELAYS, cards.slots, memory, threads
         self._tell(events.Joined(self._clock.now, name, *abilities))
 
@@ -156,11 +164,22 @@ class Simulation:
     # The life of an attempt.
 
     def _send(self, worker: _Worker, assign: commands.Assign) -> None:
-        task, tally, prices = assign.task, self._tally, self._prices
+        task, tally = assign.task, self._tally
         attempt = self.core.board.attempts.get(assign.attempt)
         tally.tasks[task.kind.value] += 1
         tally.reruns += bool(attempt and len(attempt.job.attempts) > 1)
         self._release(worker)
+        run = self._duty(worker, assign) if task.kind in DUTIES else self._work(worker, assign)
+        self._carry(self._downlink, worker.device.receive(task), run)
+
+    def _duty(self, worker: _Worker, assign: commands.Assign) -> Action:
+        """Beside a card, the host does it."""
+        seconds = self._taken(worker, duty_seconds(self._prices, assign.task))
+        use = self._clock.after if self._on_cards else worker.time.use
+        return partial(use, seconds, partial(self._reply, worker, assign, seconds))
+
+    def _work(self, worker: _Worker, assign: commands.Assign) -> Action:
+        task, tally, prices, cards = assign.task, self._tally, self._prices, worker.cards
         needs, held = prices.needs(task, self._masks), worker.device.held
         earlier = [
             building
@@ -174,7 +193,11 @@ class Simulation:
         }
         worker.building[assign.attempt] = _Building(locked)
         overflows = held.overflows
-        nbytes, seconds = worker.device.receive(task), self._seconds(task, worker)
+        sweeping, reducing, hosting = work = worker.device.run(task, self._masks)
+        tally.work_done += work.total
+        seconds = self._taken(
+            worker, sweeping / cards.sweep_speed + reducing / cards.reduce_speed + hosting
+        )
         too_large = prices.working_bytes(task) > held.budget
         tally.oversized += too_large or held.overflows > overflows
         if task.kind is Kind.IMAGE:
@@ -183,36 +206,39 @@ class Simulation:
         run = _after_all(1 + len(earlier), partial(worker.time.use, seconds, reply))
         for building in earlier:
             building.waiting.append(run)
-        self._carry(self._downlink, nbytes, run)
+        return run
 
     def _release(self, worker: _Worker) -> None:
         """Each task tells its worker how far the rows above its own have come."""
         rows, held = self.core.board.dag.rows, worker.device.held
-        for s in {s + 1 for (s, _), stems in held.factored.items() if stems and s + 1 < len(rows)}:
+        for s in {s + 1 for s in held.rows() if s + 1 < len(rows)}:
             if worker.told.get(s) != (stem := rows[s].frontier - rows[s].first):
                 worker.told[s] = stem
                 worker.device.release(s, stem)
 
-    def _seconds(self, task: Task, worker: _Worker) -> float:
-        weather, cards = self._weather, worker.cards
-        sweeping, reducing, copying = worker.device.run(task, self._masks)
-        self._tally.work_done += sweeping + reducing + copying
-        seconds = sweeping / cards.sweep_speed + reducing / cards.reduce_speed + copying
+    def _taken(self, worker: _Worker, seconds: float) -> float:
+        """By a task that should take so long."""
+        weather, overheads = self._weather, self._prices.overheads
+        seconds += 0 if worker.has_loaded else overheads.loading
+        seconds += overheads.coordination if worker.cards.share_with_coordinator else 0
+        worker.has_loaded = True
         seconds *= self._random.lognormvariate(-(weather.noise**2) / 2, weather.noise)
         return seconds * (STRAGGLER_SLOWDOWN if self._random.random() < weather.stragglers else 1)
 
     def _reply(self, worker: _Worker, assign: commands.Assign, seconds: float) -> None:
-        for run in worker.building.pop(assign.attempt).waiting:
-            run()
+        if building := worker.building.pop(assign.attempt, None):
+            for run in building.waiting:
+                run()
         if worker.alive:
-            self._tally.busy[worker.cards.name] += seconds
+            if not (self._on_cards and assign.task.kind in DUTIES):
+                self._tally.busy[worker.cards.name] += seconds
             nbytes = self._prices.bytes_of_result(assign.task)
             self._carry(self._uplink, nbytes, partial(self._arrive, worker, assign, seconds))
 
     def _arrive(self, worker: _Worker, assign: commands.Assign, seconds: float) -> None:
         if worker.alive:
             answer = seconds, self._world.ranks_of(assign.task), self._world.levels_of(assign.task)
-            self._tell(events.Done(self._clock.now, worker.name, assign.attempt, *answer))
+            self._tell(events.Done(self._clock.now, worker.name, assign.attempt, *answer, DIGEST))
 
     def _carry(self, link: Shared, nbytes: float, then: Action) -> None:
         network = self._fleet.network

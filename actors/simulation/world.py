@@ -46,10 +46,13 @@ class World:
         totals = np.floor(np.cumsum(expected * strays, axis=1) + 0.5)
         drawn = np.diff(totals, axis=1, prepend=0)
         self.ranks: list[list[int]] = drawn.astype(int).tolist()
-        self.prices = Prices(Work.of(self.plan, self.model.kind, drawn), self.model.seconds)
+        work = Work.of(self.plan, self.model.kind, drawn)
+        self.prices = Prices(work, self.model.seconds, self.model.overheads)
 
     def ranks_of(self, task: Task) -> tuple[int, ...]:
         """As its result reports them."""
+        if task.kind in (Kind.CHECK, Kind.CALIBRATE):
+            return ()
         ranks, origin = self.ranks[task.s], self.plan.bottom + task.s
         degrees = task.degrees if task.kind is Kind.IMAGE else range(task.start, task.stop)
         return tuple(ranks[t - origin] for t in degrees)

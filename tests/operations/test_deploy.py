@@ -95,7 +95,7 @@ def test_the_units_report_ready_drain_and_finish(deploy, small_save, tmp_path):
 def test_metrics_report_the_status_and_keep_names_as_text():
     name = 'a"b\n\\c'
     simulation = Simulation(world(30), Fleet((Cards(name, "1G"),), "cpu"), "first-come", Weather())
-    tasks = simulation.run()["tasks"]
+    tasks = simulation.run()["tasks"] - 1  # the calibration
     server = serve_metrics("127.0.0.1", 0, lambda: snapshot(simulation.core))
     try:
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))

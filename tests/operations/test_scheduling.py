@@ -10,11 +10,13 @@ import pytest
 from msgspec.structs import replace
 
 from actors.core.commands import Abandon, Assign, Outcome
+from actors.core.plan import CHECK_FIRST
 from actors.core.tasks import Kind
 from actors.journal import read_journal
 from actors.planning.estimate import Problem, problem_of
 from actors.planning.fleet import Cards, Fleet, Network
-from actors.planning.model import builtin_model, models_json
+from actors.planning.holdings import Holdings
+from actors.planning.model import Overheads, builtin_model, models_json
 from actors.plans import plan_for
 from actors.replay import Replay
 from actors.scheduling import windows
@@ -22,6 +24,7 @@ from actors.scheduling.policy import LongestChain
 from actors.scheduling.sharing import Sharing
 from actors.simulation import simulator
 from actors.simulation.clock import Clock, Shared
+from actors.simulation.duties import DUTIES
 from actors.simulation.simulator import Simulation
 from actors.simulation.world import Weather, World
 from actors.testing.cluster import FakeCluster
@@ -29,6 +32,7 @@ from actors.testing.faults import Faults
 from actors.testing.schedules import BOX, expect_right_ending, one_machine_digest
 from steenrod.algebra.monomials import GENERATOR_DEGREE, GENERATOR_SLOT
 from steenrod.algebra.profile import Profile
+from steenrod.checks.composite import COORDINATES
 from steenrod.grading import Box
 from steenrod.modules.lookup import load_module
 from steenrod.resolution.rule import RULES, first_valid
@@ -45,7 +49,7 @@ def world(stem=80):
     problem = problem_of(load_module("S_2"), Box.checked(stem, 10), "cpu", None, None)
     seconds = dict.fromkeys(problem.model.seconds, 0.0)
     seconds |= {"windows": 0.01, "state": 1e-5, "ideal_state": 1e-5, "tabulate": 1e-5}
-    model = msgspec.structs.replace(problem.model, seconds=seconds)
+    model = msgspec.structs.replace(problem.model, seconds=seconds, overheads=Overheads())
     return World(Problem(problem.plan, problem.known, model))
 
 
@@ -61,8 +65,10 @@ class Watched(Simulation):
 
     def _send(self, worker, assign):
         board = self.core.board
-        self.assigned.append((board.now, assign))
+        if assign.task.kind not in DUTIES:
+            self.assigned.append((board.now, assign))
         running = [attempt.job.task for attempt in board.workers[worker.name].attempts.values()]
+        running = [task for task in running if task.kind not in DUTIES]
         if len(running) > 1:
             self.most_at_once = max(self.most_at_once, len(running))
             self.fullest = max(self.fullest, sum(map(self._prices.working_bytes, running)))
@@ -121,7 +127,7 @@ def test_it_beats_first_come_and_not_the_lower_bound():
     ours, theirs = Watched(fleet), Watched(fleet, policy="first-come")
     assert ours.result["lower_bound"] < ours.makespan < 0.7 * theirs.makespan
     windows = {(assign.task.s, assign.task.start) for _, assign in ours.assigned}
-    assert len(windows) > theirs.result["tasks"]  # they were cut
+    assert len(windows) > len(theirs.assigned)  # they were cut
 
 
 def test_slow_cards_are_found_out_and_kept_off_the_critical_path():
@@ -154,6 +160,53 @@ def test_a_fleet_with_workers_to_spare_is_no_slower():
     assert (
         Watched(Cards("fast", "64G", 80)).makespan < 1.1 * Watched(Cards("fast", "64G", 8)).makespan
     )
+
+
+def test_no_window_drops_the_kernels_of_an_earlier_one(monkeypatch):
+    def repeated():
+        plan, model = world().plan, world().model
+        dear = replace(model, seconds=model.seconds | {"eliminate": 1e-5})
+        Watched(Cards("fast", "64G", 6), truth=World(Problem(plan, plan.ranks, dear)), noise=1)
+        return sum(dropped)
+
+    dropped, missing = [], Holdings.missing
+
+    def watch(held, need):
+        dropped.append(
+            bool(need.kernels & held.factored[need.key] & ~held.kernels[need.key])
+            and need.key[1].startswith("A")
+        )
+        return missing(held, need)
+
+    monkeypatch.setattr(Holdings, "missing", watch)
+    in_turn = repeated()
+    monkeypatch.setattr(windows.Opener, "would_overtake", lambda *_: False)
+    assert in_turn < (repeated() - in_turn) / 4
+
+
+def test_a_worker_pays_for_its_start_and_its_checks():
+    def run(**overheads):
+        plan, model = world().plan, replace(world().model, overheads=Overheads(**overheads))
+        cards = Cards("only", "64G", share_with_coordinator=True)
+        return Watched(
+            cards, truth=World(Problem(plan, plan.ranks, model)), noise=0, policy="row-by-row"
+        )
+
+    plain = run()
+    tasks, entries = plain.result["tasks"], world().prices.work.action_entries[-1]
+    assert plain.result["tasks_by_kind"]["check"] >= CHECK_FIRST
+    assert run(loading=3, calibration=2).makespan == pytest.approx(plain.makespan + 5)
+    assert run(action_entry=1e-3).makespan == pytest.approx(plain.makespan + 1e-3 * entries)
+    assert run(coordination=1).makespan == pytest.approx(plain.makespan + tasks)
+    assert run(coordinate=1).makespan > plain.makespan + COORDINATES
+
+
+def test_a_card_is_not_busy_with_the_checks_that_its_host_makes():
+    problem = problem_of(load_module("S_2"), Box.checked(60), "cuda", None, None)
+    model = replace(problem.model, overheads=Overheads(coordinate=1))
+    truth = World(Problem(problem.plan, problem.known, model))
+    run = Watched(Cards("card", "64G", slots=2), truth=truth, noise=0)
+    assert run.result["busy"]["card"] * run.makespan == pytest.approx(run.result["work_done"])
 
 
 def test_stragglers_are_run_again():

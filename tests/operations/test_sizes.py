@@ -111,6 +111,9 @@ def test_the_lower_bound_s_chain_follows_the_dag():
     costs = prices.by_bidegree()
     seconds = costs.sweeping + costs.reducing + costs.window
     seconds += costs.sweep * np.minimum(prices.work.sizes.ranks[:, :61], 1)
+    for s in range(1, box.max_s + 1):  # the matrix below that lies beyond the box
+        cached = prices.cached[subalgebra_at(SPHERE, s, 60 + s).name]
+        seconds[s, 60] += sum(cached.building(s - 1, 1 << 61, masks=0)[:2])
 
     @cache
     def finish(s, n):
