@@ -6,9 +6,9 @@ import numpy as np
 
 from actors.core.plan import UNKNOWN
 from actors.core.tasks import Kind, Task
+from actors.planning.device import Device, Seconds
 from actors.planning.fleet import Fleet
-from actors.planning.holdings import Holdings
-from actors.planning.prices import Prices, Seconds
+from actors.planning.prices import Prices
 
 
 class Bounds(NamedTuple):
@@ -31,28 +31,30 @@ def unfinished_windows(prices: Prices) -> list[Task]:
     return tasks
 
 
-def total_work(prices: Prices, budget: float = float("inf")) -> Seconds:
-    """One device, row by row. A small budget makes it build some things more than once."""
-    held, sweeping, reducing = Holdings(budget), 0.0, 0.0
-    for task in unfinished_windows(prices):
-        seconds = prices.seconds(task, held)
-        prices.hold(task, held)
-        sweeping, reducing = sweeping + seconds.sweeping, reducing + seconds.reducing
-    return Seconds(sweeping, reducing)
+def total_work(prices: Prices, memory: float = float("inf"), host_memory: float = 0) -> Seconds:
+    """One device, row by row. With little memory it copies some things, or builds them again."""
+    device = Device(prices, memory, host_memory=host_memory)
+    by_window = [device.run(task) for task in unfinished_windows(prices)]
+    return Seconds(*map(sum, zip(Seconds(0.0, 0.0), *by_window, strict=True)))
 
 
 def longest_chain(prices: Prices, sweep_speed: float, reduce_speed: float, sharing: float) -> float:
-    """Every window is one degree long and finds all it needs, and transfers are free.
+    """Every window is one degree long and finds all that others make, and transfers are free.
 
-    Its contractions are shared at the speed `sharing`, and the rest runs at the other two.
+    Its contractions are shared at the speed `sharing`, and the rest runs at the other two. The last
+    of a row also makes the matrix of the row below that lies beyond the box, without a mask.
     """
     plan = prices.work.plan
     sweeping, reducing, divisible, window, sweep = prices.by_bidegree()
     window = window + sweep * np.minimum(prices.work.sizes.ranks[:, : sweep.shape[1]], 1)
     seconds = (sweeping - divisible + window) / sweep_speed + reducing / reduce_speed
     seconds += divisible / sharing
+    for s, spans in enumerate(plan.spans[1:], 1):
+        cached = prices.cached[spans[-1].subalgebra]
+        expanding, eliminating, _ = cached.building(s - 1, 1 << prices.stems, 0)
+        seconds[s, -1] += expanding / sweep_speed + eliminating / reduce_speed
     seconds[np.array(plan.ranks) != UNKNOWN] = 0
-    reached = np.zeros(seconds.shape[1])  # when the row below is finished through each stem
+    reached = np.array(prices.action_seconds)  # when the row below is finished through each stem
     for s, spans in enumerate(plan.spans):
         for span in spans:
             start, stop = span.start - plan.bottom - s, span.stop - plan.bottom - s
@@ -68,7 +70,7 @@ def bounds_of(prices: Prices, fleet: Fleet) -> Bounds:
     speed = sum(
         cards.count
         * work.total
-        / (work.sweeping / cards.sweep_speed + work.reducing / cards.reduce_speed)
+        / (work.sweeping / cards.sweep_speed + work.reducing / cards.reduce_speed + work.hosting)
         if work.total
         else cards.count
         for cards in fleet.workers

@@ -3,8 +3,8 @@
 from bisect import bisect
 
 from actors.core.board import Board
-from actors.planning.holdings import ALL, Key, Need
-from actors.planning.prices import BUILDING, CachedPrices, Prices
+from actors.planning.holdings import ALL, Key, Need, stems_between
+from actors.planning.prices import CachedPrices, Prices
 from actors.scheduling.seats import Kept, Pool, Seat
 
 TRIFLE = 0.01  # of the least memory: so much of the start of each row is not counted
@@ -29,7 +29,7 @@ class Roster:
         if not seat.pool.seats:
             del self.pools[seat.worker.device, seat.worker.memory]
         for key, kept in seat.kept.items():
-            self._count(seat, key, kept.stems, -1)
+            self._count(seat, key, kept, -kept.nbytes)
             del self.holders[key][seat]
         return seat
 
@@ -50,33 +50,39 @@ class Roster:
             new = need.stems & ~kept.stems
             if need.tabulated > kept.tabulated and (new or contracts):
                 kept.tabulated = need.tabulated
-            if new & self._sizeable[key[1]][key[0]]:
-                self._count(seat, key, new, +1)
-                building = BUILDING * self.cached[key[1]].largest(key[0], new)
-                if seat.room < building:
+            if not need.lasting:
+                continue
+            kept.stems |= new
+            if new := new & self._sizeable[key[1]][key[0]]:
+                kept.unmasked = kept.unmasked & ~new | new & ~need.masks
+                kept.kernels |= new
+                self._count(seat, key, kept, self._bytes_of(key, kept, new))
+                building = self.cached[key[1]].passing(key[0], new, need.masks)
+                if seat.room + seat.pool.spill < building:
                     self._make_room(seat, building)
-            if need.lasting:
-                kept.stems |= new
 
-    def release(self, key: Key, stop: int | None) -> None:
-        """Workers drop the factorisations below a stem, or with None the whole row."""
-        if key not in self.holders:
-            return
-        spent = self._sizeable[key[1]][key[0]]  # nobody will ask for the rest
-        if stop is not None:
-            spent &= (1 << stop) - 1 if stop > 0 else 0
-        for seat, kept in self.holders[key].items() if spent else ():
+    def release(self, key: Key) -> None:
+        """The row above is finished, so workers drop this one."""
+        for seat, kept in self.holders.pop(key, {}).items():
+            self._count(seat, key, kept, -kept.nbytes)
+            del seat.kept[key]
+
+    def note_swept(self, key: Key, stop: int) -> None:
+        """The row above is finished below this stem: the kernels go, and the spent inverses too."""
+        s, cached = key[0], self.cached[key[1]]
+        swept = stems_between(0, stop)
+        spent = stems_between(0, stop + 1) >> cached.subalgebra.top & self._sizeable[key[1]][s]
+        for seat, kept in self.holders.get(key, {}).items():
             if stems := kept.stems & spent:
-                kept.stems ^= stems
-                self._count(seat, key, stems, -1)
-        if stop is None:
-            for seat in self.holders.pop(key):
-                del seat.kept[key]
+                self._drop(seat, key, kept, stems)
+            if stems := kept.kernels & swept:
+                kept.kernels ^= stems
+                self._count(seat, key, kept, -cached.kernel_bytes_of(s, stems, ~kept.unmasked))
 
     def forget(self) -> None:
         self.masks.clear()
         for key in list(self.holders):
-            self.release(key, None)
+            self.release(key)
 
     def resize(self, prices: Prices) -> None:
         """To be called when the prices change, or a new pool comes."""
@@ -90,19 +96,27 @@ class Roster:
         for seat in self.seats.values():
             seat.room = seat.capacity
             for key, kept in seat.kept.items():
-                self._count(seat, key, kept.stems, +1)
+                kept.nbytes = 0.0
+                self._count(seat, key, kept, self._bytes_of(key, kept, kept.stems))
 
     def _make_room(self, seat: Seat, nbytes: float) -> None:
         """As a worker does: the highest row first, from its lowest stem."""
         for key, kept in sorted(seat.kept.items(), key=lambda item: -item[0][0]):
-            while kept.stems and seat.room < nbytes:
-                lowest = kept.stems & -kept.stems
-                kept.stems ^= lowest
-                self._count(seat, key, lowest, -1)
+            while kept.stems and seat.room + seat.pool.spill < nbytes:
+                self._drop(seat, key, kept, kept.stems & -kept.stems)
 
-    def _count(self, seat: Seat, key: Key, stems: int, sign: int) -> None:
+    def _drop(self, seat: Seat, key: Key, kept: Kept, stems: int) -> None:
+        self._count(seat, key, kept, -self._bytes_of(key, kept, stems))
+        kept.stems ^= stems
+        kept.kernels &= ~stems
+
+    def _bytes_of(self, key: Key, kept: Kept, stems: int) -> float:
         s, name = key
-        nbytes = sign * self.cached[name].bytes_of(s, stems & self._sizeable[name][s])
+        stems &= self._sizeable[name][s]
+        return self.cached[name].bytes_of(s, stems, ~kept.unmasked, kept.kernels)
+
+    def _count(self, seat: Seat, key: Key, kept: Kept, nbytes: float) -> None:
+        kept.nbytes += nbytes
         seat.room -= nbytes
-        self.held[s] += nbytes
+        self.held[key[0]] += nbytes
         self.nbytes += nbytes

@@ -9,21 +9,24 @@ from typing import Any
 
 from actors.core import commands, events
 from actors.core.machine import Core
-from actors.core.plan import Settings
+from actors.core.plan import CHECK_FIRST, CHECK_FRACTION, Settings
 from actors.core.state import RELAYS
-from actors.core.tasks import Kind, Task
+from actors.core.tasks import Kind
 from actors.planning.bounds import bounds_of
+from actors.planning.device import Device
 from actors.planning.fleet import Cards, Fleet
-from actors.planning.holdings import Holdings, Key
-from actors.planning.model import models_json
+from actors.planning.holdings import Key
+from actors.planning.model import models_json, threads_of
 from actors.simulation.clock import Action, Clock, Shared
+from actors.simulation.duties import DUTIES, duty_seconds
 from actors.simulation.world import Weather, World
 from steenrod.errors import SteenrodError
 
 TICKS = 1000  # in a run that meets the lower bound
 DOWNTIME = 0.05  # of the lower bound, before a failed worker is back
 STRAGGLER_SLOWDOWN = 20
-THREADS = 2  # one would be sent a task ahead, and a simulated device has no queue
+DIGEST = "right"  # no simulated worker is ever wrong
+HOST_THREADS = 8  # beside a card
 
 
 @dataclass
@@ -49,9 +52,10 @@ class _Building:
 class _Worker:
     name: str
     cards: Cards
-    device: Shared
-    held: Holdings
+    time: Shared
+    device: Device
     alive: bool = True
+    has_loaded: bool = False  # its compiled code
     building: dict[int, _Building] = field(default_factory=dict)  # by attempt
     told: dict[int, int] = field(default_factory=dict)  # by row: the stem that it has reached
 
@@ -66,12 +70,19 @@ class Simulation:
     def __init__(self, world: World, fleet: Fleet, policy: str, weather: Weather) -> None:
         self._world, self._fleet, self._weather = world, fleet, weather
         self._prices, self._random = world.prices, random.Random(weather.seed)
-        self._clock = Clock()
+        self._clock, self._on_cards = Clock(), world.model.kind == "cuda"
         self._downlink, self._uplink = Shared(self._clock), Shared(self._clock)
         self._workers: dict[str, _Worker] = {}
         self._masks: defaultdict[Key, int] = defaultdict(int)
         self._bounds, self._tally = bounds_of(world.prices, fleet), _Tally()
-        settings = Settings(policy, lease_seconds=math.inf, cost_models=models_json(world.model))
+        settings = Settings(
+            policy,
+            models_json(world.model),
+            lease_seconds=math.inf,
+            known_digest=DIGEST,
+            check_first=CHECK_FIRST,
+            check_fraction=CHECK_FRACTION,
+        )
         self._started = events.Started(0.0, world.plan, settings)
         self.core = Core(self._started)
 
@@ -127,12 +138,12 @@ class Simulation:
         self._clock.after(max(self._bounds.seconds, self._clock.now) / TICKS, self._tick)
 
     def _join(self, name: str, cards: Cards) -> None:
-        memory = cards.memory_bytes
-        self._workers[name] = _Worker(
-            name, cards, Shared(self._clock), Holdings(memory, cards.slots)
-        )
-        device = f"{cards.name} (as {self._world.model.device})"
-        abilities = device, RELAYS, cards.slots, memory, THREADS
+        memory, model = cards.memory_bytes, self._world.model
+        host_memory = cards.host_bytes if self._on_cards else 0
+        device = Device(self._prices, memory, cards.slots, host_memory)
+        self._workers[name] = _Worker(name, cards, Shared(self._clock, cards.slots), device)
+        threads = HOST_THREADS if self._on_cards else max(threads_of(model.device), cards.slots)
+        abilities = f"{cards.name} (as {model.device})", RELAYS, cards.slots, memory, threads
         self._tell(events.Joined(self._clock.now, name, *abilities))
 
     def _plan_a_failure(self) -> None:
@@ -153,12 +164,23 @@ class Simulation:
     # The life of an attempt.
 
     def _send(self, worker: _Worker, assign: commands.Assign) -> None:
-        task, tally, prices = assign.task, self._tally, self._prices
+        task, tally = assign.task, self._tally
         attempt = self.core.board.attempts.get(assign.attempt)
         tally.tasks[task.kind.value] += 1
         tally.reruns += bool(attempt and len(attempt.job.attempts) > 1)
         self._release(worker)
-        needs = prices.needs(task, self._masks)
+        run = self._duty(worker, assign) if task.kind in DUTIES else self._work(worker, assign)
+        self._carry(self._downlink, worker.device.receive(task), run)
+
+    def _duty(self, worker: _Worker, assign: commands.Assign) -> Action:
+        """Beside a card, the host does it."""
+        seconds = self._taken(worker, duty_seconds(self._prices, assign.task))
+        use = self._clock.after if self._on_cards else worker.time.use
+        return partial(use, seconds, partial(self._reply, worker, assign, seconds))
+
+    def _work(self, worker: _Worker, assign: commands.Assign) -> Action:
+        task, tally, prices, cards = assign.task, self._tally, self._prices, worker.cards
+        needs, held = prices.needs(task, self._masks), worker.device.held
         earlier = [
             building
             for building in worker.building.values()
@@ -167,64 +189,56 @@ class Simulation:
         locked = {
             need.key[0]: need.stems if task.kind is Kind.IMAGE else -1
             for need in needs
-            if worker.held.missing(need)
+            if held.missing(need)
         }
         worker.building[assign.attempt] = _Building(locked)
-        nbytes, seconds = prices.bytes_to_send(task, worker.held), self._seconds(task, worker)
-        overflows = worker.held.overflows
-        prices.hold(task, worker.held, self._masks)
-        too_large = prices.working_bytes(task) > worker.held.budget
-        tally.oversized += too_large or worker.held.overflows > overflows
+        overflows = held.overflows
+        sweeping, reducing, hosting = work = worker.device.run(task, self._masks)
+        tally.work_done += work.total
+        seconds = self._taken(
+            worker, sweeping / cards.sweep_speed + reducing / cards.reduce_speed + hosting
+        )
+        too_large = prices.working_bytes(task) > held.budget
+        tally.oversized += too_large or held.overflows > overflows
         if task.kind is Kind.IMAGE:
             self._masks[needs[0].key] |= needs[0].stems
         reply = partial(self._reply, worker, assign, seconds)
-        run = _after_all(1 + len(earlier), partial(worker.device.use, seconds, reply))
+        run = _after_all(1 + len(earlier), partial(worker.time.use, seconds, reply))
         for building in earlier:
             building.waiting.append(run)
-        self._carry(self._downlink, nbytes, run)
+        return run
 
     def _release(self, worker: _Worker) -> None:
         """Each task tells its worker how far the rows above its own have come."""
-        rows, held = self.core.board.dag.rows, worker.held
-        for s in {s + 1 for s, _ in held.factored if s + 1 < len(rows)}:
+        rows, held = self.core.board.dag.rows, worker.device.held
+        for s in {s + 1 for s in held.rows() if s + 1 < len(rows)}:
             if worker.told.get(s) != (stem := rows[s].frontier - rows[s].first):
                 worker.told[s] = stem
-                self._prices.release(s, stem, held)
+                worker.device.release(s, stem)
 
-    def _seconds(self, task: Task, worker: _Worker) -> float:
-        weather, cards = self._weather, worker.cards
-        sweeping, reducing = self._prices.seconds(task, worker.held, self._masks)
-        self._tally.work_done += sweeping + reducing
-        seconds = sweeping / cards.sweep_speed + reducing / cards.reduce_speed
+    def _taken(self, worker: _Worker, seconds: float) -> float:
+        """By a task that should take so long."""
+        weather, overheads = self._weather, self._prices.overheads
+        seconds += 0 if worker.has_loaded else overheads.loading
+        seconds += overheads.coordination if worker.cards.share_with_coordinator else 0
+        worker.has_loaded = True
         seconds *= self._random.lognormvariate(-(weather.noise**2) / 2, weather.noise)
         return seconds * (STRAGGLER_SLOWDOWN if self._random.random() < weather.stragglers else 1)
 
     def _reply(self, worker: _Worker, assign: commands.Assign, seconds: float) -> None:
-        for run in worker.building.pop(assign.attempt).waiting:
-            run()
+        if building := worker.building.pop(assign.attempt, None):
+            for run in building.waiting:
+                run()
         if worker.alive:
-            self._tally.busy[worker.cards.name] += seconds
+            if not (self._on_cards and assign.task.kind in DUTIES):
+                self._tally.busy[worker.cards.name] += seconds
             nbytes = self._prices.bytes_of_result(assign.task)
             self._carry(self._uplink, nbytes, partial(self._arrive, worker, assign, seconds))
 
     def _arrive(self, worker: _Worker, assign: commands.Assign, seconds: float) -> None:
-        if not worker.alive:
-            return
-        task = assign.task
-        start, stop = self._prices.stems_of(task)
-        ranks = tuple(self._world.ranks[task.s][start:stop])
-        if task.kind is Kind.IMAGE:
-            ranks = tuple(ranks[t - task.start] for t in task.degrees)
-        sweeps = task.kind is Kind.LEAD and task.s and any(ranks)
-        levels = self._levels_of(task, stop - 1) if sweeps else None
-        self._tell(
-            events.Done(self._clock.now, worker.name, assign.attempt, seconds, ranks, levels)
-        )
-
-    def _levels_of(self, task: Task, stem: int) -> tuple[int, ...]:
-        """Those after level 0. An ideal skips some."""
-        degrees = self._prices.cached[task.subalgebra].subalgebra.level_degrees
-        return tuple(level for level, (least, _) in degrees.items() if 0 < least <= stem)
+        if worker.alive:
+            answer = seconds, self._world.ranks_of(assign.task), self._world.levels_of(assign.task)
+            self._tell(events.Done(self._clock.now, worker.name, assign.attempt, *answer, DIGEST))
 
     def _carry(self, link: Shared, nbytes: float, then: Action) -> None:
         network = self._fleet.network
