@@ -72,7 +72,8 @@ def measure(folder: Path, given: argparse.Namespace) -> Overheads:
         calibrate = partial(resolve_known_range, hardware.backend, save.rule)
         first, again = timed(calibrate), timed(calibrate)
         engine = Engine(save.module, box, save, hardware.backend)
-        tables, kind = timed(partial(engine.build_tables, box.stem)), kind_of(hardware.description)
+        tables = timed(lambda: engine.start_tables(box.stem).result())
+    kind = kind_of(hardware.description)
     work = Work.of(plan_for(save.module, box, save.rule, save), kind)
     prices = Prices(work, builtin_model(kind).seconds)
     tasks = [c.task for entry in entries for c in entry.commands if isinstance(c, Assign)]

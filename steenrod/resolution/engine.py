@@ -7,6 +7,7 @@ then `solve` and `contract` at each further level, and last `finish`.
 import threading
 import weakref
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from typing import NamedTuple
 
 import numpy as np
@@ -61,11 +62,11 @@ class Engine:
         self._fallback: Engine | None = None
         weakref.finalize(self, backend.cache.drop_later, self._rows)
 
-    def start_tables(self, stem: int) -> None:
+    def start_tables(self, stem: int) -> Future[object]:
         """Build them beside the first tasks. If that fails, a task that needs them tries again."""
         actions, top = self._tables.actions, stem - self.module.bottom + 2
         tops = range(top % TABLES_AT_ONCE, top + 1, TABLES_AT_ONCE)
-        self.backend.submit(lambda: list(map(actions.through, tops)))
+        return self.backend.submit(lambda: list(map(actions.through, tops)))
 
     def resolve_window(self, window: Window) -> dict[int, Words]:
         """The differentials of every degree of the window."""
