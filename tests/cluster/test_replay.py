@@ -8,6 +8,7 @@ import pytest
 
 from actors.core import events
 from actors.journal import Journal, read_journal
+from actors.scheduling.policy import LongestChain
 from actors.testing.fuzzing import fuzz_frames, fuzz_log
 
 FIXTURE = Path(__file__).with_name("log-format-1.jsonl")
@@ -41,8 +42,9 @@ def test_the_choices_of_an_earlier_policy_are_checked_and_the_rest_is_derived(cl
     assert "upgrade" in replayed([later, *lines[1:]]).err
 
 
-def test_relayed_windows_of_an_earlier_policy_replay(cli):
-    result = cli("replay", FIXTURE.with_name("log-longest-chain-2.jsonl"), "--json")
+@pytest.mark.parametrize("version", range(1, LongestChain.VERSION))
+def test_a_log_of_every_earlier_policy_replays(cli, version):
+    result = cli("replay", FIXTURE.with_name(f"log-longest-chain-{version}.jsonl"), "--json")
     assert json.loads(result.out)["status"]["state"] == "done" and "earlier version" in result.err
 
 
