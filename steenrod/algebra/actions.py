@@ -28,8 +28,8 @@ from steenrod.compiled.records import address_of
 
 GENERATOR_COUNT = len(GENERATORS)
 START, ROWS = 0, 1  # the columns of a directory
-GROUP_BITS = 9
-_SORTED_TOGETHER = 1 << GROUP_BITS
+MOST_SOURCES = 1 << 23  # for 32-bit places. The Steenrod algebra passes this near degree 750.
+_SORTED_TOGETHER = 1 << 9
 _LONG_ROW = 31
 
 Int32s = NDArray[np.int32]

@@ -44,6 +44,7 @@ def _storer(bits: int) -> Any:
 load_i64, store_i64 = _loader(64, signed=True), _storer(64)
 load_i32, store_i32 = _loader(32, signed=True), _storer(32)
 load_u32 = _loader(32, signed=False)
+load_u16, store_u16 = _loader(16, signed=False), _storer(16)
 load_u8, store_u8 = _loader(8, signed=False), _storer(8)
 
 

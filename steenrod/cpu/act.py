@@ -1,40 +1,84 @@
 """The sparse kernel: left multiplication by one generator, on rows of lanes."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from steenrod.arrays import Ints
 from steenrod.compiled.jit import kernel, portable
-from steenrod.compiled.memory import load_i64, rotate_up, store_i64
+from steenrod.compiled.memory import load_i64, load_u16, rotate_up, store_i64
 from steenrod.compiled.records import address_of, keep_alive, reader, write
 from steenrod.compiled.vectors import VECTOR_WORDS, vector_operations
 from steenrod.cpu.hints import prefetch, stay_out_of_line
-from steenrod.cpu.pairs import PAIR_BYTES, read_group, read_pair
 from steenrod.cpu.sharing import Work, next_job, wait_for
+from steenrod.cpu.terms import entry_bytes, read_group
 from steenrod.resolution.jobs import Act, bits_below, read_act
 
 MASK_WORDS = 2 * VECTOR_WORDS
 BUNDLE_ROWS = 2048  # a few microseconds
 
 
+class Rows(NamedTuple):
+    first: int
+    stride: int
+
+
+@portable
+def _row(rows: Rows, entry: int, field: int) -> int:
+    return rows.first + 8 * rows.stride * load_u16(entry, field)
+
+
+def _over_the_table(add: Callable[..., None]) -> Callable[..., None]:
+    """The function that calls `add` for each entry of a job's table, in each copy."""
+
+    @portable
+    def over_a_list(
+        target: Rows, source: Rows, entry: int, stop: int, terms: int, how: Any
+    ) -> None:
+        while entry != stop:
+            add(_row(target, entry, 0), source, entry, terms, how)
+            entry += entry_bytes(terms)
+
+    @portable
+    def over_the_table(job: Act, target: Rows, source: Rows, how: Any) -> None:
+        group = read_group(job.table)
+        while group.stop != group.fours:
+            targets = target.first + 8 * group.first_target * target.stride
+            sources = source.first + 8 * group.first_source * source.stride
+            for _ in range(job.copies):
+                into, out_of = Rows(targets, target.stride), Rows(sources, source.stride)
+                over_a_list(into, out_of, group.fours, group.twos, 4, how)
+                over_a_list(into, out_of, group.twos, group.ones, 2, how)
+                over_a_list(into, out_of, group.ones, group.stop, 1, how)
+                targets, sources = targets + 8 * job.target_step, sources + 8 * job.source_step
+            group = read_group(group.stop)
+
+    for function in (over_a_list, over_the_table):
+        function.__qualname__ += add.__qualname__  # Numba names symbols by this
+    return over_the_table
+
+
+@portable
+def _add_within_a_word(
+    target: int, source: Rows, entry: int, terms: int, how: tuple[int, int]
+) -> None:
+    (turn, mask), total = how, 0
+    for term in range(terms):
+        total ^= load_i64(_row(source, entry, 1 + term), 0)
+    store_i64(target, 0, load_i64(target, 0) ^ rotate_up(total, turn) & mask)
+
+
+_words_over_the_table = _over_the_table(_add_within_a_word)
+
+
 @portable
 def _within_a_word(job: Act, target_stride: int, source_stride: int) -> None:
     lead = job.target_bit & 63
-    mask, turn = bits_below(job.width) << lead, lead - (job.source_bit & 7)
-    first_target, pair, stop = read_group(job.table)
-    while pair != stop:
-        targets = job.target + 8 * (first_target * target_stride + (job.target_bit >> 6))
-        sources = job.source + (job.source_bit >> 3)
-        for _ in range(job.copies):
-            for address in range(pair, stop, PAIR_BYTES):
-                target, source = read_pair(address)
-                lanes = rotate_up(load_i64(sources, source * source_stride), turn) & mask
-                word = target * target_stride
-                store_i64(targets, word, load_i64(targets, word) ^ lanes)
-            targets, sources = targets + 8 * job.target_step, sources + 8 * job.source_step
-        first_target, pair, stop = read_group(stop)
+    target = Rows(job.target + 8 * (job.target_bit >> 6), target_stride)
+    source = Rows(job.source + (job.source_bit >> 3), source_stride)
+    how = lead - (job.source_bit & 7), bits_below(job.width) << lead
+    _words_over_the_table(job, target, source, how)
 
 
 def _with_vectors_of(words: int) -> Callable[[Act, int], None]:
@@ -42,43 +86,40 @@ def _with_vectors_of(words: int) -> Callable[[Act, int], None]:
     bits = 64 * words
 
     @portable
-    def act_on_pairs(job: Act, masks: int) -> None:
+    def add(target: int, source: Rows, entry: int, terms: int, how: Any) -> None:
+        shift, last, mask, last_mask = how
+        for vector in range(last + 1):
+            low = high = splat(0)
+            for term in range(terms):
+                address = _row(source, entry, 1 + term) + 8 * words * vector
+                low, high = low ^ load(address), high ^ load(address + 1)
+            # The two loads overlap in all but a byte, and agree where they do.
+            lanes = (low >> shift | high << 8 - shift) & (last_mask if vector == last else mask)
+            store(target, load(target) ^ lanes)
+            target, mask = target + 8 * words, splat(-1)
+
+    add.__qualname__ += str(words)
+    over_the_table = _over_the_table(add)
+
+    @portable
+    def with_vectors(job: Act, masks: int) -> None:
         # Target vectors are aligned, so that none reaches into another row. Sources are shifted.
         lead = job.target_bit & bits - 1
-        last = (lead + job.width - 1) // bits
-        shift = (job.source_bit - lead) & 7
+        # The narrower vectors are chosen only if one is enough.
+        last = (lead + job.width - 1) // bits if words >= 4 else 0
         for word in range(words):
             store_i64(masks, word, ~bits_below(lead - 64 * word))
             store_i64(masks, words + word, bits_below(lead + job.width - last * bits - 64 * word))
         first_mask, last_mask = load(masks), load(masks + 8 * words)
         if last == 0:
             last_mask &= first_mask
+        target = Rows(job.target + 8 * (job.target_bit - lead >> 6), job.target_stride)
+        source = Rows(job.source + (job.source_bit - lead >> 3), job.source_stride)
+        how = (job.source_bit - lead) & 7, last, first_mask, last_mask
+        over_the_table(job, target, source, how)
 
-        def add(target, source, mask):  # type: ignore[no-untyped-def]
-            # The two loads overlap in all but a byte, and agree where they do.
-            lanes = load(source) >> shift | load(source + 1) << 8 - shift
-            store(target, load(target) ^ lanes & mask)
-
-        first_target, pair, stop = read_group(job.table)
-        while pair != stop:
-            row = first_target * job.target_stride
-            targets = job.target + 8 * (row + (job.target_bit - lead >> 6))
-            sources = job.source + (job.source_bit - lead >> 3)
-            for _ in range(job.copies):
-                for address in range(pair, stop, PAIR_BYTES):
-                    target, source = read_pair(address)
-                    target = targets + 8 * job.target_stride * target
-                    source = sources + 8 * job.source_stride * source
-                    mask = first_mask
-                    for _ in range(last):
-                        add(target, source, mask)
-                        target, source, mask = target + 8 * words, source + 8 * words, splat(-1)
-                    add(target, source, last_mask)
-                targets, sources = targets + 8 * job.target_step, sources + 8 * job.source_step
-            first_target, pair, stop = read_group(stop)
-
-    act_on_pairs.__qualname__ += str(words)  # Numba names symbols by this
-    return act_on_pairs
+    with_vectors.__qualname__ += str(words)
+    return with_vectors
 
 
 _by_one, _by_two, _by_four, _by_eight = map(_with_vectors_of, (1, 2, 4, 8))
@@ -86,11 +127,11 @@ _by_one, _by_two, _by_four, _by_eight = map(_with_vectors_of, (1, 2, 4, 8))
 
 @kernel
 def act(job: Act, masks: int) -> None:
-    """Run one job, on a table of pairs. `masks` is the address of MASK_WORDS words of scratch."""
+    """Run one job, on a table of terms. `masks` is the address of MASK_WORDS words of scratch."""
     stay_out_of_line()
     first, last = job.target_bit >> 6, (job.target_bit + job.width - 1) >> 6
     if first == last and (job.source_bit & 7) + job.width <= 64:
-        # Most pairs are in blocks of one word, which are worth loops with no multiplications.
+        # Most terms are in blocks of one word, which are worth loops with no multiplications.
         if job.target_stride == job.source_stride == 1:
             _within_a_word(job, 1, 1)
         elif job.target_stride == 1:

@@ -58,7 +58,7 @@ def default_memory() -> int:
 
 class CpuBackend(Backend):
     tabulated_generators = 6
-    reads_pairs = True
+    reads_terms = True
     expand_bytes = 16 * MB
     contract_bytes = 256 * MB
 

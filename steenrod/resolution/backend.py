@@ -51,7 +51,7 @@ class Backend(ABC):
     description: str
     slots: int  # how many tasks are worth running at once
     tabulated_generators: int  # how many inner generators are worth tabulating
-    reads_pairs = False  # whether `act` wants its tables as in cpu/pairs.py
+    reads_terms = False  # whether `act` wants its tables as in cpu/terms.py
     expand_bytes: int  # the best sizes for a piece of work, memory permitting
     tabulate_bytes: int
     contract_bytes: int

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from steenrod.algebra.actions import GENERATOR_COUNT, START, action_tables
+from steenrod.algebra.actions import GENERATOR_COUNT, MOST_SOURCES, START, action_tables
 from steenrod.algebra.basis import MilnorBasis, index_table, monomials_in
 from steenrod.algebra.monomials import GENERATOR_DEGREE, GENERATOR_SLOT
 from steenrod.algebra.profile import Profile
 from steenrod.arrays import Ints, starts
 from steenrod.compiled.jit import brief_kernel, kernel
 from steenrod.compiled.memory import lowest_bit
-from steenrod.cpu.pairs import MOST_SOURCES, as_pairs
+from steenrod.cpu.terms import as_terms
 from steenrod.errors import InputError, OutOfMemoryError
 from steenrod.resolution.backend import Backend
 from steenrod.resolution.subalgebra import Subalgebra
@@ -93,8 +93,9 @@ class ActionTables:
             self._first,
             self._renumbering,
         )
-        if self._on_host or self._backend.reads_pairs:
-            tables, directory = as_pairs(tables, directory)
+        if self._on_host or self._backend.reads_terms:
+            dimension = int(self._sources.dimensions[: degree + 1].max())
+            tables, directory = as_terms(tables, directory, dimension)
         if self._on_host:
             self._buffers.append(tables := tables.copy())
             directory[:, START] += tables.ctypes.data

@@ -8,10 +8,10 @@ from steenrod.algebra.actions import ROWS, START, action_tables
 from steenrod.algebra.basis import MilnorBasis
 from steenrod.algebra.monomials import GENERATOR_DEGREE, to_exponents, to_word
 from steenrod.algebra.profile import STEENROD, Profile
-from steenrod.arrays import pack, unpack
+from steenrod.arrays import pack, starts, unpack
 from steenrod.compiled.records import table_of
 from steenrod.cpu.backend import CpuBackend
-from steenrod.cpu.pairs import as_pairs
+from steenrod.cpu.terms import as_terms
 from steenrod.resolution.jobs import Act, Transpose, lane_stride, strided, transposition
 from steenrod.resolution.tables import NO_RENUMBERING
 from tests import naive
@@ -74,8 +74,8 @@ def test_the_sparse_kernel(backend, seed):
     rng, degree, generator = np.random.default_rng(seed), 40 if seed % 5 else 80, 2 + seed % 4
     basis = MilnorBasis(STEENROD, degree)
     matrix, (tables, directory) = as_matrix(basis, degree, generator), tables_of(basis, degree)
-    if backend.reads_pairs:
-        tables, directory = as_pairs(tables, directory)
+    if backend.reads_terms:
+        tables, directory = as_terms(tables, directory, max(matrix.shape))
     width = int(2 ** rng.uniform(0, 11))
     target_bit, source_bit = (int(2 ** rng.uniform(0, 10)) - 1 for _ in range(2))
     target_stride, source_stride = lane_stride(target_bit + width), lane_stride(source_bit + width)
@@ -101,6 +101,26 @@ def test_the_sparse_kernel(backend, seed):
         matrix @ source[..., source_bit : source_bit + width] % 2
     )
     assert np.array_equal(backend.download(into.address, target.size // 64), pack(target).ravel())
+
+
+@pytest.mark.parametrize("stride", [1, 4])
+def test_the_sparse_kernel_with_places_past_16_bits(backend, stride):
+    rng, size = np.random.default_rng(stride), 140_000
+    targets = np.sort(rng.choice(size, 3000, replace=False))
+    ends = 2 * len(targets) + 2 + starts(rng.integers(1, 12, len(targets)))
+    sources = rng.integers(0, size, ends[-1] - ends[0])
+    rows = np.stack([np.append(targets, 0), ends], axis=1).ravel()
+    tables, directory = np.append(rows, sources).astype(np.int32), np.array([[0, len(targets)]])
+    if backend.reads_terms:
+        tables, directory = as_terms(tables, directory, size)
+    source = rng.integers(0, 2**64, (size, stride), np.uint64)
+    expected = np.zeros_like(source)
+    table, into, out_of = map(backend.upload, (tables, expected, source))
+    sides = into.address, stride, 0, 0, out_of.address, stride, 0, 0
+    job = Act(table.address, len(targets), 64 * stride, 1, *sides)
+    backend.act(table_of([job], Act), np.array([0, 1]))
+    np.bitwise_xor.at(expected, np.repeat(targets, np.diff(ends)), source[sources])
+    assert np.array_equal(backend.download(into.address, expected.size), expected.ravel())
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(64, 1), (200, 10), (200, 11), (5, 3)])
