@@ -41,7 +41,10 @@ def _move(target: int, source: int, nbytes: int) -> None:
 
 
 def host_address(array: NDArray[Any]) -> int:
-    return array.ctypes.data
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # three times as fast
+    except (TypeError, ValueError):  # it is read-only or empty
+        return array.ctypes.data
 
 
 def default_memory() -> int:

@@ -19,7 +19,7 @@ class Crew:
         # All tasks but one can be resting, and then a helper stands in for each.
         self._pool = ThreadPoolExecutor(2 * size - 1, thread_name_prefix="crew")
         self._lock = threading.Lock()
-        self._busy, self._is_closed = 0, False
+        self._busy, self._wanted, self._is_closed = 0, 0, False
         self._board = new_board(NOTICES)
         self._first_notice: int = self._board.ctypes.data
         self._free_notices = [self._first_notice + i * NOTICE_BYTES for i in range(NOTICES)]
@@ -76,7 +76,9 @@ class Crew:
     def _update(self) -> None:
         """Tell the helpers who is needed, and wake those who are missing."""
         wanted, ports = 0 if self._is_closed else self.idle, NOTICES - len(self._free_notices)
-        self._board[:, WANTED, 0], self._board[0, OPEN_PORTS, 0] = wanted, ports
+        if wanted != self._wanted:
+            self._wanted = self._board[:, WANTED, 0] = wanted
+        self._board[0, OPEN_PORTS, 0] = ports
         if ports and wanted:
             for number in set(range(wanted)) - self._helpers:
                 self._helpers.add(number)

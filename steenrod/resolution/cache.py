@@ -45,15 +45,16 @@ class Cache:
                 self.drop_all(self._abandoned.pop())
             self._values[owner, item] = value, spill
 
-    def drop(self, owner: Hashable, item: Hashable) -> None:
+    def drop(self, owner: Hashable, *items: Hashable) -> None:
         with self.lock:
-            self._values.pop((owner, item), None)
-            self._spilled.pop((owner, item), None)
+            for item in items:
+                self._values.pop((owner, item), None)
+                self._spilled.pop((owner, item), None)
 
     def drop_all(self, owner: Hashable) -> None:
         with self.lock:
-            for key in [key for key in (*self._values, *self._spilled) if key[0] is owner]:
-                self.drop(*key)
+            keys = (*self._values, *self._spilled)
+            self.drop(owner, *[item for holder, item in keys if holder is owner])
 
     def drop_later(self, owners: Iterable[Hashable]) -> None:
         """For finalisers, which can run in the middle of any other method."""

@@ -10,7 +10,7 @@ from steenrod.algebra.profile import Profile
 from steenrod.grading import Bidegree, Box
 from steenrod.modules.module import Module
 from steenrod.resolution.rule import RULE, subalgebra_at
-from steenrod.resolution.subalgebra import subalgebra_named
+from steenrod.resolution.subalgebra import Subalgebra, subalgebra_named
 
 
 class Window(NamedTuple):
@@ -43,22 +43,20 @@ def windows(
     """
     result: list[Window] = []
     for s in range(box.max_s + 1):
-        row: list[Window] = []
         # Cut from the top: the dearest window of the row is then a full one.
-        for t in reversed(box.degrees(s, module.bottom)):
-            if is_finished(s, t):
-                continue
+        missing = [t for t in reversed(box.degrees(s, module.bottom)) if not is_finished(s, t)]
+        row: list[tuple[int, int, Subalgebra]] = []
+        for t in missing:
             chosen = subalgebra_at(module, s, t, rule)
             limit = chosen.window
             if longest is not None and chosen.quotient is None:
                 limit = min(limit, longest)
-            last = row[-1] if row else None
-            joins = last and (last.start, last.subalgebra) == (t + 1, chosen.name)
-            if last and joins and last.stop - t <= limit:
-                row[-1] = last._replace(start=t)
+            start, stop, last = row[-1] if row else (t, t, chosen)
+            if start == t + 1 and last.name == chosen.name and stop - t <= limit:
+                row[-1] = t, stop, chosen
             else:
-                row.append(Window(s, t, t + 1, chosen.name))
-        result += reversed(row)
+                row.append((t, t + 1, chosen))
+        result += [Window(s, start, stop, chosen.name) for start, stop, chosen in reversed(row)]
     return result
 
 

@@ -245,8 +245,8 @@ class Engine:
             return
         subalgebra = subalgebra_named(window.subalgebra, self.module.profile)
         if subalgebra.quotient is None:
-            for t in window.degrees:
-                cache.drop(row, (subalgebra.name, t - row.origin - subalgebra.top))
+            shift = row.origin + subalgebra.top
+            cache.drop(row, *[(subalgebra.name, t - shift) for t in window.degrees])
 
     def _check_inside(self, s: int, t: int) -> None:
         if t - s > self.box.stem:
@@ -290,7 +290,7 @@ class Engine:
 
     def _by_degree(self, window: Window, frame: Frame, found: dict[int, Words]) -> dict[int, Words]:
         """Also the degrees without generators, whose arrays still have their width."""
-        widths = np.convolve(frame.ranks, self._tables.block_words[1 : frame.last + 1])
+        widths = np.convolve(frame.ranks, self._tables.block_words[1 : frame.last + 1]).tolist()
         degrees = (t - frame.row.origin for t in window.degrees)
         return {
             frame.row.origin + e: found[e]

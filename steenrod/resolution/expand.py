@@ -25,6 +25,7 @@ from steenrod.resolution.jobs import (
     transposition,
 )
 from steenrod.resolution.lanes import read_multiples
+from steenrod.resolution.port import TRANSPOSES, Port, Scratch, clear, run, run_stages
 from steenrod.resolution.tables import lane_starts
 
 
@@ -65,6 +66,13 @@ class _Piece(NamedTuple):
     offsets: Ints  # the first word of each block, and last the total
 
 
+class _Expansion(NamedTuple):
+    layout: _Layout
+    seeds: Seeds
+    bases: tuple[Rows, Rows]  # of the inner blocks, and of the results
+    results: Ints  # the address of each degree's block, or 0
+
+
 @brief_kernel
 def _depths(generators: Ints, starts: Ints, seed_depth: int, wanted: Ints) -> Ints:
     depths = np.full(starts.shape[1], -1, np.int64)
@@ -83,7 +91,7 @@ def _stride(layout: _Layout, degree: int) -> int:
     return lane_stride(layout.starts[depth, degree]) if depth >= 0 else 0
 
 
-@brief_kernel
+@kernel
 def _next_piece(layout: _Layout, dimensions: Ints, first: int, budget: int) -> tuple[_Piece, int]:
     """As many target generators from number `first` on as fit `budget` words, but at least one."""
     size = len(layout.depths)
@@ -121,7 +129,7 @@ class _Places(NamedTuple):
     left_out: Ints  # [degree]: the first lanes, which the block does not have
 
 
-@brief_kernel
+@kernel
 def _inner_places(
     layout: _Layout, piece: _Piece, dimensions: Ints, state: int, seed_depth: int
 ) -> _Places:
@@ -137,7 +145,7 @@ def _inner_places(
     )
 
 
-@brief_kernel
+@kernel
 def _result_places(layout: _Layout, piece: _Piece, dimensions: Ints, results: Ints) -> _Places:
     size, starts = len(results), layout.starts
     addresses, strides = np.empty((size, size), np.int64), np.zeros(size, np.int64)
@@ -154,7 +162,7 @@ def _result_places(layout: _Layout, piece: _Piece, dimensions: Ints, results: In
     return _Places(addresses, strides, np.zeros(size, np.int64), stop_depth, starts[0])
 
 
-@brief_kernel
+@kernel
 def _plan_seeds(
     layout: _Layout, piece: _Piece, places: _Places, dimensions: Ints, seeds: Seeds
 ) -> Ints:
@@ -226,36 +234,56 @@ def row_count(ranks: Ints, dimensions: Ints, degree: int) -> int:
     return int(ranks[:degree] @ dimensions[degree:0:-1])
 
 
+@kernel
+def _run_pieces(
+    port: Port, task: _Expansion, first: int, budget: int, scratch: Scratch
+) -> tuple[int, int]:
+    """Expand from target generator `first` on, up to a piece that needs more scratch.
+
+    Returns that piece's first generator and its words, which are 0 if all is done.
+    """
+    layout, seeds, (inner, final) = task.layout, task.seeds, task.bases
+    while first < layout.target_ranks.sum():
+        piece, stop = _next_piece(layout, inner.dimensions, first, budget)
+        if piece.offsets[-1] > scratch.words:
+            return first, piece.offsets[-1]
+        places = _inner_places(layout, piece, inner.dimensions, scratch.address, seeds.depth)
+        result_places = _result_places(layout, piece, final.dimensions, task.results)
+        clear(port, scratch.address, piece.offsets[-1])
+        run(port, TRANSPOSES, _plan_seeds(layout, piece, places, inner.dimensions, seeds), 0)
+        jobs, stages = _plan_products(layout, piece, (places, result_places), task.bases)
+        run_stages(port, jobs, stages)
+        first = stop
+    return first, 0
+
+
 def expand(
     frame: Frame, generators: Ints, seeds: Seeds, degrees: list[int], final: Rows
 ) -> tuple[Buffer, list[Block]]:
     """A buffer, and in it the block of each of these degrees, with only the `final` rows."""
     backend, tables = frame.backend, frame.tables
     starts = lane_starts(GENERATOR_DEGREE[generators], frame.ranks)
-    blocks, words = [], 0
+    heights = np.convolve(frame.target_ranks, final.dimensions[1 : frame.last + 1]).tolist()
+    widths, shapes, offsets = (starts[-1] - starts[0]).tolist(), [], [0]
     for degree in degrees:
-        lanes = int(starts[-1, degree] - starts[0, degree])
-        rows = row_count(frame.target_ranks, final.dimensions, degree)
-        blocks.append(Block(8 * words, rows, lanes, lane_stride(lanes)))
-        words += rows * blocks[-1].stride + 7 & -8
-    buffer = backend.allocate(words, zero=True)
-    blocks = [block._replace(address=buffer.address + block.address) for block in blocks]
-    if words == 0:
+        rows, stride = heights[degree - 1] if degree else 0, lane_stride(widths[degree])
+        shapes.append((rows, widths[degree], stride))
+        offsets.append(offsets[-1] + (rows * stride + 7 & -8))
+    buffer = backend.allocate(offsets[-1], zero=True)
+    addresses = [buffer.address + 8 * offset for offset in offsets[:-1]]
+    blocks = [Block(address, *shape) for address, shape in zip(addresses, shapes, strict=True)]
+    if offsets[-1] == 0:
         return buffer, blocks
 
     results = np.zeros(frame.last + 1, np.int64)
-    results[degrees] = [block.address for block in blocks]
+    results[degrees] = addresses
     depths = _depths(generators, starts, seeds.depth, results)
     layout = _Layout(generators, starts, depths, frame.target_ranks, frame.block_starts)
     inner = Rows(tables.dimensions, tables.actions.through(frame.last))
+    task = _Expansion(layout, seeds, (inner, final), results)
     budget = min(backend.expand_bytes, tables.working_bytes // 4) // 8
-    first, count = 0, frame.target_ranks.sum()
-    while first < count:
-        piece, first = _next_piece(layout, tables.dimensions, first, budget)
-        with backend.scratch(piece.offsets[-1]) as state:
-            places = _inner_places(layout, piece, inner.dimensions, state, seeds.depth)
-            result_places = _result_places(layout, piece, final.dimensions, results)
-            backend.zero(state, piece.offsets[-1])
-            backend.transpose(_plan_seeds(layout, piece, places, inner.dimensions, seeds))
-            backend.act(*_plan_products(layout, piece, (places, result_places), (inner, final)))
+    first, words = 0, max(min(backend.spare_words, budget), 1)
+    while words:
+        with backend.scratch(words) as address, backend.open_port() as port:
+            first, words = _run_pieces(port, task, first, budget, Scratch(address, words))
     return buffer, blocks

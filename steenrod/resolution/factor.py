@@ -5,26 +5,26 @@ gives the inverse, with which a solve is one matrix product, and a basis of the 
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
-from typing import NamedTuple
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from steenrod.arrays import Ints, Words, pack, unpack, word_count
+from steenrod.arrays import Ints, Words, starts, unpack, word_count
 from steenrod.compiled.records import table_of
 from steenrod.resolution.backend import Buffer
-from steenrod.resolution.cosets import basis_lanes, free_rows
-from steenrod.resolution.expand import Rows, expand, row_count
+from steenrod.resolution.expand import Block, Rows, expand, row_count
+from steenrod.resolution.factor_jobs import (
+    list_free_rows,
+    list_rows,
+    plan_selections,
+    plan_transposes,
+)
 from steenrod.resolution.factorisation import Factorisation
 from steenrod.resolution.frame import Frame
-from steenrod.resolution.jobs import (
-    Matrix,
-    SelectRows,
-    Transpose,
-    matrix_stride,
-    strided,
-    transposition,
-)
+from steenrod.resolution.jobs import Matrix, matrix_stride
 from steenrod.resolution.multiples import Table, multiples
 from steenrod.resolution.subalgebra import Subalgebra
 from steenrod.resolution.tables import lane_starts
@@ -47,10 +47,13 @@ class Factoriser:
 
     def batches(self, degrees: list[int]) -> list[list[int]]:
         """Groups of degrees whose matrices fit in memory together, with all their copies."""
-        frame = self.frame
-        columns = lane_starts(self.cosets.generator_degrees, frame.target_ranks)[-1, degrees]
-        sizes = (self.starts[-1, degrees] + columns) * (columns + 512) // 8
-        return [degrees[batch] for batch in _runs(sizes.tolist(), frame.tables.working_bytes // 3)]
+        sizes = [self._matrix_bytes[degree] for degree in degrees]
+        return [degrees[batch] for batch in _runs(sizes, self.frame.tables.working_bytes // 3)]
+
+    @cached_property
+    def _matrix_bytes(self) -> list[int]:
+        columns = lane_starts(self.cosets.generator_degrees, self.frame.target_ranks)[-1]
+        return ((self.starts[-1] + columns) * (columns + 512) // 8).tolist()
 
     def get(
         self, degrees: list[int], below: list[Factorisation] | None = None, kernels: bool = True
@@ -83,7 +86,7 @@ class Factoriser:
 
     def keep_for_solves(self, factorisation: Factorisation) -> Factorisation:
         """Cache it without its kernel, which only the zero step before the solves needs."""
-        backend, kept = self.frame.backend, replace(factorisation, kernel=None)
+        backend, kept = self.frame.backend, factorisation.without_kernel()
         key = self.subalgebra.name, kept.degree
         backend.cache.put(self.frame.row, key, kept, kept.spill(backend))
         return kept
@@ -91,48 +94,37 @@ class Factoriser:
     def _build(
         self, degrees: list[int], lower: dict[int, Factorisation | None]
     ) -> list[Factorisation]:
-        backend = self.frame.backend
-        lanes = [basis_lanes(self.cosets, self.starts, degree) for degree in degrees]
+        backend, row = self.frame.backend, self.frame.row
         masks = [self._mask(degree, lower[degree]) for degree in degrees]
         columns = [
             self._all_columns(degree) if mask is None else mask
             for degree, mask in zip(degrees, masks, strict=True)
         ]
-        buffers, matrices = self._matrices(degrees, lanes, columns)
+        first_row, lanes, rows = list_rows(self.cosets, self.starts, np.array(degrees))
+        _buffer, matrices = self._matrices(degrees, rows, columns)
         with backend.phase("eliminate"):
-            pivots = self._pivot(matrices)
-            free = [
-                free_rows(pivot, matrix.rows)
-                for pivot, matrix in zip(pivots, matrices, strict=True)
-            ]
-            _indices, addresses = backend.upload_together(*pivots, *free)
-            result, jobs = [], []
-            for i, (degree, matrix) in enumerate(zip(degrees, matrices, strict=True)):
-                inverse = backend.allocate(matrix.columns * matrix.stride)
-                kernel = backend.allocate(len(free[i]) * matrix.stride)
-                jobs += [
-                    SelectRows(
-                        matrix.columns, matrix.stride, addresses[i], inverse.address, matrix.address
-                    ),
-                    SelectRows(
-                        len(free[i]),
-                        matrix.stride,
-                        addresses[len(degrees) + i],
-                        kernel.address,
-                        matrix.address,
-                    ),
-                ]
-                masked, is_free = masks[i] is not None, np.zeros(matrix.rows, np.bool_)
-                is_free[free[i]] = True
-                self.frame.row.free_rows[self.subalgebra.name, degree] = pack(is_free)
-                result.append(
-                    Factorisation(
-                        degree, lanes[i], columns[i], masked, pivots[i], free[i], inverse, kernel
-                    )
-                )
-            backend.select_rows(table_of(jobs, SelectRows))
-        del buffers
-        return result
+            pivots, table = self._pivot(matrices), table_of(matrices, Matrix)
+            all_pivots = np.concatenate(pivots)
+            first_free, free, first_word, bits = list_free_rows(table, all_pivots)
+            inverses = self._select(matrices, starts(np.array(list(map(len, pivots)))), all_pivots)
+            kernels = self._select(matrices, first_free, free)
+        for degree, is_free in zip(degrees, _split(bits, first_word), strict=True):
+            row.free_rows[self.subalgebra.name, degree] = is_free
+        masked = [mask is not None for mask in masks]
+        fields = _split(lanes, first_row), columns, masked, pivots, _split(free, first_free)
+        return list(map(Factorisation, degrees, *fields, inverses, kernels))
+
+    def _select(self, matrices: list[Matrix], first: Ints, rows: Ints) -> list[Buffer]:
+        """Copies of some rows of each matrix: rows[first[i]:first[i + 1]] of matrix i."""
+        backend = self.frame.backend
+        buffers = [
+            backend.allocate((stop - start) * matrix.stride)
+            for matrix, (start, stop) in zip(matrices, pairwise(first.tolist()), strict=True)
+        ]
+        listed, targets = backend.upload(rows), np.array([buffer.address for buffer in buffers])
+        table = table_of(matrices, Matrix)
+        backend.select_rows(plan_selections(table, first, listed.address, targets))
+        return buffers
 
     def _mask(self, degree: int, lower: Factorisation | None) -> Ints | None:
         """The columns that determine a cycle, if they are known: the free rows below."""
@@ -147,8 +139,8 @@ class Factoriser:
         return np.arange(count - 1, -1, -1)
 
     def _matrices(
-        self, degrees: list[int], lanes: list[Ints], columns: list[Ints]
-    ) -> tuple[list[Buffer], list[Matrix]]:
+        self, degrees: list[int], rows: Ints, columns: list[Ints]
+    ) -> tuple[Buffer, list[Matrix]]:
         frame, backend = self.frame, self.frame.backend
         through = max(degrees) - self.subalgebra.window
         table = (
@@ -164,22 +156,22 @@ class Factoriser:
             _lanes, blocks = expand(
                 frame, self.cosets.generators, table.seeds(frame.last), degrees, final
             )
-            _indices, addresses = backend.upload_together(
-                *map(_inverse_permutation, lanes), *columns
+            _indices, indices = backend.upload_together(rows, np.concatenate(columns))
+            shapes = [
+                (block.lanes, len(kept), matrix_stride(len(kept)))
+                for block, kept in zip(blocks, columns, strict=True)
+            ]
+            ends = list(
+                accumulate((8 * height * stride for height, _, stride in shapes), initial=0)
             )
-            buffers, matrices, jobs = [], [], []
-            for i, block in enumerate(blocks):
-                count, stride = len(columns[i]), matrix_stride(len(columns[i]))
-                buffers.append(backend.allocate(block.lanes * stride, zero=True))
-                matrices.append(Matrix(buffers[-1].address, block.lanes, count, stride))
-                target = strided(buffers[-1].address, block.lanes, stride, index=addresses[i])
-                job = transposition(
-                    target,
-                    strided(block.address, count, block.stride, index=addresses[len(blocks) + i]),
-                )
-                jobs.append(job)
-            backend.transpose(table_of(jobs, Transpose))
-        return buffers, matrices
+            buffer = backend.allocate(ends[-1] // 8, zero=True)
+            matrices = [
+                Matrix(buffer.address + start, *shape)
+                for start, shape in zip(ends, shapes, strict=False)
+            ]
+            tables = table_of(matrices, Matrix), table_of(blocks, Block)
+            backend.transpose(plan_transposes(*tables, *indices))
+        return buffer, matrices
 
     def _pivot(self, matrices: list[Matrix]) -> list[Ints]:
         remote = [self._pivot_elsewhere(matrix) for matrix in matrices]
@@ -228,7 +220,5 @@ def _is_plausible(matrix: Matrix, transformed: Words, pivot_rows: Ints) -> bool:
     return bool(in_range and not stray_bits and len(np.unique(chosen)) == len(chosen))
 
 
-def _inverse_permutation(permutation: Ints) -> Ints:
-    result = np.empty_like(permutation)
-    result[permutation] = np.arange(len(permutation))
-    return result
+def _split(array: NDArray[Any], first: Ints) -> list[NDArray[Any]]:
+    return [array[start:stop] for start, stop in pairwise(first.tolist())]

@@ -50,6 +50,9 @@ class Factorisation:
         origins = tables + 8 * COLUMN_FIELDS * count
         return Solver(tables, count, self.inverse.address, self.stride, origins)
 
+    def without_kernel(self) -> "Factorisation":
+        return Factorisation(**vars(self) | {"kernel": None})
+
     def spill(self, backend: Backend) -> Spill:
         """For one that is ready for solves, and so changes no more. Its kernel is left out."""
         assert self.solver_tables is not None
@@ -65,7 +68,7 @@ class Factorisation:
                 solver_tables=backend.upload(tables),
             )
 
-        return Spill(sum(buffer.nbytes for buffer in buffers), download)
+        return Spill(self.inverse.nbytes + self.solver_tables.nbytes, download)
 
     def cycles(self, backend: Backend, numbers: Ints, own_rank: int) -> Words:
         """These kernel vectors, in the lanes of a degree that has `own_rank` generators."""

@@ -130,6 +130,7 @@ ACT_FIELDS, TRANSPOSE_FIELDS, SEED_FIELDS = (
     len(Seed._fields),
 )
 GATHER_FIELDS, PERMUTE_FIELDS = len(Gather._fields), len(Permute._fields)
+SELECT_ROWS_FIELDS = len(SelectRows._fields)
 MULTIPLY_FIELDS, COLUMN_FIELDS = len(Multiply._fields), len(Column._fields)
 
 read_act, read_transpose, read_seed = reader(Act), reader(Transpose), reader(Seed)

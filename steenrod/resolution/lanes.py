@@ -71,7 +71,7 @@ class Word(NamedTuple):
     ordinal: int
 
 
-SLOT_FIELDS = len(Slot._fields)
+SLOT_FIELDS, MULTIPLES_FIELDS = len(Slot._fields), len(Multiples._fields)
 read_horner, read_stage, read_slot = reader(Horner), reader(Stage), reader(Slot)
 read_signature, read_multiples = reader(Signature), reader(Multiples)
 

@@ -10,10 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from steenrod.arrays import Ints
+from steenrod.compiled.jit import brief_kernel
+from steenrod.compiled.records import write
 from steenrod.resolution.backend import Buffer
 from steenrod.resolution.expand import Seeds
 from steenrod.resolution.frame import Frame
-from steenrod.resolution.lanes import Multiples
+from steenrod.resolution.lanes import MULTIPLES_FIELDS, Multiples
 from steenrod.resolution.port import Scratch
 from steenrod.resolution.subalgebra import Subalgebra
 from steenrod.resolution.tables import lane_starts
@@ -32,7 +34,7 @@ class Table:
 
     @classmethod
     def empty(cls, depth: int) -> "Table":
-        return cls(depth, np.zeros((0, len(Multiples._fields)), np.int64))
+        return cls(depth, np.zeros((0, MULTIPLES_FIELDS), np.int64))
 
     def extended(self, records: Ints, buffer: Buffer) -> "Table":
         return Table(self.depth, np.concatenate([self.records, records]), (*self.buffers, buffer))
@@ -46,13 +48,22 @@ class Table:
         return Seeds(self.depth, records)
 
 
+@brief_kernel
+def _lay_out(counts: Ints, block_starts: Ints, first: int, stop: int) -> tuple[Ints, int]:
+    """The records of these degrees, from address 0, and their words."""
+    records, words = np.empty((stop - first, MULTIPLES_FIELDS), np.int64), 0
+    for degree in range(first, stop):
+        stride = block_starts[degree, degree]
+        write(records, degree - first, Multiples(8 * words, stride, counts[degree]))
+        words += counts[degree] * stride
+    return records, words
+
+
 def _reserve(frame: Frame, counts: Ints, degrees: range, zero: bool = False) -> tuple[Ints, Buffer]:
-    strides = frame.block_starts.diagonal()[degrees.start : degrees.stop]
-    counts = counts[degrees.start : degrees.stop]
-    ends = np.cumsum(counts * strides)
-    buffer = frame.backend.allocate(ends[-1], zero)
-    addresses = buffer.address + 8 * (ends - counts * strides)
-    return np.stack([addresses, strides, counts], axis=1), buffer
+    records, words = _lay_out(counts, frame.block_starts, degrees.start, degrees.stop)
+    buffer = frame.backend.allocate(words, zero)
+    records[:, Multiples._fields.index("address")] += buffer.address
+    return records, buffer
 
 
 def differentials(frame: Frame) -> Table:

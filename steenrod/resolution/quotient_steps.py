@@ -27,7 +27,7 @@ from steenrod.resolution.jobs import (
 )
 from steenrod.resolution.port import Port, upload
 from steenrod.resolution.quotient_blocks import Blocks, build_block
-from steenrod.resolution.solvers import exchange, lane_origins
+from steenrod.resolution.solver_jobs import exchange, lane_origins
 from steenrod.resolution.tables import Cosets
 
 
@@ -103,7 +103,7 @@ def _inverse(reduced: Reduced) -> Ints:
 
 @kernel
 def _add_generators(blocks: Blocks, degree: int, reduced: Reduced, inverse: Ints) -> Int32s:
-    """Update the inverse as solvers.py does, and return the column that each generator took."""
+    """Update the inverse as solver_jobs.py does, and return the column that each generator took."""
     own, (count, stride) = blocks.starts[0, degree], inverse.shape
     rows, updates = np.zeros((own, stride), np.int64), np.zeros((own, stride), np.uint64)
     block, block_stride = blocks.addresses[degree], lane_stride(blocks.starts[-1, degree])

@@ -27,7 +27,10 @@ def first_valid(*names: str) -> Rule:
 
     def choose(module: Module, s: int, t: int) -> Subalgebra:
         bottom, top = module.bottom, module.top
-        return next(b for b in candidates(module.profile) if b.is_valid(s, t, bottom, top))
+        for subalgebra in candidates(module.profile):
+            if subalgebra.is_valid(s, t, bottom, top):
+                break
+        return subalgebra
 
     return choose
 

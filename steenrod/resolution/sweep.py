@@ -140,8 +140,7 @@ class Sweep:
         psi = self._contraction(horner, stages, UNIT_SEEDS, corrections, slots, output.address)
         steps = [Step(CONTRACT, 0, 0, slots.count)]
         self._run(steps, self._solving(_NO_TABLE, 0, corrections), psi, slots, phase="psi")
-        flat = backend.download(output.address, slots.words)
-        return {degree: slots.read(flat, degree) for degree in np.flatnonzero(self.counts).tolist()}
+        return slots.read(backend.download(output.address, slots.words))
 
     def _run(
         self,
@@ -209,14 +208,16 @@ class Sweep:
         return table, *self._horner(stages, table), stages
 
     def _stages(self, tabulated: int, seeded: range, by_level: bool) -> Stages:
-        generators = np.concatenate(
-            [self._cosets.generators[tabulated:], self._signatures.generators]
-        )
-        levels = GENERATOR_SLOT[generators] * by_level
-        outside_count = len(self._cosets.generators) - tabulated
-        levels[:outside_count] = 0
-        table = np.stack([generators, GENERATOR_DEGREE[generators], levels], axis=1)
-        return Stages(table, outside_count, seeded.start, seeded.stop)
+        outside = self._cosets.generators[tabulated:]
+
+        def build() -> Ints:
+            generators = np.concatenate([outside, self._signatures.generators])
+            levels = GENERATOR_SLOT[generators] * by_level
+            levels[: len(outside)] = 0
+            return np.stack([generators, GENERATOR_DEGREE[generators], levels], axis=1)
+
+        table = self._tables.memo(f"stages {tabulated} {by_level}", self.subalgebra.name, build)
+        return Stages(table, len(outside), seeded.start, seeded.stop)
 
     def _horner(self, stages: Stages, table: Table) -> tuple[Buffer, Horner]:
         frame, signatures, starts = self.frame, self._signatures, self._basis_starts

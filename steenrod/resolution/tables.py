@@ -167,6 +167,7 @@ class AlgebraTables:
             [g for g in profile.generators if GENERATOR_DEGREE[g] <= top], np.int64
         )
         self._built: dict[tuple[str, str], Any] = {}
+        self._on_device: list[ActionTables] = []
         self._lock = threading.RLock()
         least = int(self.dimensions.sum()) * len(self._generators) * LEAST_TABLE_BYTES_PER_MONOMIAL
         if least > backend.memory:
@@ -185,13 +186,15 @@ class AlgebraTables:
         if (kind, name) not in self._built:
             with self._lock:
                 if (kind, name) not in self._built:
-                    self._built[kind, name] = build()
+                    self._built[kind, name] = value = build()
+                    if isinstance(value, ActionTables):
+                        self._on_device.append(value)
         return self._built[kind, name]
 
     @property
     def working_bytes(self) -> int:
         """The budget that the tables leave to each running task."""
-        tables = sum(getattr(value, "nbytes", 0) for value in list(self._built.values()))
+        tables = sum([actions.nbytes for actions in self._on_device])
         return (self.backend.memory - tables) // self.backend.slots
 
     @cached_property

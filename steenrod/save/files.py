@@ -78,9 +78,12 @@ def read_at(path: Path, offset: int, size: int) -> Bits:
     """Fewer bytes come back if the file ends early."""
     buffer = np.empty(size, np.uint8)
     # Opening it afresh makes NFS show what a writer on another machine has appended.
-    with open(path, "rb") as file:
-        file.seek(offset)
-        count = file.readinto(buffer.data)
+    descriptor, count = os.open(path, os.O_RDONLY), 0
+    try:
+        while count < size and (more := os.preadv(descriptor, [buffer[count:]], offset + count)):
+            count += more
+    finally:
+        os.close(descriptor)
     return buffer[:count]
 
 

@@ -6,6 +6,8 @@ stands for the j-th x. Zero matrices are left out.
 """
 
 from collections.abc import Callable, Sequence
+from itertools import accumulate, repeat
+from operator import mul, sub
 
 import numpy as np
 
@@ -25,16 +27,17 @@ class ProductReader:
         products: list[list[int]] = []
         if s == 0:
             return products
-        end, degree = differentials.shape[1], 0
-        for i in range(min(self._count, (t - self._bottom - s + 1).bit_length())):
-            while degree < 1 << i:
-                degree += 1
-                stop, width = end, self._block_words[degree]
-                end -= self._rank(s - 1, t - degree) * width
-            if end < 0:
-                raise ValueError(f"the differentials at s={s}, t={t} are too short")
-            if end < stop:
-                masks = list(map(_lowest_bits, differentials[:, end:stop:width].tolist()))
+        count = min(self._count, (t - self._bottom - s + 1).bit_length())
+        ranks = map(self._rank, repeat(s - 1), range(t - 1, t - 1 - (1 << count >> 1), -1))
+        sizes = map(mul, ranks, self._block_words[1 : 1 << count])
+        starts = list(accumulate(sizes, sub, initial=differentials.shape[1]))
+        if starts[-1] < 0:
+            raise ValueError(f"the differentials at s={s}, t={t} are too short")
+        for i in range(count):
+            first, stop = starts[1 << i], starts[(1 << i) - 1]
+            if first < stop:
+                words = differentials[:, first : stop : self._block_words[1 << i]]
+                masks = list(map(_lowest_bits, words.tolist()))
                 if any(masks):
                     products.append([i, *masks])
         return products
