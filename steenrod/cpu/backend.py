@@ -62,15 +62,15 @@ def default_memory() -> int:
 class CpuBackend(Backend):
     tabulated_generators = 6
     reads_terms = True
-    expand_bytes = 16 * MB
-    contract_bytes = 256 * MB
 
     def __init__(self, threads: int | None = None, memory: int | None = None) -> None:
         memory = memory or default_memory()
         super().__init__(max(memory - PROCESS_BYTES, memory // 3))
         self.crew = Crew(threads or available_cores())
         self.slots = min(self.crew.size, MOST_TASKS)
-        self.tabulate_bytes = MB * (self.crew.size // self.slots)  # it stays in each core's cache
+        # Pieces of this size stay in the caches of the cores that share them.
+        self.tabulate_bytes = MB * (self.crew.size // self.slots)
+        self.expand_bytes, self.contract_bytes = 2 * self.tabulate_bytes, 24 * self.tabulate_bytes
         self.description = f"{self.crew.size} CPU thread{'s' * (self.crew.size > 1)}"
 
     def _reserve(self, nbytes: int) -> tuple[int, Any] | None:
