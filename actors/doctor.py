@@ -15,7 +15,7 @@ from gpu.linalg.tiers import TIERS, available_tiers, forced
 from gpu.milnor.multiplier import CudaMultiplier
 from gpu.runtime import Device
 from gpu.trials.ceiling import CeilingTrial
-from gpu.trials.linalg import elimination_agrees, gemm_agrees, small_products_agree
+from gpu.trials.linalg import elimination_agrees, gemm_agrees, slabs_agree, small_products_agree
 from gpu.trials.matrices import ReductionTrial
 from gpu.trials.milnor import varied_trials
 from gpu.trials.secondary import formulas_agree
@@ -55,6 +55,13 @@ def _elimination(device: Device) -> bool:
     return elimination_agrees(device, shapes) and trial.is_right()
 
 
+def _slabs(device: Device) -> bool:
+    """elimination in the host's memory"""
+    return slabs_agree(device, ((700, 1300, 600),), 512) and slabs_agree(
+        device, ((9000, 11000, 8500),), 4608
+    )
+
+
 def _small_products(device: Device) -> bool:
     """many small products"""
     return small_products_agree(
@@ -87,7 +94,7 @@ def _resolver(device: Device) -> bool:
 
 CPU_CHECKS: list[Callable[[], bool]] = [_cpu_linear_algebra, _cpu_milnor]
 CARD_CHECKS: list[Callable[[Device], bool]] = [_small_products, _milnor, _d2, _resolver]
-TIER_CHECKS: list[Callable[[Device], bool]] = [_gemm, _elimination]  # run with each tier forced
+TIER_CHECKS: list[Callable[[Device], bool]] = [_gemm, _elimination, _slabs]  # for each tier
 
 
 def _finding(check: Callable[..., bool], run: Callable[[], bool], suffix: str = "") -> Finding:

@@ -94,7 +94,7 @@ def fill(directory: Path, module: Module, box: Box, machine: Machine, talk: bool
 
         engine = Engine(module, box, save, backend)
         engine.start_tables(max(bidegree.n for bidegree in missing))
-        budget = max(device.memory for device in (backend, backend.fallback) if device)
+        budget = max(backend.memory, backend.host_memory)
         for warning in warnings_before(save, box, budget) if talk else []:
             say(f"warning: {warning}")
         more = "more " if save.index.records else ""

@@ -1,21 +1,27 @@
 """One factorisation and one window of stem-400 size, on extrapolated ranks and random bits.
 
-    python benchmarks/stem400.py [--stem 400] [--row 25] [--device cuda]
+    python benchmarks/stem400.py [--stem 400] [--row 25] [--memory 24G] [--no-window]
 
 Random differentials are no complex, so there is no residual to check. Instead a level that is
-contracted again in other pieces must cancel itself.
+contracted again in other pieces must cancel itself, and the factorisation has a checksum that must
+not depend on the memory.
 """
 
 import argparse
+import hashlib
 import time
 
 import numpy as np
 
 from actors.devices import open_backend
 from actors.planning.growth import sphere_ranks
+from actors.sizes import parse_bytes
 from steenrod.algebra.profile import STEENROD
+from steenrod.linalg.product import Multiply
 from steenrod.modules.lookup import load_module
+from steenrod.resolution.backend import Backend
 from steenrod.resolution.factor import Factoriser
+from steenrod.resolution.factorisation import Factorisation
 from steenrod.resolution.finished import block_starts, generator_degrees
 from steenrod.resolution.frame import Frame, Row
 from steenrod.resolution.rule import subalgebra_at
@@ -36,14 +42,29 @@ class RandomResolution:
         return np.random.SFC64([s, t]).random_raw((self.rank(s, t), words))
 
 
+def checksum(backend: Backend, factorisation: Factorisation) -> str:
+    """Of the pivots, and of the inverse times 64 random vectors."""
+    stride, inverse = factorisation.stride, factorisation.inverse
+    vectors = backend.upload(np.random.SFC64(0).random_raw((64, stride)))
+    products = backend.allocate(64 * stride, zero=True)
+    operands = products.address, stride, vectors.address, stride, inverse.address, stride
+    with backend.phase("solve"):
+        backend.multiply(np.array([Multiply(*operands, 64, len(factorisation.columns), stride)]))
+    found = backend.download(products.address, 64 * stride)
+    return hashlib.sha256(found.tobytes() + factorisation.pivot_rows.tobytes()).hexdigest()[:16]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stem", type=int, default=400)
     parser.add_argument("--row", type=int, default=25)
     parser.add_argument("--device", default="cuda")
+    parser.add_argument("--memory", type=parse_bytes)
+    parser.add_argument("--no-window", action="store_true")
     arguments = parser.parse_args()
     stem, s, sphere = arguments.stem, arguments.row, load_module("S_2")
-    backend, finished = open_backend(arguments.device), RandomResolution(s + 1, stem)
+    backend = open_backend(arguments.device, memory=arguments.memory)
+    finished = RandomResolution(s + 1, stem)
     backend.slots, backend.exact_phases = 1, True
     tables, subalgebra = (
         AlgebraTables(backend, STEENROD, stem + 2),
@@ -65,8 +86,12 @@ def main() -> None:
     report(f"tables on {backend.description}")
     factorisation = Factoriser(frame, subalgebra, None).get([frame.last])[0]
     shape = f"{len(factorisation.lanes):,} x {len(factorisation.columns):,}"
-    report(f"factorisation under {subalgebra.name}, {shape}")
+    place = "in the host's memory" if factorisation.on_host else "on the device"
+    report(f"factorisation under {subalgebra.name}, {shape}, {place}")
+    report(f"checksum {checksum(backend, factorisation)}")
     del factorisation
+    if arguments.no_window:
+        return
 
     counts = np.zeros(frame.last + 1, np.int64)
     degrees = range(stem + s + 1 - subalgebra.window, stem + s + 1)

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import AbstractContextManager
 from itertools import pairwise
 from typing import Any
 
@@ -12,6 +13,8 @@ from numpy.typing import NDArray
 from gpu.kernels import Kernel
 from gpu.linalg.placement import pivot_where_faster
 from gpu.linalg.product import multiply_jobs
+from gpu.linalg.slabs import NARROWEST, pivot_in_slabs, slab_bytes, slab_width
+from gpu.overflow import Overflow
 from gpu.resolver import dealing, rows
 from gpu.resolver.act import ACT
 from gpu.resolver.items import WARP
@@ -21,7 +24,7 @@ from gpu.runtime import EVERYTHING, Device
 from steenrod.arrays import Ints, Words, word_count
 from steenrod.cpu.backend import MB, CpuBackend
 from steenrod.errors import OutOfMemoryError
-from steenrod.resolution.backend import GUARD_BYTES, Backend, Result
+from steenrod.resolution.backend import GUARD_BYTES, Backend, Buffer, Result
 from steenrod.resolution.jobs import Matrix, Seed
 
 CONTEXT_BYTES = 600 * MB  # the driver's own share of a budget
@@ -31,6 +34,7 @@ BYTES_FOR_TWO_TASKS = 32 << 30  # then one task's host work fills the waits of t
 
 
 class CudaBackend(Backend):
+    can_overflow = True
     tabulated_generators = 4
     expand_bytes = 4096 * MB
     tabulate_bytes = 256 * MB
@@ -44,18 +48,30 @@ class CudaBackend(Backend):
         allowed = free if memory is None else min(free, max(memory - CONTEXT_BYTES, memory // 2))
         super().__init__(int(POOL_SHARE * allowed))
         self.device, self.description = device, device.name
-        self.fallback = self._host = CpuBackend(threads)
+        self._host = CpuBackend(threads)
         self.host_memory, self.crew = self._host.memory, self._host.crew
-        self.cache.spill_bytes = self.host_memory // 2
+        self.overflow = Overflow(device, self.cache, self.host_memory)
         self.slots = min(2 if self.memory > BYTES_FOR_TWO_TASKS else 1, self.crew.size)
         self._per_thread = threading.local()
         if memory:
             device.limit(allowed)
         device.prepare()
 
+    def _place(self, nbytes: int, on_host: bool) -> Buffer:
+        if not on_host:
+            try:
+                return super()._place(nbytes, on_host)
+            except OutOfMemoryError:
+                if not self.device.may_overflow:
+                    raise
+        return self.overflow.allocate(nbytes)
+
+    def overflowing(self) -> AbstractContextManager[None]:
+        return self.device.overflowing()
+
     def _reserve(self, nbytes: int) -> tuple[int, Any] | None:
         try:
-            memory = self.device.allocate(nbytes + 2 * GUARD_BYTES)
+            memory = self.device.allocate_on_card(nbytes + 2 * GUARD_BYTES)
         except OutOfMemoryError:
             return None
         return memory.address + GUARD_BYTES, memory
@@ -109,12 +125,29 @@ class CudaBackend(Backend):
         multiply_jobs(self.device, jobs)
 
     def pivot(self, matrices: list[Matrix]) -> list[Ints]:
+        if matrices and self.device.is_on_host(matrices[0].address):  # then they all are
+            return list(map(self._pivot_in_slabs, matrices))
         while True:
             try:
                 return pivot_where_faster(self.device, matrices)
             except OutOfMemoryError:
                 if not self.make_room():
                     raise
+
+    def _pivot_in_slabs(self, matrix: Matrix) -> Ints:
+        most = self.memory // (2 * self.slots)
+        while True:
+            width = slab_width(matrix.rows, matrix.columns, most)
+            try:
+                # Slabs in the host's memory are the last resort.
+                place = self._place if width == NARROWEST else super()._place
+                scratch = place(slab_bytes(matrix.rows, width), False)
+            except OutOfMemoryError:
+                if width == NARROWEST:
+                    raise
+                most //= 2
+            else:
+                return pivot_in_slabs(self.device, matrix, width, scratch.address)
 
     def synchronize(self) -> None:
         self.device.synchronize()

@@ -13,7 +13,7 @@ from steenrod.errors import OutOfMemoryError, SteenrodError
 
 OUT_OF_MEMORY = 2
 STREAM_NON_BLOCKING = 1
-EVENT_WITHOUT_TIMING = 2
+EVENT_WITHOUT_TIMING = HOST_DEVICE_MAP = 2
 FUNCTION_MAX_DYNAMIC_SHARED = 8
 ALLOCATION_PINNED = LOCATION_DEVICE = 1
 
@@ -45,7 +45,14 @@ class PoolProperties(ctypes.Structure):
     )
 
 
-_WAITING = {"cuInit", "cuDevicePrimaryCtxRetain", "cuEventSynchronize", "cuModuleLoadData"}
+_WAITING = {
+    "cuInit",
+    "cuDevicePrimaryCtxRetain",
+    "cuEventSynchronize",
+    "cuMemHostAlloc",
+    "cuMemFreeHost",
+    "cuModuleLoadData",
+}
 
 
 class Driver:

@@ -3,7 +3,7 @@
 import contextlib
 import ctypes
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any
 
@@ -14,6 +14,7 @@ from gpu.compiler import binary, precompile, toolkit_version
 from gpu.driver import (
     ALLOCATION_PINNED,
     FUNCTION_MAX_DYNAMIC_SHARED,
+    HOST_DEVICE_MAP,
     LOCATION_DEVICE,
     STREAM_NON_BLOCKING,
     DeviceAttribute,
@@ -31,6 +32,7 @@ __all__ = ["Buffer", "Device", "Event", "open_device", "per_thread"]
 EVERYTHING = 2**64 - 1
 DRIVER_WITH_POOL_LIMITS = 12, 2
 LARGE_ALLOCATION = 256 << 20
+PARAMETER_BYTES = 256
 MAX_BLOCKS = 2**31 - 1
 MAX_GRID_HEIGHT = 65535
 OLDEST_ARCHITECTURE = {12: 70, 13: 75}  # by the toolkit's major version
@@ -48,6 +50,21 @@ class Buffer:
         # After a fault on the card every call fails, and the first has been reported.
         with contextlib.suppress(SteenrodError):
             self._device.driver.cuMemFreeAsync(self.address, self._device.stream)
+
+
+class HostBuffer(Buffer):
+    """Pinned memory of the host, which kernels reach at the same address."""
+
+    def __init__(self, device: "Device", nbytes: int) -> None:
+        address = query(device.driver.cuMemHostAlloc, max(nbytes, 1), HOST_DEVICE_MAP)
+        super().__init__(device, address, nbytes)
+        device.host_ranges[address] = address + max(nbytes, 1)
+
+    def __del__(self) -> None:
+        with contextlib.suppress(SteenrodError, AttributeError):
+            del self._device.host_ranges[self.address]
+            self._device.synchronize()
+            self._device.driver.cuMemFreeHost(self.address)
 
 
 class Event:
@@ -77,7 +94,7 @@ class _ThreadState(threading.local):
 
     def __init__(self, driver: Driver, context: int) -> None:
         driver.cuCtxSetCurrent(context)
-        self.driver = driver
+        self.driver, self.may_overflow = driver, False
         self.values = (ctypes.c_int64 * MAX_ARGUMENTS)()
         first = ctypes.addressof(self.values)
         self.pointers = (ctypes.c_void_p * MAX_ARGUMENTS)(
@@ -119,6 +136,8 @@ class Device:
         self._functions: dict[Kernel, int] = {}
         self._loading = threading.Lock()
         self.launched: set[Kernel] = set()
+        self.host_ranges: dict[int, int] = {}  # where each HostBuffer starts and stops
+        self._parameters = query(driver.cuMemAlloc_v2, PARAMETER_BYTES), threading.Lock()
 
     @property
     def driver(self) -> Driver:
@@ -177,6 +196,39 @@ class Device:
 
     def allocate(self, nbytes: int) -> Buffer:
         """Uninitialised memory, aligned to 256 bytes."""
+        try:
+            return self.allocate_on_card(nbytes)
+        except OutOfMemoryError:
+            if not self.may_overflow:
+                raise
+        return HostBuffer(self, int(nbytes))
+
+    @property
+    def may_overflow(self) -> bool:
+        return self._thread.may_overflow
+
+    @contextlib.contextmanager
+    def overflowing(self) -> Iterator[None]:
+        """Within this, the calling thread allocates the host's memory when the card is full."""
+        before, self._thread.may_overflow = self.may_overflow, True
+        try:
+            yield
+        finally:
+            self._thread.may_overflow = before
+
+    def is_on_host(self, address: int) -> bool:
+        return any(start <= address < stop for start, stop in self.host_ranges.copy().items())
+
+    @contextlib.contextmanager
+    def parameters(self, array: NDArray[Any]) -> Iterator[int]:
+        """The address of a copy of this small array, for one launch. It cannot lack the room."""
+        address, lock = self._parameters
+        assert array.nbytes <= PARAMETER_BYTES
+        with lock:
+            self.write(address, array)
+            yield address
+
+    def allocate_on_card(self, nbytes: int) -> Buffer:
         nbytes = int(nbytes)
         request = self.driver.cuMemAllocFromPoolAsync, max(nbytes, 1), self._pool, self.stream
         # A request that fails has taken all there is meanwhile, and may starve other processes.
@@ -220,7 +272,7 @@ class Device:
 
     def copy(self, target: int, source: int, nbytes: int) -> None:
         if nbytes:
-            self.driver.cuMemcpyDtoDAsync_v2(int(target), int(source), int(nbytes), self.stream)
+            self.driver.cuMemcpyAsync(int(target), int(source), int(nbytes), self.stream)
 
     def event(self) -> Event:
         return Event(self)

@@ -40,7 +40,7 @@ class Staging:
                 segment, offset = self._ring[self._current], self._used
                 self._used += (len(piece) + 63) & -64
                 segment.bytes.data[offset : offset + len(piece)] = piece.data
-                self._driver.cuMemcpyHtoDAsync_v2(
+                self._driver.cuMemcpyAsync(
                     address + start, segment.address + offset, len(piece), self._stream
                 )
 
@@ -59,7 +59,7 @@ class Staging:
         for start in range(0, max(1, len(data)), self._segment_bytes):
             piece = data[start : start + self._segment_bytes]
             if len(piece):
-                self._driver.cuMemcpyDtoHAsync_v2(
+                self._driver.cuMemcpyAsync(
                     segment.address, address + start, len(piece), self._stream
                 )
             self._driver.cuEventRecord(segment.idle, self._stream)

@@ -57,15 +57,16 @@ def pivot_transforms(device: Device, matrices: Sequence[Matrix]) -> list[Ints]:
     found: dict[int, Ints] = {}
     for start in range(0, len(order), MAX_GRID_HEIGHT):
         batch = order[start : start + MAX_GRID_HEIGHT]
-        found.update(zip(batch, _Batch(device, [matrices[i] for i in batch]).run(), strict=True))
+        found.update(zip(batch, Batch(device, [matrices[i] for i in batch]).run(), strict=True))
     return [
         found[index] if index in found else np.full(columns, -1, np.int64)
         for index, (_, _, columns, _) in enumerate(matrices)
     ]
 
 
-class _Batch:
-    def __init__(self, device: Device, matrices: list[Matrix]) -> None:
+class Batch:
+    def __init__(self, device: Device, matrices: list[Matrix], lifted: int = 0) -> None:
+        """A lone matrix may be given the room for its `lifted` pivot rows, if they are many."""
         self.device, self.jobs = device, []
         self.columns = sum(columns for _, _, columns, _ in matrices)
         flags = sum(_round_up(rows, 16) for _, rows, _, _ in matrices)
@@ -75,7 +76,7 @@ class _Batch:
         self.pivots = pivots = paired + flags
         device.zero(paired, flags)
         for address, rows, columns, stride in matrices:
-            operands = address, stride, address, stride, block + BASIS_BYTES
+            operands = address, stride, address, stride, lifted or block + BASIS_BYTES
             self.jobs.append(Job(*operands, rows, 0, columns, pivots, paired, block))
             block += BASIS_BYTES + _lifted_bytes(columns)
             paired += _round_up(rows, 16)
@@ -87,6 +88,16 @@ class _Batch:
         self._transform(0, self.jobs[0].columns, 1)
         pivots = self.device.download(self.pivots, self.columns, np.int64)
         return [pivots[(job.pivots - self.pivots) // 8 :][: job.columns] for job in self.jobs]
+
+    def transform_leading(self, width: int) -> Ints:
+        """Of a lone matrix, these columns by themselves. Rows that were paired before stay so."""
+        self.device.write(self.table.address, np.array(self.jobs, np.int64))
+        self._transform(0, width, 1)
+        return self.device.download(self.pivots, width, np.int64)
+
+    def spread_leading(self, width: int) -> None:
+        """Spread that transform over as many columns after them."""
+        self._spread(self.jobs, Window(0, width, 0, width, width // TILE_COLUMNS))
 
     def _transform(self, start: int, stop: int, level: int) -> None:
         """Transform the columns from `start` to `stop` by themselves."""
@@ -100,9 +111,11 @@ class _Batch:
                 self._transform(first, min(first + depth, stop), level + 1)
             outside = first - start + max(0, stop - first - depth)
             if outside:
-                window = Window(first, depth, start, depth, -(-outside // TILE_COLUMNS))
-                self._launch(LIFT, window.tiles * depth // PANEL, jobs, *window)
-                launch_gemm(self.device, self.table.address, jobs, window)
+                self._spread(jobs, Window(first, depth, start, depth, -(-outside // TILE_COLUMNS)))
+
+    def _spread(self, jobs: list[Job], window: Window) -> None:
+        self._launch(LIFT, window.tiles * window.depth // PANEL, jobs, *window)
+        launch_gemm(self.device, self.table.address, jobs, window)
 
     def _launch(self, kernel: Kernel, blocks: int, jobs: list[Job], *arguments: int) -> None:
         self.device.launch(kernel, (blocks, len(jobs)), self.table.address, *arguments)

@@ -188,8 +188,6 @@ def launch_wgmma(device: Device, address: int, job: Job, window: Window) -> None
             a_bytes = min(pitch, a_pitch - first // 8)
             a_map = tensor_map(device.driver, a, job.rows, a_bytes, a_pitch, TILE_ROWS)
             b_map = tensor_map(device.driver, b, right - left, pitch, pitch, TILE_WIDTH)
-            maps = device.upload(np.concatenate([a_map, b_map]))
             c = job.c + left // 8, job.c_stride, job.rows, -(-(right - left) // 64)
-            device.launch(
-                GEMM_WGMMA, (device.processors, 1), address, first, maps.address, *c, depth
-            )
+            with device.parameters(np.concatenate([a_map, b_map])) as maps:
+                device.launch(GEMM_WGMMA, (device.processors, 1), address, first, maps, *c, depth)

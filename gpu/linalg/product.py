@@ -3,9 +3,12 @@
 Addresses of B and C, and of A for `gemm`, are multiples of 64 bytes. Nothing here waits.
 """
 
+import contextlib
+
 import numpy as np
 
 from gpu.intrinsics import QUAD_BITS, QUAD_BYTES, atomic_xor, load_quad
+from gpu.linalg.blocks import QUAD_WORDS, copy_block
 from gpu.linalg.jobs import TILE_COLUMNS, Job, Window
 from gpu.linalg.quads import ZERO, xor
 from gpu.linalg.tiers import launch_gemm
@@ -17,12 +20,14 @@ from steenrod.compiled.memory import load_i64, lowest_bit, shift_down
 from steenrod.compiled.records import address_of, reader
 from steenrod.errors import OutOfMemoryError
 from steenrod.linalg.product import Multiply, multiply
+from steenrod.resolution.jobs import matrix_stride
 
 read_multiply = reader(Multiply)
 
 GEMM_WORK = 1 << 35  # rows x inner x columns from which transposing B pays
 GEMM_ROWS = 32
 TRANSPOSE_BYTES = 256 << 20  # the most scratch memory that `gemm` takes, but for very deep B
+STAGED_BYTES = 64 << 20  # of a C that lies in the host's memory
 LINE_QUADS = 4  # neighbouring threads read one line of the cache
 ENOUGH_THREADS = 1 << 19
 
@@ -124,6 +129,12 @@ def multiply_jobs(device: Device, jobs: Ints, heavy_work: int = GEMM_WORK) -> No
     Light ones share a launch. Heavy ones go to `gemm`, if there is room for its scratch memory.
     """
     jobs = np.ascontiguousarray(jobs, np.int64).reshape(-1, len(Multiply._fields))
+    if device.host_ranges:
+        jobs = jobs[[not _multiply_over_the_bus(device, Multiply(*job)) for job in jobs.tolist()]]
+    _multiply_in_place(device, jobs, heavy_work)
+
+
+def _multiply_in_place(device: Device, jobs: Ints, heavy_work: int) -> None:
     table, count, depth, threads, heavy = _plan(jobs, heavy_work)
     if count:
         uploaded = device.upload(table)
@@ -132,4 +143,30 @@ def multiply_jobs(device: Device, jobs: Ints, heavy_work: int = GEMM_WORK) -> No
         try:
             gemm(device, *jobs[index].tolist())
         except OutOfMemoryError:
-            multiply_jobs(device, jobs[index], np.iinfo(np.int64).max)
+            _multiply_in_place(device, jobs[index : index + 1], np.iinfo(np.int64).max)
+
+
+def _multiply_over_the_bus(device: Device, job: Multiply) -> bool:
+    """If C or B lies in the host's memory, add the product so that it crosses as little as it can.
+
+    Atomics are slow there, and a light product reads B again for each row of A.
+    """
+    if device.is_on_host(job.target):
+        words = job.words + QUAD_WORDS - 1 & -QUAD_WORDS
+        stride = matrix_stride(64 * words)
+        height = max(min(job.rows, STAGED_BYTES // max(8 * stride, 1)), 1)
+        staged = device.allocate(8 * height * stride)
+        for top in range(0, job.rows, height):
+            rows, left = min(height, job.rows - top), job.left + 8 * top * job.left_stride
+            here = staged.address, stride, words
+            there = job.target + 8 * top * job.target_stride, job.target_stride, words
+            part = job._replace(target=here[0], target_stride=stride, left=left, rows=rows)
+            copy_block(device, rows, here, there)
+            _multiply_in_place(device, np.array([part]), GEMM_WORK)
+            copy_block(device, rows, there, here)
+        return True
+    if job.left % 64 == 0 and job.left_stride % 8 == 0 and device.is_on_host(job.right):
+        with contextlib.suppress(OutOfMemoryError):
+            gemm(device, *job)
+            return True
+    return False

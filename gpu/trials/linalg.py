@@ -7,7 +7,8 @@ import numpy as np
 from gpu.linalg.arithmetic import CudaArithmetic
 from gpu.linalg.elimination import pivot_transforms
 from gpu.linalg.product import multiply_jobs
-from gpu.runtime import Device
+from gpu.linalg.slabs import pivot_in_slabs, slab_bytes
+from gpu.runtime import Device, HostBuffer
 from steenrod.arrays import Ints, Words, pack, word_count
 from steenrod.linalg.matrix import random_rows, zero_rows
 from steenrod.linalg.systems import CpuArithmetic
@@ -98,3 +99,22 @@ def elimination_agrees(device: Device, shapes: Shapes) -> bool:
     trial = BatchTrial(device, [(scattered_matrix(rng, *shape), shape[1]) for shape in shapes])
     trial.run()
     return trial.is_right()
+
+
+def slabs_agree(device: Device, shapes: Shapes, width: int) -> bool:
+    """The same for matrices in the host's memory."""
+    rng, agree = np.random.default_rng(), True
+    for rows, columns, rank in shapes:
+        matrix = scattered_matrix(rng, rows, columns, rank)
+        buffer, scratch = (
+            HostBuffer(device, matrix.nbytes),
+            device.allocate(slab_bytes(rows, width)),
+        )
+        device.write(buffer.address, matrix)
+        on_host = buffer.address, rows, columns, matrix.shape[1]
+        found = pivot_in_slabs(device, on_host, width, scratch.address)
+        agree &= np.array_equal(found, CpuArithmetic().pivot_transform(matrix, columns))
+        agree &= np.array_equal(
+            device.download(buffer.address, matrix.size, matrix.dtype), matrix.ravel()
+        )
+    return agree

@@ -35,10 +35,12 @@ GUARD_BYTES = 128  # kernels may read, but never change, this much on either sid
 class Buffer:
     """Device memory, counted against the budget for as long as it is referenced."""
 
-    __slots__ = ("_memory", "_released", "address", "nbytes")
+    __slots__ = ("_memory", "_released", "address", "nbytes", "on_host")
 
-    def __init__(self, address: int, nbytes: int, memory: Any, released: list[int]) -> None:
-        self.address, self.nbytes = address, nbytes
+    def __init__(
+        self, address: int, nbytes: int, memory: Any, released: list[int], on_host: bool = False
+    ) -> None:
+        self.address, self.nbytes, self.on_host = address, nbytes, on_host
         self._memory, self._released = memory, released
 
     def __del__(self) -> None:
@@ -55,7 +57,7 @@ class Backend(ABC):
     expand_bytes: int  # the best sizes for a piece of work, memory permitting
     tabulate_bytes: int
     contract_bytes: int
-    fallback: "Backend | None" = None  # takes the windows that do not fit
+    can_overflow = False  # whether it is a card, whose buffers may lie in the host's memory
 
     def __init__(self, memory: int) -> None:
         self.memory = self.host_memory = memory
@@ -67,8 +69,14 @@ class Backend(ABC):
         self._idle_scratch: list[Buffer] = []
         self._released: list[int] = []
 
-    def allocate(self, words: int, zero: bool = False) -> Buffer:
-        nbytes = 8 * int(words)
+    def allocate(self, words: int, zero: bool = False, on_host: bool = False) -> Buffer:
+        """`on_host` is for what would crowd a card. Its kernels reach that too, but slowly."""
+        buffer = self._place(8 * int(words), on_host)
+        if zero:
+            self.zero(buffer.address, words)
+        return buffer
+
+    def _place(self, nbytes: int, on_host: bool) -> Buffer:
         with self.cache.lock:
             while self._in_use() + nbytes > self.memory or not (block := self._reserve(nbytes)):
                 if not self.make_room():
@@ -79,10 +87,11 @@ class Backend(ABC):
                     )
             self._used += nbytes
             self.peak_bytes = max(self.peak_bytes, self._used)
-        buffer = Buffer(block[0], nbytes, block[1], self._released)
-        if zero:
-            self.zero(buffer.address, words)
-        return buffer
+        return Buffer(block[0], nbytes, block[1], self._released)
+
+    def overflowing(self) -> AbstractContextManager[None]:
+        """Within this, whatever the calling thread finds no room for on a card goes to the host."""
+        return nullcontext()
 
     def upload(self, array: NDArray[Any]) -> Buffer:
         buffer = self.allocate((array.nbytes + 7) >> 3)
@@ -122,8 +131,9 @@ class Backend(ABC):
                 del idle[-1:]  # the new one takes its place
         buffer = buffer or self.allocate(words)
         yield buffer.address
-        with self.cache.lock:
-            self._idle_scratch.append(buffer)
+        if not buffer.on_host:
+            with self.cache.lock:
+                self._idle_scratch.append(buffer)
 
     @property
     def spare_words(self) -> int:

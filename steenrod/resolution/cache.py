@@ -66,13 +66,35 @@ class Cache:
             self._spilled.clear()
 
     def evict_oldest(self) -> bool:
+        """But not a value that is `on_host`, since that would free next to nothing."""
         with self.lock:
-            if not self._values:
+            key = self._oldest(on_host=False)
+            if key is None:
                 return False
-            key, (_, spill) = self._values.popitem(last=False)
+            _value, spill = self._values.pop(key)
             if spill and key not in self._spilled and spill.nbytes < self.spill_bytes:
-                held = sum(nbytes for _, nbytes in self._spilled.values())
-                while held + spill.nbytes > self.spill_bytes:
-                    held -= self._spilled.popitem(last=False)[1][1]
+                self._trim_spill(self.spill_bytes - spill.nbytes)
                 self._spilled[key] = spill.download(), spill.nbytes
             return True
+
+    def evict_from_host(self) -> bool:
+        with self.lock:
+            if key := self._oldest(on_host=True):
+                del self._values[key]
+            return key is not None
+
+    def limit_spill(self, nbytes: int) -> None:
+        with self.lock:
+            self.spill_bytes = nbytes
+            self._trim_spill(nbytes)
+
+    def _oldest(self, on_host: bool) -> Key | None:
+        for key, (value, _) in self._values.items():
+            if getattr(value, "on_host", False) == on_host:
+                return key
+        return None
+
+    def _trim_spill(self, most: int) -> None:
+        held = sum(nbytes for _, nbytes in self._spilled.values())
+        while held > most:
+            held -= self._spilled.popitem(last=False)[1][1]

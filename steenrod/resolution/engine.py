@@ -59,7 +59,6 @@ class Engine:
         self._tables = AlgebraTables(backend, module.profile, max(box.stem - module.bottom, 0) + 2)
         self._rows: list[Row] = []
         self._lock = threading.Lock()
-        self._fallback: Engine | None = None
         weakref.finalize(self, backend.cache.drop_later, self._rows)
 
     def start_tables(self, stem: int) -> Future[object]:
@@ -75,7 +74,7 @@ class Engine:
         try:
             result = self._resolve(window)
         except OutOfMemoryError:
-            if window.stop - window.start == 1 and self.backend.fallback is None:
+            if window.stop - window.start == 1 and not self.backend.can_overflow:
                 raise
             result = None
         if result is None:  # outside the handler, whose traceback would keep the buffers alive
@@ -230,12 +229,10 @@ class Engine:
             return self.resolve_window(window._replace(stop=middle)) | self.resolve_window(
                 window._replace(start=middle)
             )
-        if self.backend.fallback is None:
-            return self._resolve(window)
-        self._fallback = self._fallback or Engine(
-            self.module, self.box, self.finished, self.backend.fallback
-        )
-        return self._fallback.resolve_window(window)
+        with self.backend.overflowing():
+            result = self._resolve(window)
+        self._release_below(window)
+        return result
 
     def _release_below(self, window: Window) -> None:
         """Free what the row below kept for this row's sake, unless a later window needs it."""

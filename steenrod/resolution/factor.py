@@ -4,9 +4,10 @@ The matrix is that of d on B\\F_s, without the generators of the degree itself. 
 gives the inverse, with which a solve is one matrix product, and a basis of the kernel.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,17 +16,16 @@ from numpy.typing import NDArray
 from steenrod.arrays import Ints, Words, starts, unpack, word_count
 from steenrod.compiled.records import table_of
 from steenrod.resolution.backend import Buffer
-from steenrod.resolution.expand import Block, Rows, expand, row_count
+from steenrod.resolution.expand import row_count
 from steenrod.resolution.factor_jobs import (
     list_free_rows,
     list_rows,
     plan_selections,
-    plan_transposes,
 )
 from steenrod.resolution.factorisation import Factorisation
 from steenrod.resolution.frame import Frame
-from steenrod.resolution.jobs import Matrix, matrix_stride
-from steenrod.resolution.multiples import Table, multiples
+from steenrod.resolution.jobs import Matrix
+from steenrod.resolution.matrices import make_matrices, runs
 from steenrod.resolution.subalgebra import Subalgebra
 from steenrod.resolution.tables import lane_starts
 
@@ -48,7 +48,7 @@ class Factoriser:
     def batches(self, degrees: list[int]) -> list[list[int]]:
         """Groups of degrees whose matrices fit in memory together, with all their copies."""
         sizes = [self._matrix_bytes[degree] for degree in degrees]
-        return [degrees[batch] for batch in _runs(sizes, self.frame.tables.working_bytes // 3)]
+        return [degrees[batch] for batch in runs(sizes, self.frame.tables.working_bytes // 3)]
 
     @cached_property
     def _matrix_bytes(self) -> list[int]:
@@ -78,7 +78,7 @@ class Factoriser:
             missing = [degree for degree, known in found.items() if not will_do(known)]
             # An expansion cannot be cut finer than by target generator.
             largest = self.frame.tables.dimensions[missing] * self.starts[-1, missing] // 8
-            for run in _runs(largest.tolist(), self.frame.tables.working_bytes // 4):
+            for run in runs(largest.tolist(), self.frame.tables.working_bytes // 4):
                 for factorisation in self._build(missing[run], lower):
                     found[factorisation.degree] = factorisation
                     cache.put(row, (name, factorisation.degree), factorisation)
@@ -86,7 +86,7 @@ class Factoriser:
 
     def keep_for_solves(self, factorisation: Factorisation) -> Factorisation:
         """Cache it without its kernel, which only the zero step before the solves needs."""
-        backend, kept = self.frame.backend, factorisation.without_kernel()
+        backend, kept = self.frame.backend, replace(factorisation, kernel=None)
         key = self.subalgebra.name, kept.degree
         backend.cache.put(self.frame.row, key, kept, kept.spill(backend))
         return kept
@@ -101,24 +101,27 @@ class Factoriser:
             for degree, mask in zip(degrees, masks, strict=True)
         ]
         first_row, lanes, rows = list_rows(self.cosets, self.starts, np.array(degrees))
-        _buffer, matrices = self._matrices(degrees, rows, columns)
+        buffer, matrices = make_matrices(self.frame, self.subalgebra, degrees, rows, columns)
         with backend.phase("eliminate"):
             pivots, table = self._pivot(matrices), table_of(matrices, Matrix)
             all_pivots = np.concatenate(pivots)
             first_free, free, first_word, bits = list_free_rows(table, all_pivots)
-            inverses = self._select(matrices, starts(np.array(list(map(len, pivots)))), all_pivots)
-            kernels = self._select(matrices, first_free, free)
+            first_pivot = starts(np.array(list(map(len, pivots))))
+            inverses = self._select(buffer, matrices, first_pivot, all_pivots)
+            kernels = self._select(buffer, matrices, first_free, free)
         for degree, is_free in zip(degrees, _split(bits, first_word), strict=True):
             row.free_rows[self.subalgebra.name, degree] = is_free
         masked = [mask is not None for mask in masks]
         fields = _split(lanes, first_row), columns, masked, pivots, _split(free, first_free)
         return list(map(Factorisation, degrees, *fields, inverses, kernels))
 
-    def _select(self, matrices: list[Matrix], first: Ints, rows: Ints) -> list[Buffer]:
+    def _select(
+        self, held: Buffer, matrices: list[Matrix], first: Ints, rows: Ints
+    ) -> list[Buffer]:
         """Copies of some rows of each matrix: rows[first[i]:first[i + 1]] of matrix i."""
         backend = self.frame.backend
         buffers = [
-            backend.allocate((stop - start) * matrix.stride)
+            backend.allocate((stop - start) * matrix.stride, on_host=held.on_host)
             for matrix, (start, stop) in zip(matrices, pairwise(first.tolist()), strict=True)
         ]
         listed, targets = backend.upload(rows), np.array([buffer.address for buffer in buffers])
@@ -137,41 +140,6 @@ class Factoriser:
     def _all_columns(self, degree: int) -> Ints:
         count = row_count(self.frame.target_ranks, self.cosets.dimensions, degree)
         return np.arange(count - 1, -1, -1)
-
-    def _matrices(
-        self, degrees: list[int], rows: Ints, columns: list[Ints]
-    ) -> tuple[Buffer, list[Matrix]]:
-        frame, backend = self.frame, self.frame.backend
-        through = max(degrees) - self.subalgebra.window
-        table = (
-            multiples(frame, self.subalgebra, through)
-            if frame.target_ranks.any()
-            else Table.empty(0)
-        )
-        with backend.phase("expand"):
-            final = Rows(
-                self.cosets.dimensions,
-                frame.tables.coset_actions(self.subalgebra).through(frame.last),
-            )
-            _lanes, blocks = expand(
-                frame, self.cosets.generators, table.seeds(frame.last), degrees, final
-            )
-            _indices, indices = backend.upload_together(rows, np.concatenate(columns))
-            shapes = [
-                (block.lanes, len(kept), matrix_stride(len(kept)))
-                for block, kept in zip(blocks, columns, strict=True)
-            ]
-            ends = list(
-                accumulate((8 * height * stride for height, _, stride in shapes), initial=0)
-            )
-            buffer = backend.allocate(ends[-1] // 8, zero=True)
-            matrices = [
-                Matrix(buffer.address + start, *shape)
-                for start, shape in zip(ends, shapes, strict=False)
-            ]
-            tables = table_of(matrices, Matrix), table_of(blocks, Block)
-            backend.transpose(plan_transposes(*tables, *indices))
-        return buffer, matrices
 
     def _pivot(self, matrices: list[Matrix]) -> list[Ints]:
         remote = [self._pivot_elsewhere(matrix) for matrix in matrices]
@@ -192,18 +160,6 @@ class Factoriser:
         padded[:, :words] = answer[0]
         backend.write(matrix.address, padded)
         return np.array(answer[1], np.int64)
-
-
-def _runs(sizes: list[int], budget: int) -> Iterator[slice]:
-    """Consecutive runs whose sizes sum to at most the budget, or that have one member."""
-    first, total = 0, 0
-    for i, size in enumerate(sizes):
-        if total + size > budget and i > first:
-            yield slice(first, i)
-            first, total = i, 0
-        total += size
-    if sizes:
-        yield slice(first, len(sizes))
 
 
 def _is_plausible(matrix: Matrix, transformed: Words, pivot_rows: Ints) -> bool:

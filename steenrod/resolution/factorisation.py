@@ -43,6 +43,10 @@ class Factorisation:
         return matrix_stride(len(self.columns))
 
     @property
+    def on_host(self) -> bool:
+        return self.inverse.on_host
+
+    @property
     def solver(self) -> Solver:
         """The tables hold the [Column] records and then the origins."""
         assert self.solver_tables is not None
@@ -50,12 +54,11 @@ class Factorisation:
         origins = tables + 8 * COLUMN_FIELDS * count
         return Solver(tables, count, self.inverse.address, self.stride, origins)
 
-    def without_kernel(self) -> "Factorisation":
-        return Factorisation(**vars(self) | {"kernel": None})
-
-    def spill(self, backend: Backend) -> Spill:
+    def spill(self, backend: Backend) -> Spill | None:
         """For one that is ready for solves, and so changes no more. Its kernel is left out."""
         assert self.solver_tables is not None
+        if self.on_host:
+            return None
         buffers = self.inverse, self.solver_tables
 
         def download() -> Callable[[], Factorisation]:

@@ -1,5 +1,6 @@
 """The differential out of one row, as far as one task may know it."""
 
+import copy
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -80,6 +81,13 @@ class Frame:
             yield
         finally:
             lock.release()
+
+    def only(self, degrees: slice) -> "Frame":
+        """The same on the generators of these degrees alone."""
+        part = copy.copy(self)
+        part.ranks = np.zeros_like(self.ranks)
+        part.ranks[degrees] = self.ranks[degrees]
+        return part
 
     def _padded(self, ranks: Ints) -> Ints:
         result = np.zeros(self.last + 1, np.int64)

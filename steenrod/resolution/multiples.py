@@ -61,7 +61,9 @@ def _lay_out(counts: Ints, block_starts: Ints, first: int, stop: int) -> tuple[I
 
 def _reserve(frame: Frame, counts: Ints, degrees: range, zero: bool = False) -> tuple[Ints, Buffer]:
     records, words = _lay_out(counts, frame.block_starts, degrees.start, degrees.stop)
-    buffer = frame.backend.allocate(words, zero)
+    # A row is uploaded a window at a time, and those that are too many go to the host.
+    so_far = int(counts[: degrees.stop] @ frame.block_starts.diagonal()[: degrees.stop])
+    buffer = frame.backend.allocate(words, zero, frame.tables.outgrows_card(so_far))
     records[:, Multiples._fields.index("address")] += buffer.address
     return records, buffer
 

@@ -80,7 +80,7 @@ def _read(places: _Places, flat: Words) -> tuple[Words, Ints]:
         if count:
             widths[degree] = _row_words(places, degree)
             part = rows[first : first + count * widths[degree]].reshape(count, widths[degree])
-            _copy(places, flat, part, degree, np.bool_(True))
+            _copy(places, flat, part, degree, bool(np.bool_(True)))
             first += part.size
     return rows, widths
 

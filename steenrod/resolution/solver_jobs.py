@@ -55,7 +55,7 @@ class Layout(NamedTuple):
 
     block_starts: Ints
     dimensions: Ints
-    index: Ints
+    index_table: Ints
 
 
 _read_pending = reader(Pending)
@@ -134,7 +134,7 @@ def read_columns(batch: Batch, tables: Ints, differentials: Words, layout: Layou
             column = read_column(address_of(tables) + 8 * one.first_table_word, j)
             block = block_starts[one.degree - column.degree]
             block += column.generator * word_count(layout.dimensions[column.degree])
-            bit = 64 * block + position(address_of(layout.index), column.monomial)
+            bit = 64 * block + position(address_of(layout.index_table), column.monomial)
             for row in range(one.rank):
                 entry = load_i64(rows, row * block_starts[one.degree] + (bit >> 6)) >> (bit & 63)
                 result[one.first_update_word + row * stride + (j >> 6)] |= (entry & 1) << (j & 63)

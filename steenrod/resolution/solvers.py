@@ -22,8 +22,13 @@ def ready_for_solves(
     with frame.building():
         result = factoriser.get(degrees, below, kernels=False)
         if unready := [f for f in result if f.solver_tables is None]:
-            with frame.backend.phase("eliminate"):
-                _add_generators(factoriser, unready)
+            try:
+                with frame.backend.phase("eliminate"):
+                    _add_generators(factoriser, unready)
+            except BaseException:  # their inverses may be half updated
+                name = factoriser.subalgebra.name
+                frame.backend.cache.drop(frame.row, *[(name, f.degree) for f in unready])
+                raise
     return result
 
 
@@ -62,7 +67,6 @@ def _add_generators(factoriser: Factoriser, factorisations: list[Factorisation])
     differentials = np.concatenate([np.zeros(0, np.uint64), *own])
     rows = backend.upload(solver_jobs.read_columns(batch, tables, differentials, layout))
 
-    # Allocate first: an inverse must not be left updated but unmarked.
     work = backend.allocate(totals.first_update_word + totals.first_chosen_word, zero=True)
     updates, chosen = work.address, work.address + 8 * totals.first_update_word
     backend.multiply(solver_jobs.plan_expressions(batch, rows.address, updates))

@@ -197,6 +197,10 @@ class AlgebraTables:
         tables = sum([actions.nbytes for actions in self._on_device])
         return (self.backend.memory - tables) // self.backend.slots
 
+    def outgrows_card(self, words: int) -> bool:
+        """Whether a matrix or a row would crowd out the two others that a step holds with it."""
+        return 3 * 8 * words > self.working_bytes * self.backend.slots
+
     @cached_property
     def basis(self) -> MilnorBasis:
         return MilnorBasis(self.profile, self.top)

@@ -51,7 +51,7 @@ class EmulatedDriver:
 
     def __init__(self, memory, architecture):
         self.memory, self.architecture = memory, architecture
-        self.blocks, self.pinned, self.kernels, self.events = {}, [], [None], {}
+        self.blocks, self.pinned, self.kernels, self.events = {}, {}, [None], {}
         self.used = self.reserved = self.peak = self.launches = self.overruns = 0
         self.lock = threading.RLock()
 
@@ -99,8 +99,16 @@ class EmulatedDriver:
         _give(result, values[attribute])
 
     def cuMemHostAlloc(self, result, nbytes, flags):
-        self.pinned.append(np.empty(nbytes, np.uint8))
-        _give(result, self.pinned[-1].ctypes.data)
+        block = np.full(nbytes + GUARD, JUNK, np.uint8)
+        address = block.ctypes.data + -block.ctypes.data % GUARD
+        self.pinned[address] = block
+        _give(result, address)
+
+    def cuMemAlloc_v2(self, result, nbytes):
+        self.cuMemHostAlloc(result, nbytes, 0)
+
+    def cuMemFreeHost(self, address):
+        self.pinned.pop(address)[:] = JUNK
 
     def cuMemAllocFromPoolAsync(self, result, nbytes, pool, stream):
         with self.lock:
@@ -123,11 +131,9 @@ class EmulatedDriver:
                 block[start + nbytes :] != JUNK
             ).any()
 
-    def _copy(self, target, source, nbytes, stream):
+    def cuMemcpyAsync(self, target, source, nbytes, stream):
         with self.lock:
             ctypes.memmove(target, source, nbytes)
-
-    cuMemcpyHtoDAsync_v2 = cuMemcpyDtoHAsync_v2 = cuMemcpyDtoDAsync_v2 = _copy
 
     def cuMemsetD8Async(self, address, value, nbytes, stream):
         with self.lock:

@@ -1,5 +1,7 @@
 """The card's kernels against the CPU's: on fibers here, and in every tier on a card."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -9,8 +11,11 @@ from gpu.linalg.arithmetic import CudaArithmetic
 from gpu.linalg.elimination import pivot_transforms, scratch_bytes
 from gpu.linalg.placement import pivot_where_faster, suits_the_host
 from gpu.linalg.product import gemm, multiply_jobs
+from gpu.linalg.slabs import slab_bytes, slab_width
 from gpu.linalg.tiers import TIERS, available_tiers, forced
 from gpu.linalg.transpose import transpose
+from gpu.runtime import HostBuffer
+from gpu.trials.linalg import slabs_agree
 from steenrod.errors import InputError, OutOfMemoryError, SteenrodError
 from steenrod.grading import Box
 from steenrod.linalg.pivot import pivot_transform
@@ -40,14 +45,14 @@ def fetch(device, buffer, like):
     return device.download(buffer.address, like.size, like.dtype).reshape(like.shape)
 
 
-def check_products(device, shapes, run):
+def check_products(device, shapes, run, upload=None):
     rng = np.random.default_rng(2)
     jobs, checks = [], []
     for rows, inner, columns in shapes:
         a, b = random_bits(rng, rows, inner + 30), random_bits(rng, inner, columns)
         c = random_bits(rng, rows, columns)
         packed = [pack(c), pack(a), pack(b)]
-        buffers = [device.upload(matrix) for matrix in packed]
+        buffers = list(map(upload or device.upload, packed))
         operands = [(buffer.address, m.shape[1]) for buffer, m in zip(buffers, packed, strict=True)]
         jobs.append([*np.ravel(operands).tolist(), rows, inner, -(-columns // 64)])
         checks.append((buffers, pack(c ^ reference.product(a[:, :inner], b))))
@@ -165,20 +170,48 @@ def test_a_matrix_without_room_for_its_scratch_is_untouched_and_goes_to_the_host
     assert np.array_equal(matrix, expected)
 
 
-@pytest.mark.parametrize("short_of", ["scratch", "everything"])
-def test_a_run_goes_on_when_the_card_has_less_than_its_budget(short_of, monkeypatch):
-    def no_room(device, matrices):
-        raise OutOfMemoryError("no room for scratch")
+@pytest.mark.parametrize(
+    ("shape", "width"),
+    [
+        ((0, 600, 1), 512),
+        ((40, 1, 1), 512),
+        ((300, 1100, 280), 512),
+        ((1300, 1030, 1000), 512),
+        ((200, 2100, 150), 1536),
+    ],
+)
+def test_elimination_in_slabs(tiered, shape, width):
+    assert slabs_agree(tiered, (shape,), width)
 
+
+def test_slabs_are_as_few_as_fit_and_of_one_width():
+    assert slab_width(1000, 100, 1 << 30) == slab_width(10**6, 10**6, 0) == 512
+    assert slab_width(2 * 10**6, 10**6, 1 << 40) == 62976  # 16 of them
+    for nbytes in (1 << 29, 3 << 30, 20 << 30):
+        assert nbytes / 2 < slab_bytes(2 * 10**6, slab_width(2 * 10**6, 10**6, nbytes)) <= nbytes
+
+
+@pytest.mark.parametrize("on_host", ["c", "b", "abc"])
+def test_products_of_matrices_in_the_hosts_memory(tiered, on_host, monkeypatch):
+    def upload(matrix):
+        is_on_host = next(names) in on_host
+        buffer = HostBuffer(tiered, matrix.nbytes) if is_on_host else tiered.allocate(matrix.nbytes)
+        tiered.write(buffer.address, matrix)
+        return buffer
+
+    names = itertools.cycle("cab")
+    monkeypatch.setattr(product, "STAGED_BYTES", 4096)
+    shapes = [(0, 5, 5), (5, 0, 5), (5, 5, 0), (3, 300, 700), (150, 7, 520)]
+    check_products(tiered, shapes, lambda jobs: multiply_jobs(tiered, np.array(jobs)), upload)
+
+
+def test_a_run_goes_on_when_the_card_has_less_than_its_budget():
     sphere, box, device = load_module("S_2"), Box(30, 6), EmulatedDevice()
     backend = CudaBackend(device, 1)
-    if short_of == "scratch":
-        monkeypatch.setattr("gpu.backend.pivot_where_faster", no_room)
-    else:
-        device.driver.memory = 200_000  # as if another process had taken the rest
+    device.driver.memory = 200_000  # as if another process had taken the rest
     on_card = runs.run(sphere, box, backend)
     assert runs.contents(on_card) == runs.contents(runs.run(sphere, box))
-    assert backend.fallback.peak_bytes > 0
+    assert backend.overflow.peak_bytes > 0
 
 
 def test_a_tier_that_the_card_lacks_is_refused():

@@ -12,12 +12,15 @@ from steenrod.errors import InputError, OutOfMemoryError, ResidualError, Steenro
 from steenrod.grading import Box
 from steenrod.linalg.pivot import pivot_transform
 from steenrod.modules.lookup import load_module
+from steenrod.resolution import matrices, solver_jobs
 from steenrod.resolution.cache import Cache, Spill
 from steenrod.resolution.dag import Window, prerequisites, windows
 from steenrod.resolution.engine import Engine, Offload
 from steenrod.resolution.finished import InMemory
+from steenrod.resolution.frame import Frame
 from steenrod.resolution.rule import RULES, first_valid, subalgebra_at
 from steenrod.resolution.steps import Steps
+from steenrod.resolution.tables import AlgebraTables
 from tests.gpu.emulator import EmulatedDevice
 from tests.resolution import runs
 
@@ -111,7 +114,40 @@ def test_what_does_not_fit_the_card_goes_to_the_host():
     backend = CudaBackend(EmulatedDevice(), 1)
     backend.memory = 260_000
     assert_canonical(runs.run(SPHERE, Box(36, 8), backend))
-    assert backend.fallback.peak_bytes > 0
+    assert backend.overflow.peak_bytes > 0
+    assert backend.peak_bytes <= backend.memory
+
+
+def test_a_step_that_the_host_cannot_take_either_is_refused():
+    backend = CudaBackend(EmulatedDevice(), 1)
+    backend.memory, backend.overflow.budget = 260_000, 1000
+    with pytest.raises(OutOfMemoryError, match="use a larger machine"):
+        runs.run(SPHERE, Box(36, 8), backend)
+
+
+@pytest.mark.parametrize("card", ["emulated", "card"])
+def test_matrices_and_rows_in_the_hosts_memory(card, request, monkeypatch):
+    device = EmulatedDevice() if card == "emulated" else request.getfixturevalue("cuda_device")
+    monkeypatch.setattr(AlgebraTables, "outgrows_card", lambda tables, words: words > 300)
+    backend, evicted = CudaBackend(device, 1), []
+    evict = backend.cache.evict_from_host
+    monkeypatch.setattr(backend.cache, "evict_from_host", lambda: evicted.append(1) or evict())
+    assert_canonical(runs.run(SPHERE, Box(50, 8), backend))
+    assert not evicted
+    backend.cache.clear()
+    backend.overflow.budget = backend.overflow.peak_bytes * 9 // 10
+    assert_canonical(runs.run(SPHERE, Box(50, 8), backend))
+    assert evicted
+
+
+def test_matrices_made_in_parts(monkeypatch):
+    monkeypatch.setattr(matrices, "LARGEST_WHOLE", 1 << 60)
+    monkeypatch.setattr(matrices, "LARGEST_PART", 1 << 24)
+    backend, parts, only = CpuBackend(1), [], Frame.only
+    backend.memory = 1 << 30
+    monkeypatch.setattr(Frame, "only", lambda frame, part: parts.append(part) or only(frame, part))
+    assert_canonical(runs.run(SPHERE, Box(60, 8), backend, longest=1))
+    assert sum(part.start > 0 for part in parts) > 20
 
 
 def test_inverses_spill_to_the_host_and_come_back(monkeypatch):
@@ -190,6 +226,25 @@ def test_a_window_needs_only_its_prerequisites():
 
 
 WINDOW = Window(5, 58, 66, "A(2)")
+
+
+def test_an_inverse_that_was_left_half_updated_is_not_used(monkeypatch):
+    backend, plan, failed = CpuBackend(1), solver_jobs.plan_updates, []
+
+    def fail_after_the_first_update(*arguments):
+        permutes, multiplies = plan(*arguments)
+        if not failed:
+            failed.append(True)
+            backend.permute(permutes)
+            backend.multiply(multiplies)
+            raise OutOfMemoryError("no room")
+        return permutes, multiplies
+
+    engine = Engine(SPHERE, BOX, runs.sphere(80).finished, backend)
+    monkeypatch.setattr(solver_jobs, "plan_updates", fail_after_the_first_update)
+    for t, rows in engine.resolve_window(WINDOW).items():
+        assert np.array_equal(rows, engine.finished.differentials(5, t))
+    assert failed
 
 
 def test_a_wrong_bit_below_leaves_a_residual():

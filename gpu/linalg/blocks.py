@@ -1,0 +1,35 @@
+"""Copies of a block of a matrix, between the card and the host's memory or within either."""
+
+from gpu.intrinsics import QUAD_BYTES, load_quad, store_quad
+from gpu.linalg.quads import ZERO
+from gpu.runtime import Device, per_thread
+from steenrod.compiled.jit import portable
+
+QUAD_WORDS = QUAD_BYTES // 8
+
+Rows = tuple[int, int, int]  # an address, a stride, and the words of each row that count
+
+
+@portable
+def _copy_quad(
+    thread: int,
+    target: int,
+    target_stride: int,
+    target_words: int,
+    source: int,
+    source_stride: int,
+    source_words: int,
+) -> None:
+    row, quad = divmod(thread, target_words // QUAD_WORDS)
+    word, value = quad * QUAD_WORDS, ZERO
+    if word < source_words:
+        value = load_quad(source + 8 * (row * source_stride + word))
+    store_quad(target + 8 * (row * target_stride + word), value)
+
+
+COPY_QUADS = per_thread(_copy_quad)
+
+
+def copy_block(device: Device, rows: int, target: Rows, source: Rows) -> None:
+    """Queue it. Where the source is narrower, the target gets zeros. All counts are whole quads."""
+    device.run(COPY_QUADS, rows * (target[2] // QUAD_WORDS), *target, *source)

@@ -1,0 +1,40 @@
+"""The resolver's buffers that are too large for the card. Kernels reach them over the bus."""
+
+from gpu.runtime import Device, HostBuffer
+from steenrod.errors import OutOfMemoryError
+from steenrod.resolution.backend import GUARD_BYTES, Buffer
+from steenrod.resolution.cache import Cache
+
+
+class Overflow:
+    """It shares a budget on the host with the cache's spill, and comes first."""
+
+    def __init__(self, device: Device, cache: Cache, budget: int) -> None:
+        self._device, self._cache, self.budget = device, cache, budget
+        self._used = self.peak_bytes = 0
+        self._released: list[int] = []
+        self._leave_to_the_spill()
+
+    def allocate(self, nbytes: int) -> Buffer:
+        with self._cache.lock:
+            while self._in_use() + nbytes > self.budget:
+                if nbytes > self.budget or not self._cache.evict_from_host():
+                    raise OutOfMemoryError(
+                        f"a step is too large for the {self._device.name}, and needs"
+                        f" {(self._used + nbytes) / 2**20:,.0f} MB of its host, where"
+                        f" {self.budget / 2**20:,.0f} MB can be had: use a larger machine, or ask"
+                        " for a smaller range"
+                    )
+            self._leave_to_the_spill(nbytes)
+            memory = HostBuffer(self._device, nbytes + 2 * GUARD_BYTES)
+            self._used += nbytes
+            self.peak_bytes = max(self.peak_bytes, self._used)
+        return Buffer(memory.address + GUARD_BYTES, nbytes, memory, self._released, on_host=True)
+
+    def _in_use(self) -> int:
+        while self._released:
+            self._used -= self._released.pop()
+        return self._used
+
+    def _leave_to_the_spill(self, coming: int = 0) -> None:
+        self._cache.limit_spill(min(self.budget // 2, self.budget - self._used - coming))
