@@ -11,6 +11,7 @@ from steenrod.cpu.backend import CpuBackend
 from steenrod.errors import InputError, OutOfMemoryError, ResidualError, SteenrodError
 from steenrod.grading import Box
 from steenrod.linalg.pivot import pivot_transform
+from steenrod.linalg.product import Multiply
 from steenrod.modules.lookup import load_module
 from steenrod.resolution import matrices, solver_jobs
 from steenrod.resolution.cache import Cache, Spill
@@ -231,17 +232,17 @@ WINDOW = Window(5, 58, 66, "A(2)")
 def test_an_inverse_that_was_left_half_updated_is_not_used(monkeypatch):
     backend, plan, failed = CpuBackend(1), solver_jobs.plan_updates, []
 
-    def fail_after_the_first_update(*arguments):
+    def fail_in_the_first_update(*arguments):
         permutes, multiplies = plan(*arguments)
         if not failed:
             failed.append(True)
-            backend.permute(permutes)
-            backend.multiply(multiplies)
+            for job in map(Multiply._make, multiplies.tolist()):
+                backend.zero(job.target, job.rows * job.target_stride)
             raise OutOfMemoryError("no room")
         return permutes, multiplies
 
     engine = Engine(SPHERE, BOX, runs.sphere(80).finished, backend)
-    monkeypatch.setattr(solver_jobs, "plan_updates", fail_after_the_first_update)
+    monkeypatch.setattr(solver_jobs, "plan_updates", fail_in_the_first_update)
     for t, rows in engine.resolve_window(WINDOW).items():
         assert np.array_equal(rows, engine.finished.differentials(5, t))
     assert failed
