@@ -92,6 +92,8 @@ class Batch:
     def transform_leading(self, width: int) -> Ints:
         """Of a lone matrix, these columns by themselves. Rows that were paired before stay so."""
         self.device.write(self.table.address, np.array(self.jobs, np.int64))
+        # A last block that is short reaches past them, where there must be no pivots.
+        self.device.write(self.pivots + 8 * width, np.full(width, -1, np.int64))
         self._transform(0, width, 1)
         return self.device.download(self.pivots, width, np.int64)
 
