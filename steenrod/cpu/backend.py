@@ -4,6 +4,7 @@ import ctypes
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,12 @@ import psutil
 from numpy.typing import NDArray
 
 from steenrod.arrays import Ints, Words
+from steenrod.compiled.records import table_of
 from steenrod.cpu import board
 from steenrod.cpu.cores import available_cores
 from steenrod.cpu.crew import Crew
-from steenrod.cpu.rows import all_zero
-from steenrod.linalg.pivot import pivot_transform, pivot_transform_shared
+from steenrod.cpu.rows import Pivot, all_zero
+from steenrod.linalg.pivot import pivot_transform_shared
 from steenrod.resolution import port
 from steenrod.resolution.backend import GUARD_BYTES, Backend, Result
 from steenrod.resolution.jobs import Matrix
@@ -23,7 +25,7 @@ from steenrod.resolution.port import Order, Port
 
 MB = 1 << 20
 PROCESS_BYTES = 400 * MB  # the interpreter, the compiled code, job tables and the save's buffers
-WORDS_PER_THREAD = 1 << 17  # less work than this does not pay for waking a thread
+SHARED_ELIMINATION = 1 << 39  # bit operations, or 0.1 s: less does not pay for waking threads
 MOST_TASKS = 2  # more would mostly wait for the GIL, or for each other's windows
 BRIEF_BYTES = 1 << 18  # less is copied sooner than the GIL could be won back
 
@@ -136,21 +138,18 @@ class CpuBackend(Backend):
         self._share(port.PRODUCTS, jobs)
 
     def pivot(self, matrices: list[Matrix]) -> list[Ints]:
-        results: dict[int, Ints] = {}
-        cubes = [m.rows * m.columns * m.stride // 32 for m in matrices]
-
-        def transform(number: int) -> None:
-            if cubes[number] > 64 * WORDS_PER_THREAD and self.crew.idle:
-                results[number] = pivot_transform_shared(*matrices[number], self.parallel_for)
+        first = list(accumulate([matrix.columns for matrix in matrices], initial=0))
+        pivot_rows = np.empty(first[-1], np.int64)
+        results = [pivot_rows[start:stop] for start, stop in pairwise(first)]
+        # Threads take whole matrices, the last first, unless they are too few and large for that.
+        threads, address, jobs = 1 + self.crew.idle, host_address(pivot_rows), []
+        for number, matrix in reversed(list(enumerate(matrices))):
+            if len(matrices) < threads and matrix.rows * matrix.columns**2 > SHARED_ELIMINATION:
+                results[number] = pivot_transform_shared(*matrix, self.parallel_for)
             else:
-                results[number] = pivot_transform(*matrices[number])
-
-        if sum(cubes) > WORDS_PER_THREAD:
-            self.parallel_for(len(matrices), lambda i: transform(len(matrices) - 1 - i))
-        else:
-            for number in range(len(matrices)):
-                transform(number)
-        return [results[number] for number in range(len(matrices))]
+                jobs.append(Pivot(*matrix, address + 8 * first[number]))
+        self._share(board.PIVOTS, table_of(jobs, Pivot))
+        return results
 
     def synchronize(self) -> None:
         """Every call has finished by the time it returns."""

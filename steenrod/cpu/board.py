@@ -22,6 +22,7 @@ from steenrod.cpu.rows import (
     run_gathers,
     run_multiplications,
     run_permutes,
+    run_pivots,
     run_row_selections,
 )
 from steenrod.cpu.seed import plan_batches, run_product_seeds, run_unit_seeds
@@ -31,6 +32,7 @@ from steenrod.resolution import port
 from steenrod.resolution.port import Order, PortFunction
 
 HELP = -1  # the kind of order that makes its thread helper number `count`
+PIVOTS = -2  # a kind of table that no planner sends
 NOTICES = 4
 IDLE_LOOKS = 200_000  # several milliseconds
 
@@ -68,6 +70,8 @@ def _run(work: Work) -> None:
         run_row_selections(work)
     elif work.kind == port.PRODUCTS:
         run_multiplications(work)
+    elif work.kind == PIVOTS:
+        run_pivots(work)
     else:
         run_clears(work)
 
@@ -125,7 +129,7 @@ def _serve(notice: int, kind: int, address: int, count: int, context: int, _stag
     elif kind == port.CLEAR:
         _finish(notice, kind, address, -(-count // CLEARED_TOGETHER), count)
     elif kind == port.ACTS:
-        bundles = plan_bundles(address, count, context)
+        bundles = plan_bundles(address, count, context, load_shared(_line(notice, WANTED)) + 1)
         _finish(notice, kind, address_of(bundles), len(bundles), address)
         keep_alive(bundles)
     elif kind == port.PRODUCT_SEEDS or kind == port.UNIT_SEEDS:

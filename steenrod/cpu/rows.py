@@ -1,4 +1,6 @@
-"""The kernels that move bits and rows about, around a solve."""
+"""The kernels that eliminate, and that move bits and rows about around a solve."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -6,9 +8,11 @@ from steenrod.algebra.basis import position
 from steenrod.arrays import word_count
 from steenrod.compiled.jit import kernel
 from steenrod.compiled.memory import load_i64, store_i64
+from steenrod.compiled.records import reader
 from steenrod.compiled.vectors import VECTOR_BYTES, load, splat, store
 from steenrod.cpu.hints import stay_out_of_line
 from steenrod.cpu.sharing import Work, next_job
+from steenrod.linalg.pivot import pivot_transform
 from steenrod.linalg.product import multiply
 from steenrod.resolution.jobs import (
     permuted_word,
@@ -20,6 +24,30 @@ from steenrod.resolution.jobs import (
 )
 
 CLEARED_TOGETHER = 1 << 14
+
+
+class Pivot(NamedTuple):
+    """A [Matrix], and where its pivot rows go."""
+
+    address: int
+    rows: int
+    columns: int
+    stride: int
+    pivot_rows: int
+
+
+_read_pivot = reader(Pivot)
+
+
+@kernel
+def run_pivots(work: Work) -> None:
+    stay_out_of_line()
+    number = next_job(work, -1)
+    while number >= 0:
+        job = _read_pivot(work.jobs, number)
+        for column, row in enumerate(pivot_transform(*job[:4])):
+            store_i64(job.pivot_rows, column, row)
+        number = next_job(work, number)
 
 
 @kernel

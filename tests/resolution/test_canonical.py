@@ -67,7 +67,7 @@ def test_an_ideal_gives_the_same_on_the_backend_as_on_the_host(monkeypatch, devi
 
 
 def test_threads(monkeypatch):
-    monkeypatch.setattr(cpu, "WORDS_PER_THREAD", 256)  # so that even small steps are shared
+    monkeypatch.setattr(cpu, "SHARED_ELIMINATION", 256)  # so that even small ones are shared
     assert_canonical(runs.run(SPHERE, Box(62, 14), CpuBackend(3)))
 
 

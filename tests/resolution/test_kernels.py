@@ -18,10 +18,10 @@ from tests import naive
 from tests.gpu.emulator import EmulatedDevice
 
 
-@pytest.fixture(params=["cpu", "emulated", "card"])
+@pytest.fixture(params=["cpu", "threads", "emulated", "card"])
 def backend(request):
-    if request.param == "cpu":
-        return CpuBackend(1)
+    if request.param in ("cpu", "threads"):
+        return CpuBackend(1 if request.param == "cpu" else 5)
     return CudaBackend(
         EmulatedDevice() if request.param == "emulated" else request.getfixturevalue("cuda_device")
     )
@@ -106,7 +106,7 @@ def test_the_sparse_kernel(backend, seed):
 @pytest.mark.parametrize("stride", [1, 4])
 def test_the_sparse_kernel_with_places_past_16_bits(backend, stride):
     rng, size = np.random.default_rng(stride), 140_000
-    targets = np.sort(rng.choice(size, 3000, replace=False))
+    targets = np.sort(rng.choice(size, 5000, replace=False))
     ends = 2 * len(targets) + 2 + starts(rng.integers(1, 12, len(targets)))
     sources = rng.integers(0, size, ends[-1] - ends[0])
     rows = np.stack([np.append(targets, 0), ends], axis=1).ravel()
