@@ -66,8 +66,9 @@ def main() -> None:
     backend = open_backend(arguments.device, memory=arguments.memory)
     finished = RandomResolution(s + 1, stem)
     backend.slots, backend.exact_phases = 1, True
+    # One more degree than a run has, so that the inverse is made too.
     tables, subalgebra = (
-        AlgebraTables(backend, STEENROD, stem + 2),
+        AlgebraTables(backend, STEENROD, stem + 3),
         subalgebra_at(sphere, s, stem + s),
     )
     row = None

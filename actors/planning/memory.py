@@ -42,8 +42,8 @@ def memory_of(work: Work, model: CostModel) -> Memory:
         on_host = cached.quotient[max(s - ROWS_REMEMBERED + 1, 0) : s + 1, : stop + 1].sum() / 4
         scratch = min(state[s, window].sum(), SCRATCH_BYTES[model.kind])
         passing[s] = max(passing[s], matrices + on_host + scratch + 3 * arrays[s, window].sum())
-        # A matrix is expanded whole, then transposed, while the one below it is held.
-        building = cached.entries[s, stop - 1] / 8 + 2 * cached.factor_bytes[s, stop - 1]
+        # A matrix, the copies of its rows, and the kernel of the one below it.
+        building = 3 * cached.factor_bytes[s, stop - 1]
         one_degree = max(building, arrays[s, stop - 1])
         smallest[s] = max(smallest[s], one_degree + row_bytes[max(s - 1, 0)])
 

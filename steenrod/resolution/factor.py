@@ -104,10 +104,12 @@ class Factoriser:
         buffer, matrices = make_matrices(self.frame, self.subalgebra, degrees, rows, columns)
         with backend.phase("eliminate"):
             pivots, table = self._pivot(matrices), table_of(matrices, Matrix)
-            all_pivots = np.concatenate(pivots)
-            first_free, free, first_word, bits = list_free_rows(table, all_pivots)
-            first_pivot = starts(np.array(list(map(len, pivots))))
-            inverses = self._select(buffer, matrices, first_pivot, all_pivots)
+            first_free, free, first_word, bits = list_free_rows(table, np.concatenate(pivots))
+            # Nothing is solved in the degree beyond the box, whose inverse would be the largest.
+            top = self.frame.tables.top
+            kept = [rows[: None if e < top else 0] for e, rows in zip(degrees, pivots, strict=True)]
+            first_kept = starts(np.array(list(map(len, kept))))
+            inverses = self._select(buffer, matrices, first_kept, np.concatenate(kept))
             kernels = self._select(buffer, matrices, first_free, free)
         for degree, is_free in zip(degrees, _split(bits, first_word), strict=True):
             row.free_rows[self.subalgebra.name, degree] = is_free

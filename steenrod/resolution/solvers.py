@@ -19,6 +19,7 @@ def ready_for_solves(
 ) -> list[Factorisation]:
     """The factorisations of these degrees, each with its `solver`."""
     frame = factoriser.frame
+    assert max(degrees) < frame.tables.top, "it has an inverse"
     with frame.building():
         result = factoriser.get(degrees, below, kernels=False)
         if unready := [f for f in result if f.solver_tables is None]:
