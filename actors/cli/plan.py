@@ -57,10 +57,11 @@ def command(
     if threads:
         problem = replace(problem, model=problem.model.with_threads(threads))
     result = estimate(problem, fleet, memory)
-    print(json.dumps(result, indent=2) if as_json else _render(result, fleet.size if fleet else 0))
+    workers, kind = fleet.size if fleet else 0, problem.model.kind
+    print(json.dumps(result, indent=2) if as_json else _render(result, workers, kind == "cuda"))
 
 
-def _render(plan: dict[str, Any], workers: int) -> str:
+def _render(plan: dict[str, Any], workers: int, on_card: bool) -> str:
     time = f"about {format_seconds(plan['seconds'])} on {plan['device']}"
     if workers:
         time = (
@@ -69,11 +70,13 @@ def _render(plan: dict[str, Any], workers: int) -> str:
         )
     memory = f"up to {format_bytes(plan['peak_memory'])}"
     memory += f"; the largest step needs {format_bytes(plan['least_memory'])}"
+    if plan["fits"] is False:
+        memory += ", and DOES NOT FIT" + " the card: its host must hold that" * on_card
     lines = [
         f"{plan['module']} to stem {plan['stem']} and filtration {plan['max_s']}: "
         f"about {plan['generators']:,} generators",
         f"time      {time}",
-        f"memory    {memory}" + (", and DOES NOT FIT" if plan["fits"] is False else ""),
+        f"memory    {memory}",
         f"disk      {format_bytes(plan['disk'])}",
         f"work W    {format_seconds(plan['work'])} on {plan['device']}",
         f"chain D   {format_seconds(plan['chain'])}",

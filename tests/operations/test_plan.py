@@ -149,3 +149,9 @@ def test_a_resized_fleet_keeps_its_proportions(deploy, size):
     fleet = read_fleet(deploy / "fleets" / "reference.toml").resized(size)
     assert fleet.size == size
     assert 0 <= fleet.workers[0].count - size * 8 / 23 < 1
+
+
+def test_a_step_that_is_too_large_for_a_card_is_left_to_its_host(cli):
+    options = "plan", "S_2", "--stem", 200, "--memory", "10M", "--device"
+    assert "its host must hold" in cli(*options, "cuda").out
+    assert "host" not in cli(*options, "cpu").out
