@@ -12,18 +12,11 @@ from steenrod.compiled.records import address_of, keep_alive, reader, write
 from steenrod.compiled.vectors import VECTOR_WORDS, vector_operations
 from steenrod.cpu.hints import prefetch, stay_out_of_line
 from steenrod.cpu.sharing import Work, next_job, wait_for
-from steenrod.cpu.terms import TARGET_BITS, entry_bytes, read_group
+from steenrod.cpu.terms import entry_bytes, read_group
 from steenrod.resolution.jobs import Act, bits_below, read_act
 
 MASK_WORDS = 2 * VECTOR_WORDS
 BUNDLE_ROWS = 2048  # a few microseconds
-
-
-class Part(NamedTuple):
-    """Of a job: the groups of its table are dealt out in turn, to a power of two of parts."""
-
-    number: int
-    parts: int
 
 
 class Rows(NamedTuple):
@@ -48,13 +41,12 @@ def _over_the_table(add: Callable[..., None]) -> Callable[..., None]:
             entry += entry_bytes(terms)
 
     @portable
-    def over_the_table(job: Act, part: Part, target: Rows, source: Rows, how: Any) -> None:
+    def over_the_table(job: Act, target: Rows, source: Rows, how: Any) -> None:
         group = read_group(job.table)
         while group.stop != group.fours:
             targets = target.first + 8 * group.first_target * target.stride
             sources = source.first + 8 * group.first_source * source.stride
-            is_ours = group.first_target >> TARGET_BITS & part.parts - 1 == part.number
-            for _ in range(job.copies if is_ours else 0):
+            for _ in range(job.copies):
                 into, out_of = Rows(targets, target.stride), Rows(sources, source.stride)
                 over_a_list(into, out_of, group.fours, group.twos, 4, how)
                 over_a_list(into, out_of, group.twos, group.ones, 2, how)
@@ -81,15 +73,15 @@ _words_over_the_table = _over_the_table(_add_within_a_word)
 
 
 @portable
-def _within_a_word(job: Act, part: Part, target_stride: int, source_stride: int) -> None:
+def _within_a_word(job: Act, target_stride: int, source_stride: int) -> None:
     lead = job.target_bit & 63
     target = Rows(job.target + 8 * (job.target_bit >> 6), target_stride)
     source = Rows(job.source + (job.source_bit >> 3), source_stride)
     how = lead - (job.source_bit & 7), bits_below(job.width) << lead
-    _words_over_the_table(job, part, target, source, how)
+    _words_over_the_table(job, target, source, how)
 
 
-def _with_vectors_of(words: int) -> Callable[[Act, Part, int], None]:
+def _with_vectors_of(words: int) -> Callable[[Act, int], None]:
     splat, load, store, _, _ = vector_operations(words)
     bits = 64 * words
 
@@ -110,7 +102,7 @@ def _with_vectors_of(words: int) -> Callable[[Act, Part, int], None]:
     over_the_table = _over_the_table(add)
 
     @portable
-    def with_vectors(job: Act, part: Part, masks: int) -> None:
+    def with_vectors(job: Act, masks: int) -> None:
         # Target vectors are aligned, so that none reaches into another row. Sources are shifted.
         lead = job.target_bit & bits - 1
         # The narrower vectors are chosen only if one is enough.
@@ -124,7 +116,7 @@ def _with_vectors_of(words: int) -> Callable[[Act, Part, int], None]:
         target = Rows(job.target + 8 * (job.target_bit - lead >> 6), job.target_stride)
         source = Rows(job.source + (job.source_bit - lead >> 3), job.source_stride)
         how = (job.source_bit - lead) & 7, last, first_mask, last_mask
-        over_the_table(job, part, target, source, how)
+        over_the_table(job, target, source, how)
 
     with_vectors.__qualname__ += str(words)
     return with_vectors
@@ -134,71 +126,52 @@ _by_one, _by_two, _by_four, _by_eight = map(_with_vectors_of, (1, 2, 4, 8))
 
 
 @kernel
-def act(job: Act, part: Part, masks: int) -> None:
+def act(job: Act, masks: int) -> None:
     """Run one job, on a table of terms. `masks` is the address of MASK_WORDS words of scratch."""
     stay_out_of_line()
     first, last = job.target_bit >> 6, (job.target_bit + job.width - 1) >> 6
     if first == last and (job.source_bit & 7) + job.width <= 64:
         # Most terms are in blocks of one word, which are worth loops with no multiplications.
         if job.target_stride == job.source_stride == 1:
-            _within_a_word(job, part, 1, 1)
+            _within_a_word(job, 1, 1)
         elif job.target_stride == 1:
-            _within_a_word(job, part, 1, job.source_stride)
+            _within_a_word(job, 1, job.source_stride)
         else:
-            _within_a_word(job, part, job.target_stride, job.source_stride)
+            _within_a_word(job, job.target_stride, job.source_stride)
     elif first == last:
-        _by_one(job, part, masks)
+        _by_one(job, masks)
     elif first >> 1 == last >> 1:
-        _by_two(job, part, masks)
+        _by_two(job, masks)
     elif first >> 2 == last >> 2 or job.target_stride & 7:
-        _by_four(job, part, masks)
+        _by_four(job, masks)
     else:
-        _by_eight(job, part, masks)
+        _by_eight(job, masks)
 
 
 class Bundle(NamedTuple):
-    """Jobs of one stage that a thread claims together, since most take less time than a claim;
-    or a part of one job, since the largest would take longer than all the rest of its stage."""
+    """Jobs of one stage that a thread claims together, since most take less time than a claim."""
 
     first: int
     stop: int
     waits_for: int  # the bundles of the earlier stages
-    part: int
-    parts: int
 
 
 _read_bundle = reader(Bundle)
 BUNDLE_FIELDS = len(Bundle._fields)
 
 
-@portable
-def _parts(job: Act, threads: int) -> int:
-    parts = 1
-    while 2 * parts <= min(threads, job.rows >> TARGET_BITS):
-        parts *= 2
-    return parts
-
-
 @kernel
-def plan_bundles(jobs: int, count: int, stages: int, threads: int) -> Ints:
-    most = count
-    for number in range(count if threads > 1 else 0):
-        most += _parts(read_act(jobs, number), threads) - 1
-    bundles = np.empty((most, BUNDLE_FIELDS), np.int64)
+def plan_bundles(jobs: int, count: int, stages: int) -> Ints:
+    bundles = np.empty((count, BUNDLE_FIELDS), np.int64)
     planned = earlier = stage = first = work = 0
     for number in range(count):
         while load_i64(stages, stage + 1) <= number:
             stage, earlier = stage + 1, planned
         job = read_act(jobs, number)
-        parts = _parts(job, threads)
-        if parts > 1 and first < number:
-            write(bundles, planned, Bundle(first, number, earlier, 0, 1))
-            planned, first = planned + 1, number
         work += job.copies * job.rows * (1 + (job.width >> 8))
-        if parts > 1 or work >= BUNDLE_ROWS or number + 1 == load_i64(stages, stage + 1):
-            for part in range(parts):
-                write(bundles, planned + part, Bundle(first, number + 1, earlier, part, parts))
-            planned, first, work = planned + parts, number + 1, 0
+        if work >= BUNDLE_ROWS or number + 1 == load_i64(stages, stage + 1):
+            write(bundles, planned, Bundle(first, number + 1, earlier))
+            planned, first, work = planned + 1, number + 1, 0
     return bundles[:planned]
 
 
@@ -224,6 +197,6 @@ def run_acts(work: Work) -> None:
             wait_for(work, waited_for)
         for job in range(bundle.first, bundle.stop):
             _prefetch_start(read_act(work.context, min(job + 1, last_job)))
-            act(read_act(work.context, job), Part(bundle.part, bundle.parts), address_of(masks))
+            act(read_act(work.context, job), address_of(masks))
         number = next_job(work, number)
     keep_alive(masks)

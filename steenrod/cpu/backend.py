@@ -26,7 +26,7 @@ from steenrod.resolution.port import Order, Port
 MB = 1 << 20
 PROCESS_BYTES = 400 * MB  # the interpreter, the compiled code, job tables and the save's buffers
 SHARED_ELIMINATION = 1 << 39  # bit operations, or 0.1 s: less does not pay for waking threads
-MOST_TASKS = 2  # more would mostly wait for the GIL, or for each other's windows
+THREADS_PER_TASK = 4  # more tasks would mostly wait for the GIL, or for each other's windows
 BRIEF_BYTES = 1 << 18  # less is copied sooner than the GIL could be won back
 
 
@@ -69,7 +69,8 @@ class CpuBackend(Backend):
         memory = memory or default_memory()
         super().__init__(max(memory - PROCESS_BYTES, memory // 3))
         self.crew = Crew(threads or available_cores())
-        self.slots = min(self.crew.size, MOST_TASKS)
+        # From two on, one task's Python runs beside another's kernels.
+        self.slots = min(self.crew.size, max(2, self.crew.size // THREADS_PER_TASK), board.NOTICES)
         # Pieces of this size stay in the caches of the cores that share them.
         self.tabulate_bytes = MB * (self.crew.size // self.slots)
         self.expand_bytes, self.contract_bytes = 2 * self.tabulate_bytes, 24 * self.tabulate_bytes

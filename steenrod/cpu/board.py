@@ -129,7 +129,7 @@ def _serve(notice: int, kind: int, address: int, count: int, context: int, _stag
     elif kind == port.CLEAR:
         _finish(notice, kind, address, -(-count // CLEARED_TOGETHER), count)
     elif kind == port.ACTS:
-        bundles = plan_bundles(address, count, context, load_shared(_line(notice, WANTED)) + 1)
+        bundles = plan_bundles(address, count, context)
         _finish(notice, kind, address_of(bundles), len(bundles), address)
         keep_alive(bundles)
     elif kind == port.PRODUCT_SEEDS or kind == port.UNIT_SEEDS:

@@ -15,7 +15,7 @@ from steenrod.compiled.jit import kernel, portable
 from steenrod.compiled.memory import load_i32, store_i32, store_u16
 from steenrod.compiled.records import address_of
 
-TARGET_BITS, SOURCE_BITS = 10, 16  # that the rows of a group, and their sources, may differ in
+TARGET_BITS, SOURCE_BITS = 12, 16  # that the rows of a group, and their sources, may differ in
 _HEADER_BYTES = 20
 
 

@@ -13,7 +13,7 @@ from steenrod.arrays import Bits, Ints, Words
 from steenrod.compiled.jit import brief_kernel, kernel, portable
 from steenrod.compiled.memory import load_i64
 from steenrod.compiled.records import address_of, keep_alive
-from steenrod.cpu.act import MASK_WORDS, Part, act
+from steenrod.cpu.act import MASK_WORDS, act
 from steenrod.resolution.jobs import (
     Act,
     lane_stride,
@@ -91,7 +91,7 @@ def build_block(cosets: Cosets, directory: Ints, blocks: Blocks, degree: int, ow
                     source_step=source_step,
                     source_bit=0,
                 )
-                act(job, Part(0, 1), address_of(masks))
+                act(job, address_of(masks))
             target, source = target + 8 * rank * step, source + 8 * rank * source_step
     keep_alive(masks)
     return memory

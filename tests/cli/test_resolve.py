@@ -41,10 +41,11 @@ def test_a_run_agrees_with_the_oracle_and_ends_with_a_chart(cli, resolve, tmp_pa
 
 def test_threads_memory_and_extension_leave_the_digest_alone(resolve, digest, tmp_path):
     resolve(tmp_path / "one", "--threads", 1, "--memory", "30M")
+    resolve(tmp_path / "many", "--threads", 16, "--memory", "30M")
     resolve(tmp_path / "grown", "--max-s", 30, stem=11)
     resolve(tmp_path / "grown", "--max-s", 5, stem=29)
     resolve(tmp_path / "grown", "--threads", 3)
-    assert Save(tmp_path / "one").digest() == Save(tmp_path / "grown").digest() == digest
+    assert {Save(tmp_path / name).digest() for name in ("one", "many", "grown")} == {digest}
 
 
 def test_damage_is_recomputed(cli, resolve, digest, tmp_path):
