@@ -86,7 +86,7 @@ class CachedPrices:
         self.eliminate = sums_of(cached.eliminate * seconds["eliminate"])
         self.factor_bytes = sums_of(cached.factor_bytes)
         self.inverse_bytes = sums_of(cached.inverse_bytes)
-        self.kernel_bytes = sums_of(cached.factor_bytes - cached.inverse_bytes)
+        self.kernel_bytes = sums_of(cached.kernel_bytes)
         self.afresh = sums_of(  # all three, without a mask
             cached.tabulate * seconds["tabulate"]
             + _expanding(cached, seconds)

@@ -56,9 +56,10 @@ class Cached:
     expand_batch: Floats  # for a batch that ends here
     entries: Floats
     eliminate: Floats
-    factor_bytes: Floats  # of the inverse and the kernel
-    inverse_bytes: Floats
-    quotient: Floats  # in place of the six before it, where B has a quotient
+    factor_bytes: Floats  # of the matrix, whose rows are those of the inverse and the kernel
+    inverse_bytes: Floats  # as it is kept, which it is not beyond the box
+    kernel_bytes: Floats
+    quotient: Floats  # in place of the seven before it, where B has a quotient
 
 
 @dataclass
@@ -138,12 +139,14 @@ class Work:
         np.copyto(self.levels[:height], levels, where=used)
 
         nothing = np.zeros_like(ranks)
-        cached = Cached(subalgebra, products if inner else nothing, *[nothing] * 7)
+        cached = Cached(subalgebra, products if inner else nothing, *[nothing] * 8)
         if subalgebra.quotient is None:
             cached.expand, cached.expand_batch = _expansion(subalgebra, len(inner), ranks, targets)
             cached.entries, cached.eliminate = rows * columns, rows * rank**2
             cached.factor_bytes = rows * (rank + 512) / 8
             cached.inverse_bytes = rank * (rank + 512) / 8
+            cached.kernel_bytes = cached.factor_bytes - cached.inverse_bytes
+            cached.inverse_bytes[:, self.sizes.stems :] = 0
         else:
             cached.quotient = rows * columns
         self.cached[subalgebra.name] = cached

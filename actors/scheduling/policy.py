@@ -32,7 +32,7 @@ _ORDER = attrgetter("order")
 
 
 class LongestChain(Policy):
-    VERSION = 4
+    VERSION = 5
 
     def __init__(self, board: Board) -> None:
         super().__init__(board)

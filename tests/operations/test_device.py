@@ -39,6 +39,19 @@ def test_a_sweep_leaves_the_kernels_that_the_engine_leaves(small_save):
     assert members(device.held.kernels[3, "A(1)"]) == with_kernel == (42,)
 
 
+def test_neither_keeps_an_inverse_beyond_the_box(small_save):
+    save, backend = Save(small_save), CpuBackend(1)
+    engine, cached = Engine(SPHERE, Box.checked(45, 8), save, backend), prices_of(save).cached
+    engine.lead(window_of(Task(Kind.FUSED, 4, 49, 50, "A(1)")))
+    engine.lead(window_of(Task(Kind.FUSED, 4, 48, 49, "A(1)")))
+    for n, is_kept in ((45, True), (46, False)):
+        real = backend.cache.get(engine._row(3), ("A(1)", n + 1))
+        assert bool(real.inverse.nbytes) == is_kept
+        assert bool(cached["A(1)"].bytes_of(3, 1 << n, kernels=0)) == is_kept
+        assert real.kernel.nbytes and cached["A(1)"].kernel_bytes_of(3, 1 << n, masks=0)
+    backend.close()
+
+
 def test_a_card_copies_back_what_it_would_otherwise_build_again():
     plan = plan_for(SPHERE, Box.checked(400, 28), RULE)
     prices, memory = Prices(Work.of(plan, "cuda"), builtin_model("cuda").seconds), 118 << 30
