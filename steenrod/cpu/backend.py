@@ -44,7 +44,7 @@ def _move(target: int, source: int, nbytes: int) -> None:
 
 def host_address(array: NDArray[Any]) -> int:
     try:
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # three times as fast
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))  # twice as fast
     except (TypeError, ValueError):  # it is read-only or empty
         return array.ctypes.data
 

@@ -77,10 +77,11 @@ def append(path: Path, size: int, pieces: Iterable[Bits | bytes]) -> int:
 def read_at(path: Path, offset: int, size: int) -> Bits:
     """Fewer bytes come back if the file ends early."""
     buffer = np.empty(size, np.uint8)
+    view = buffer.data
     # Opening it afresh makes NFS show what a writer on another machine has appended.
     descriptor, count = os.open(path, os.O_RDONLY), 0
     try:
-        while count < size and (more := os.preadv(descriptor, [buffer[count:]], offset + count)):
+        while count < size and (more := os.preadv(descriptor, [view[count:]], offset + count)):
             count += more
     finally:
         os.close(descriptor)
