@@ -25,10 +25,11 @@ class Offer:
         self._prices, self._passage = prices, MESSAGE_SECONDS
         self.contracts = kind in CONTRACTING
         needs: list[Need] = []
-        seconds = nbytes = reducing = self.most_bytes = 0.0
+        seconds = nbytes = reducing = self.most_bytes = self.own_seconds = 0.0
         if job.sweep is not None:
             self.cached = cached = prices.cached[task.subalgebra]
-            needs, seconds = prices.needs(task, masks), prices.own_seconds(task)
+            needs = prices.needs(task, masks)
+            seconds = self.own_seconds = prices.own_seconds(task)
             self.most_bytes = prices.most_working_bytes(task)
             if kind in LADEN:
                 moved = prices.bytes_of_arguments(task) + prices.bytes_of_result(task)

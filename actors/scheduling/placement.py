@@ -140,6 +140,8 @@ class Placer:
         largest = max(
             offer.cached.largest(need.key[0], need.stems), booking.nbytes / need.stems.bit_count()
         )
-        pushed_out = max(booking.nbytes + BUILDING * largest - seat.room, 0)
+        # Earlier tasks are to blame for what is on the host already.
+        pushed_out = max(booking.nbytes + BUILDING * largest - max(seat.room, 0), 0)
+        rebuilding = (booking.predicted - offer.own_seconds) * pushed_out / booking.nbytes
         cannot_build = largest * (1 + BUILDING) > seat.pool.budget
-        return booking.predicted * (pushed_out / booking.nbytes + IMPOSSIBLE * cannot_build)
+        return rebuilding + IMPOSSIBLE * cannot_build * booking.predicted

@@ -138,6 +138,14 @@ def test_slow_cards_are_found_out_and_kept_off_the_critical_path():
     assert seats["slow-0"].pace / seats["fast-0"].pace == pytest.approx(20, rel=0.5)
 
 
+def test_a_full_card_still_takes_the_long_sweeps_that_need_little_room():
+    truth = World(problem_of(load_module("S_2"), Box.checked(400, 21), "cuda", None, None))
+    fast = Cards("fast", "118G", slots=2)
+    slow = Cards("slow", "38G", sweep_speed=0.18, reduce_speed=0.25, slots=2)
+    alone, mixed = Watched(fast, truth=truth), Watched(fast, slow, truth=truth)
+    assert mixed.makespan < 1.1 * alone.makespan
+
+
 def test_sweeps_are_split_only_for_idle_workers():
     def contractions(count):
         run = Watched(Cards("fast", "64G", count))
