@@ -10,7 +10,7 @@ from steenrod.compiled.jit import kernel, portable
 from steenrod.compiled.memory import load_i64, load_u16, rotate_up, store_i64
 from steenrod.compiled.records import address_of, keep_alive, reader, write
 from steenrod.compiled.vectors import VECTOR_WORDS, vector_operations
-from steenrod.cpu.hints import prefetch, stay_out_of_line
+from steenrod.cpu.hints import prefetch, stay_out_of_line, unvectorised
 from steenrod.cpu.sharing import Work, next_job, wait_for
 from steenrod.cpu.terms import entry_bytes, read_group
 from steenrod.resolution.jobs import Act, bits_below, read_act
@@ -65,7 +65,7 @@ def _add_within_a_word(
 ) -> None:
     (turn, mask), total = how, 0
     for term in range(terms):
-        total ^= load_i64(_row(source, entry, 1 + term), 0)
+        total = unvectorised(total ^ load_i64(_row(source, entry, 1 + term), 0))
     store_i64(target, 0, load_i64(target, 0) ^ rotate_up(total, turn) & mask)
 
 

@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-I32, POINTER = ir.IntType(32), ir.IntType(8).as_pointer()
+I32, I64, POINTER = ir.IntType(32), ir.IntType(64), ir.IntType(8).as_pointer()
 
 
 @intrinsic
@@ -37,3 +37,16 @@ def prefetch(typingctx: Any, address: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(types.int64), codegen
+
+
+@intrinsic
+def unvectorised(typingctx: Any, word: Any) -> Any:
+    """The same word, but LLVM cannot merge what computes it with its neighbours into a vector.
+
+    With AVX-512 it would make one gather of four loads, which is slower than they are.
+    """
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.asm(ir.FunctionType(I64, [I64]), "", "=r,0", args, side_effect=False)
+
+    return types.int64(types.int64), codegen
