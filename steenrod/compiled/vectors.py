@@ -100,15 +100,31 @@ def vector_operations(words: int) -> VectorOperations:
 
 @intrinsic
 def bit_of_each(typingctx: Any, address: Any, bit: Any) -> Any:
-    """The word whose bit i is that `bit` of word i, for the 64 words at this address."""
+    """The word whose bit i is that `bit` of half word i, for the 64 of them at this address."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lowered = ir.VectorType(I64, 64)
-        words = builder.load(builder.inttoptr(args[0], lowered.as_pointer()), align=8)
-        on_top = builder.shl(words, _broadcast(builder, builder.sub(I64(63), args[1]), 64))
-        return builder.bitcast(builder.icmp_signed("<", on_top, lowered(None)), I64)
+        words = builder.load(
+            builder.inttoptr(args[0], ir.VectorType(I64, 32).as_pointer()), align=4
+        )
+        on_top = builder.shl(words, _broadcast(builder, builder.sub(I64(31), args[1]), 32))
+        halves = builder.bitcast(on_top, ir.VectorType(I32, 64))
+        return builder.bitcast(builder.icmp_signed("<", halves, halves.type(None)), I64)
 
     return types.int64(types.int64, types.int64), codegen
+
+
+@intrinsic
+def keep_halves(typingctx: Any, vector: Any, chosen: Any) -> Any:
+    """Half word i of the vector where bit i of `chosen` is set, and otherwise zero."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        count = 2 * vector.words
+        halves = builder.bitcast(args[0], ir.VectorType(I32, count))
+        bits = builder.trunc(args[1], ir.IntType(count))
+        mask = builder.bitcast(bits, ir.VectorType(ir.IntType(1), count))
+        return builder.bitcast(builder.select(mask, halves, halves.type(None)), args[0].type)
+
+    return vector(vector, types.int64), codegen
 
 
 def _define(python_operator: Any, instruction: str) -> None:

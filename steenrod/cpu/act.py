@@ -7,13 +7,20 @@ import numpy as np
 
 from steenrod.arrays import Ints
 from steenrod.compiled.jit import kernel, portable
-from steenrod.compiled.memory import load_i64, load_u16, rotate_up, store_i64
+from steenrod.compiled.memory import load_i32, load_i64, load_u16, rotate_up, store_i32, store_i64
 from steenrod.compiled.records import address_of, keep_alive, reader, write
-from steenrod.compiled.vectors import VECTOR_WORDS, vector_operations
+from steenrod.compiled.vectors import VECTOR_WORDS, keep_halves, vector_operations
 from steenrod.cpu.hints import prefetch, stay_out_of_line, unvectorised
 from steenrod.cpu.sharing import Work, next_job, wait_for
-from steenrod.cpu.terms import entry_bytes, read_group
-from steenrod.resolution.jobs import Act, bits_below, read_act
+from steenrod.cpu.terms import (
+    DIAGONAL_BYTES,
+    DIAGONAL_ROWS,
+    Group,
+    entry_bytes,
+    read_diagonal,
+    read_group,
+)
+from steenrod.resolution.jobs import HALF_WORD, Act, bits_below, read_act, row_bytes
 
 MASK_WORDS = 2 * VECTOR_WORDS
 BUNDLE_ROWS = 2048  # a few microseconds
@@ -21,16 +28,34 @@ BUNDLE_ROWS = 2048  # a few microseconds
 
 class Rows(NamedTuple):
     first: int
-    stride: int
+    stride: int  # in bytes
 
 
 @portable
 def _row(rows: Rows, entry: int, field: int) -> int:
-    return rows.first + 8 * rows.stride * load_u16(entry, field)
+    return rows.first + rows.stride * load_u16(entry, field)
+
+
+def _over_the_groups(add_group: Callable[..., None]) -> Callable[..., None]:
+    """The function that calls `add_group` for each group of a job's table, in each copy."""
+
+    @portable
+    def over_the_groups(job: Act, target: Rows, source: Rows, how: Any) -> None:
+        group = read_group(job.table)
+        while group.stop != group.fours:
+            targets = target.first + group.first_target * target.stride
+            sources = source.first + group.first_source * source.stride
+            for _ in range(job.copies):
+                add_group(group, Rows(targets, target.stride), Rows(sources, source.stride), how)
+                targets, sources = targets + 8 * job.target_step, sources + 8 * job.source_step
+            group = read_group(group.stop)
+
+    over_the_groups.__qualname__ += add_group.__qualname__  # Numba names symbols by this
+    return over_the_groups
 
 
 def _over_the_table(add: Callable[..., None]) -> Callable[..., None]:
-    """The function that calls `add` for each entry of a job's table, in each copy."""
+    """The same, calling `add` for each entry."""
 
     @portable
     def over_a_list(
@@ -41,44 +66,61 @@ def _over_the_table(add: Callable[..., None]) -> Callable[..., None]:
             entry += entry_bytes(terms)
 
     @portable
-    def over_the_table(job: Act, target: Rows, source: Rows, how: Any) -> None:
-        group = read_group(job.table)
-        while group.stop != group.fours:
-            targets = target.first + 8 * group.first_target * target.stride
-            sources = source.first + 8 * group.first_source * source.stride
-            for _ in range(job.copies):
-                into, out_of = Rows(targets, target.stride), Rows(sources, source.stride)
-                over_a_list(into, out_of, group.fours, group.twos, 4, how)
-                over_a_list(into, out_of, group.twos, group.ones, 2, how)
-                over_a_list(into, out_of, group.ones, group.stop, 1, how)
-                targets, sources = targets + 8 * job.target_step, sources + 8 * job.source_step
-            group = read_group(group.stop)
+    def add_group(group: Group, target: Rows, source: Rows, how: Any) -> None:
+        over_a_list(target, source, group.fours, group.twos, 4, how)
+        over_a_list(target, source, group.twos, group.ones, 2, how)
+        over_a_list(target, source, group.ones, group.diagonals, 1, how)
 
-    for function in (over_a_list, over_the_table):
-        function.__qualname__ += add.__qualname__  # Numba names symbols by this
-    return over_the_table
+    for function in (over_a_list, add_group):
+        function.__qualname__ += add.__qualname__
+    return _over_the_groups(add_group)
 
 
-@portable
-def _add_within_a_word(
-    target: int, source: Rows, entry: int, terms: int, how: tuple[int, int]
-) -> None:
-    (turn, mask), total = how, 0
-    for term in range(terms):
-        total = unvectorised(total ^ load_i64(_row(source, entry, 1 + term), 0))
-    store_i64(target, 0, load_i64(target, 0) ^ rotate_up(total, turn) & mask)
+def _along_diagonals() -> Callable[[Act], None]:
+    splat, load, store, _, _ = vector_operations(DIAGONAL_ROWS // 2)
+
+    @portable
+    def add_diagonals(group: Group, target: Rows, source: Rows, how: Any) -> None:
+        (down, up, mask), entry = how, group.diagonals
+        while entry != group.stop:
+            diagonal, entry = read_diagonal(entry), entry + DIAGONAL_BYTES
+            lanes = load(source.first + source.stride * diagonal.source) >> down << up & mask
+            address = target.first + target.stride * diagonal.target
+            store(address, load(address) ^ keep_halves(lanes, diagonal.chosen))
+
+    over_the_groups = _over_the_groups(add_diagonals)
+
+    @portable
+    def along_diagonals(job: Act) -> None:
+        # The mask also removes what the shifts of a word carry from one row into the other.
+        mask = bits_below(job.width) << job.target_bit
+        how = job.source_bit, job.target_bit, splat(mask | mask << 32)
+        over_the_groups(job, Rows(job.target, 4), Rows(job.source, 4), how)
+
+    return along_diagonals
 
 
-_words_over_the_table = _over_the_table(_add_within_a_word)
+def _with_scalars_of(bits: int, load: Any, store: Any) -> Callable[[Act, int, int], None]:
+    @portable
+    def add_scalar(target: int, source: Rows, entry: int, terms: int, how: Any) -> None:
+        (turn, mask), total = how, 0
+        for term in range(terms):
+            total = unvectorised(total ^ load_i64(_row(source, entry, 1 + term), 0))
+        store(target, 0, load(target, 0) ^ rotate_up(total, turn) & mask)
 
+    add_scalar.__qualname__ += str(bits)
+    over_the_table = _over_the_table(add_scalar)
 
-@portable
-def _within_a_word(job: Act, target_stride: int, source_stride: int) -> None:
-    lead = job.target_bit & 63
-    target = Rows(job.target + 8 * (job.target_bit >> 6), target_stride)
-    source = Rows(job.source + (job.source_bit >> 3), source_stride)
-    how = lead - (job.source_bit & 7), bits_below(job.width) << lead
-    _words_over_the_table(job, target, source, how)
+    @portable
+    def with_scalars(job: Act, target_stride: int, source_stride: int) -> None:
+        lead = job.target_bit & 63
+        target = Rows(job.target + 8 * (job.target_bit >> 6), row_bytes(target_stride))
+        source = Rows(job.source + (job.source_bit >> 3), row_bytes(source_stride))
+        how = lead - (job.source_bit & 7), bits_below(job.width) << lead
+        over_the_table(job, target, source, how)
+
+    with_scalars.__qualname__ += str(bits)
+    return with_scalars
 
 
 def _with_vectors_of(words: int) -> Callable[[Act, int], None]:
@@ -113,8 +155,8 @@ def _with_vectors_of(words: int) -> Callable[[Act, int], None]:
         first_mask, last_mask = load(masks), load(masks + 8 * words)
         if last == 0:
             last_mask &= first_mask
-        target = Rows(job.target + 8 * (job.target_bit - lead >> 6), job.target_stride)
-        source = Rows(job.source + (job.source_bit - lead >> 3), job.source_stride)
+        target = Rows(job.target + 8 * (job.target_bit - lead >> 6), 8 * job.target_stride)
+        source = Rows(job.source + (job.source_bit - lead >> 3), row_bytes(job.source_stride))
         how = (job.source_bit - lead) & 7, last, first_mask, last_mask
         over_the_table(job, target, source, how)
 
@@ -122,6 +164,9 @@ def _with_vectors_of(words: int) -> Callable[[Act, int], None]:
     return with_vectors
 
 
+_between_half_words = _along_diagonals()
+_into_a_half_word = _with_scalars_of(32, load_i32, store_i32)
+_within_a_word = _with_scalars_of(64, load_i64, store_i64)
 _by_one, _by_two, _by_four, _by_eight = map(_with_vectors_of, (1, 2, 4, 8))
 
 
@@ -130,8 +175,12 @@ def act(job: Act, masks: int) -> None:
     """Run one job, on a table of terms. `masks` is the address of MASK_WORDS words of scratch."""
     stay_out_of_line()
     first, last = job.target_bit >> 6, (job.target_bit + job.width - 1) >> 6
-    if first == last and (job.source_bit & 7) + job.width <= 64:
-        # Most terms are in blocks of one word, which are worth loops with no multiplications.
+    if job.target_stride == job.source_stride == HALF_WORD:
+        _between_half_words(job)
+    elif job.target_stride == HALF_WORD:
+        _into_a_half_word(job, HALF_WORD, job.source_stride)
+    elif first == last and (job.source_bit & 7) + job.width <= 64:
+        # Blocks of one word are common enough to be worth loops with no multiplications.
         if job.target_stride == job.source_stride == 1:
             _within_a_word(job, 1, 1)
         elif job.target_stride == 1:

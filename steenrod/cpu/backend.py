@@ -63,7 +63,7 @@ def default_memory() -> int:
 
 class CpuBackend(Backend):
     tabulated_generators = 6
-    reads_terms = True
+    reads_terms = half_word_rows = True
 
     def __init__(self, threads: int | None = None, memory: int | None = None) -> None:
         memory = memory or default_memory()

@@ -12,14 +12,14 @@ import numpy as np
 
 from steenrod.arrays import Ints, word_count
 from steenrod.compiled.jit import kernel, portable
-from steenrod.compiled.memory import load_i64, lowest_bit, store_i64
+from steenrod.compiled.memory import load_i64, lowest_bit, store_i32, store_i64
 from steenrod.compiled.records import address_of, keep_alive, reader, write
 from steenrod.compiled.vectors import VECTOR_BYTES, VECTOR_WORDS, load, store, vector_operations
 from steenrod.cpu.hints import stay_out_of_line
 from steenrod.cpu.sharing import Work, next_job
 from steenrod.cpu.transpose import BAND, BLOCKS, aligned, transpose_tile
-from steenrod.cpu.words import END, Parts, list_parts, next_word, read_part, word_at
-from steenrod.resolution.jobs import SEED_FIELDS, Seed, read_seed
+from steenrod.cpu.words import END, Part, Parts, list_parts, next_word, read_part, word_at
+from steenrod.resolution.jobs import HALF_WORD, SEED_FIELDS, Seed, read_seed
 from steenrod.resolution.lanes import (
     Horner,
     Multiples,
@@ -27,10 +27,12 @@ from steenrod.resolution.lanes import (
     bits_at,
     block_start,
     first_coefficient,
+    first_correction,
     layer,
     read_horner,
     read_multiples,
     read_slot,
+    read_stage,
     unit_bit,
 )
 
@@ -84,6 +86,10 @@ def _flush(seed: Seed, band: int, first: int, lanes: int) -> None:
     words, stride, groups = word_count(seed.rows), _band_stride(seed), word_count(lanes)
     for column in range(0, groups * words, BLOCKS):
         transpose_tile(band + 8 * column, stride)
+    if seed.target_stride == HALF_WORD:
+        for row in range(seed.rows):
+            store_i32(seed.target, row, load_i64(band + (row & 63) * stride, row >> 6))
+        return
     for group in range(groups):
         target = seed.target + 8 * ((first >> 6) + group)
         for word in range(words):
@@ -169,17 +175,14 @@ def _append(horner: Horner, seed: Seed, degree: int, sums: _Sums, band: int, lan
     slot_degree, words, stride = seed.degree + degree, word_count(seed.rows), _band_stride(seed)
     number = load_i64(horner.first_slot, slot_degree)
     stop = load_i64(horner.first_slot, slot_degree + 1)
-    element_degree, block, step = END, 0, 0
     while number < stop:
         count = min(stop - number, 64 - (lane & 63))
         target = band + (lane & 63) * stride + 8 * words * ((lane & BAND - 1) >> 6)
         for i in range(count):
             slot = read_slot(horner.slots, number + i)
-            if slot.degree != element_degree:
-                element_degree, step = slot.degree, load_i64(sums.steps, slot.degree)
-                block = load_i64(sums.origins, slot.degree)
-                block += 8 * block_start(horner, slot.degree - degree, slot.degree - slot_degree)
-            source = block + slot.element * step + 8 * words * slot.generator
+            block = block_start(horner, slot.degree - degree, slot.degree - slot_degree)
+            source = load_i64(sums.origins, slot.degree) + 8 * (block + words * slot.generator)
+            source += slot.element * load_i64(sums.steps, slot.degree)
             if words == 1:
                 store_i64(target, 0, load_i64(source, 0))
             else:
@@ -267,6 +270,20 @@ def _outside_part_at(horner: Horner, parts: Parts, lane: int) -> tuple[int, int]
     return number, first
 
 
+@portable
+def _locate_outside_part(horner: Horner, part: Part, places: Ints) -> None:
+    """places[e] becomes the bit of a correction at which u g starts, for the g of degree e."""
+    count, stages, degree = horner.degree_count - part.degree, part.stages, 0
+    for e in range(count):
+        places[e] = 0
+    while stages:
+        number, stages = lowest_bit(stages), stages & stages - 1
+        degree += read_stage(horner.stages, number).degree
+        starts = horner.basis_starts + 8 * (number * horner.degree_count + degree)
+        for e in range(count):
+            places[e] += load_i64(starts, e)
+
+
 @kernel
 def _seed_units(batch: Batch, start: int, stop: int) -> None:
     """The lanes start..stop, of which the first begins a word."""
@@ -274,17 +291,19 @@ def _seed_units(batch: Batch, start: int, stop: int) -> None:
     horner, parts = read_horner(batch.horner, 0), Parts(batch.outside, batch.signatures)
     target, room = read_seed(batch.seeds, 0).target, _slot_degrees(horner)[1]
     outside, lane = _outside_part_at(horner, parts, start)
-    bits, place = 0, (outside, -1)
+    bits, place, located = 0, (outside, -1), END
+    places = np.empty(horner.degree_count, np.int64)
     while lane < stop:
         place = next_word(parts, place, room)
+        if place[0] != located:
+            located = place[0]
+            _locate_outside_part(horner, read_part(parts.outside, located), places)
         word, degree = word_at(parts, place)
         low, high = load_i64(horner.first_slot, degree), load_i64(horner.first_slot, degree + 1)
-        element_degree, first, step = END, 0, 0
         for here in range(max(lane, start), min(lane + high - low, stop)):
             slot = read_slot(horner.slots, low + here - lane)
-            if slot.degree != element_degree:
-                element_degree = slot.degree
-                first, step = first_coefficient(horner, word, slot.degree - degree, slot.degree)
+            first, step = first_correction(horner, word, slot.degree)
+            first += load_i64(address_of(places), slot.degree - degree)
             bits = (bits if here & 63 else 0) | unit_bit(horner, slot, first, step) << (here & 63)
             store_i64(target, here >> 6, bits)
         lane += high - low

@@ -6,18 +6,25 @@ import numpy as np
 
 from steenrod.arrays import Ints, word_count
 from steenrod.compiled.jit import kernel, portable
-from steenrod.compiled.memory import load_i64, store_i64
+from steenrod.compiled.memory import load_i32, load_i64, store_i32, store_i64
 from steenrod.compiled.records import address_of, keep_alive
 from steenrod.compiled.vectors import VECTOR_BYTES, VECTOR_WORDS, bit_of_each, vector_operations
 from steenrod.cpu.hints import stay_out_of_line
 from steenrod.cpu.sharing import Work, next_job
-from steenrod.resolution.jobs import Transpose, bits_below, read_transpose, row_address
+from steenrod.resolution.jobs import (
+    HALF_WORD,
+    Transpose,
+    bits_below,
+    read_transpose,
+    row_address,
+    row_bytes,
+)
 
 BLOCKS = 4  # eight rows of any more would not fit the registers of AVX2
 ROW_BYTES, SPAN = 8 * BLOCKS, 64 * BLOCKS
 TILE_WORDS = 64 * BLOCKS + VECTOR_WORDS  # with room to align it
 BAND = 512  # this many source rows fill one cache line of each target row
-FEW_ROWS = 10  # so many target rows are picked out one by one sooner than a block is transposed
+FEW_ROWS = 16  # so many target rows are picked out one by one sooner than a block is transposed
 
 splat, load, store, _, _ = vector_operations(BLOCKS)
 
@@ -68,6 +75,12 @@ def transpose_tile(tile: int, stride: int) -> None:
 
 
 @portable
+def _source_row(job: Transpose, source: int, row: int) -> int:
+    place = load_i64(job.source_index, row) if job.source_index else row
+    return source + row_bytes(job.source_stride) * place
+
+
+@portable
 def _put(job: Transpose, row: int, word: int, bits: int) -> None:
     store_i64(row, word, bits ^ load_i64(row, word) if job.accumulate else bits)
 
@@ -77,8 +90,7 @@ def _across(job: Transpose, source: int, target: int, first: int, column: int, t
     """Blocks that lie side by side in the source, from this row and column on."""
     height = min(64, job.source_rows - first)
     for i in range(height):
-        row = row_address(source, job.source_stride, job.source_index, first + i)
-        store(tile + i * ROW_BYTES, load(row + (column >> 3)))
+        store(tile + i * ROW_BYTES, load(_source_row(job, source, first + i) + (column >> 3)))
     for i in range(height, 64):
         store(tile + i * ROW_BYTES, splat(0))
     transpose_tile(tile, ROW_BYTES)
@@ -92,7 +104,7 @@ def _down(job: Transpose, source: int, target: int, first: int, column: int, til
     """Blocks that lie one below another in the source."""
     height = min(SPAN, job.source_rows - first)
     for i in range(height):
-        row = row_address(source, job.source_stride, job.source_index, first + i)
+        row = _source_row(job, source, first + i)
         store_i64(tile, (i & 63) * BLOCKS + (i >> 6), load_i64(row, column >> 6))
     for i in range(height, 64 * word_count(height)):
         store_i64(tile, (i & 63) * BLOCKS + (i >> 6), 0)
@@ -105,17 +117,16 @@ def _down(job: Transpose, source: int, target: int, first: int, column: int, til
 
 @portable
 def _pick_rows(job: Transpose, source: int, target: int, tile: int) -> None:
-    """For so few target rows that they lie in the first word of each source row."""
+    """For so few target rows that they lie in the first half word of each source row."""
     for first in range(0, job.source_rows, 64):
-        words, height = source + 8 * first, min(64, job.source_rows - first)
-        if height < 64 or job.source_stride > 1 or job.source_index:
+        halves, height = source + 4 * first, min(64, job.source_rows - first)
+        if height < 64 or job.source_stride != HALF_WORD or job.source_index:
             for i in range(height):
-                row = row_address(source, job.source_stride, job.source_index, first + i)
-                store_i64(tile, i, load_i64(row, 0))
-            words = tile
+                store_i32(tile, i, load_i32(_source_row(job, source, first + i), 0))
+            halves = tile
         for j in range(job.target_rows):
             row = row_address(target, job.target_stride, job.target_index, j)
-            _put(job, row, first >> 6, bit_of_each(words, j) & bits_below(height))
+            _put(job, row, first >> 6, bit_of_each(halves, j) & bits_below(height))
 
 
 @kernel

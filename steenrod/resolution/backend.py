@@ -54,6 +54,7 @@ class Backend(ABC):
     slots: int  # how many tasks are worth running at once
     tabulated_generators: int  # how many inner generators are worth tabulating
     reads_terms = False  # whether `act` wants its tables as in cpu/terms.py
+    half_word_rows = False  # whether its kernels take the stride HALF_WORD
     expand_bytes: int  # the best sizes for a piece of work, memory permitting
     tabulate_bytes: int
     contract_bytes: int

@@ -12,15 +12,17 @@ import numpy as np
 
 from steenrod.algebra.actions import ROWS, START
 from steenrod.arrays import Ints
-from steenrod.compiled.jit import kernel
+from steenrod.compiled.jit import kernel, portable
 from steenrod.compiled.records import address_of, write
 from steenrod.resolution.jobs import (
     ACT_FIELDS,
+    HALF_WORD,
     SEED_FIELDS,
     TRANSPOSE_FIELDS,
     Act,
     Seed,
     lane_stride,
+    row_bytes,
     strided,
     transposition,
 )
@@ -40,6 +42,7 @@ class Stages(NamedTuple):
     outside_count: int
     first_seeded: int
     stop_seeded: int
+    half_word_rows: bool  # as in `Backend`
 
 
 class Contraction(NamedTuple):
@@ -85,6 +88,17 @@ def _count_lanes(stages: Stages, level: int, first_slot: Ints) -> Ints:
     return lanes
 
 
+@portable
+def _stride(stages: Stages, lanes: int) -> int:
+    return HALF_WORD if stages.half_word_rows and lanes <= 32 else lane_stride(lanes)
+
+
+@portable
+def _block_words(rows: int, stride: int) -> int:
+    """In whole cache lines."""
+    return (rows * row_bytes(stride) + 63 & -64) >> 3
+
+
 @kernel
 def _lay_out(stages: Stages, level: int, first_slot: Ints, dimensions: Ints) -> _State:
     lanes, outside, size = (
@@ -96,14 +110,11 @@ def _lay_out(stages: Stages, level: int, first_slot: Ints, dimensions: Ints) -> 
     offsets, strides = np.zeros_like(live_from), np.zeros_like(live_from)
     words = moves = 0
     for degree in range(stages.first_seeded, min(stages.stop_seeded, size)):
-        stride = lane_stride(lanes[layer(0, level, outside, level), degree])
-        if stride and dimensions[degree]:
-            live_from[level, degree], offsets[level, degree], strides[level, degree] = (
-                0,
-                words,
-                stride,
-            )
-            words += dimensions[degree] * stride + 7 & -8
+        width = lanes[layer(0, level, outside, level), degree]
+        if width and dimensions[degree]:
+            live_from[level, degree], offsets[level, degree] = 0, words
+            strides[level, degree] = _stride(stages, width)
+            words += _block_words(dimensions[degree], strides[level, degree])
     seeded_words = words
     for number in range(len(stages.table)):
         stage = read_stage(address_of(stages.table), number)
@@ -115,8 +126,8 @@ def _lay_out(stages: Stages, level: int, first_slot: Ints, dimensions: Ints) -> 
                     moves += 1
                     if live_from[left, degree] == NEVER:
                         live_from[left, degree], offsets[left, degree] = number + 1, words
-                        strides[left, degree] = lane_stride(width)
-                        words += dimensions[degree] * strides[left, degree] + 7 & -8
+                        strides[left, degree] = _stride(stages, width)
+                        words += _block_words(dimensions[degree], strides[left, degree])
     return _State(lanes, live_from, offsets, strides, seeded_words, words, moves)
 
 

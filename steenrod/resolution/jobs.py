@@ -12,11 +12,16 @@ from steenrod.compiled.memory import load_i32, load_i64
 from steenrod.compiled.records import reader
 from steenrod.linalg.product import Multiply
 
+# The stride of rows of 32 bits, for a backend that has `half_word_rows`. Both sides of an `Act`,
+# the target of a `Seed` and the source of a `Transpose` may have it. Such a block is aligned to
+# 32 bytes, and padded to them.
+HALF_WORD = -1
+
 
 class Act(NamedTuple):
     """target[T, `width` lanes from target_bit] ^= source[S, from source_bit] over an action table.
 
-    Both strides come from `lane_stride`.
+    Both strides come from `lane_stride`, or are HALF_WORD.
     """
 
     table: int
@@ -145,6 +150,11 @@ def lane_stride(lanes: int) -> int:
     if words <= 2:
         return words
     return (words + 3) & -4 if words <= 20 else (words + 7) & -8
+
+
+@portable
+def row_bytes(stride: int) -> int:
+    return 4 if stride == HALF_WORD else 8 * stride
 
 
 @portable

@@ -103,16 +103,22 @@ def signature_of(horner: Horner, stages: int) -> Signature:
 
 
 @portable
-def first_coefficient(
-    horner: Horner, word: Word, degree: int, element_degree: int
-) -> tuple[int, int]:
-    """Where the word's coefficients start for the first x of a degree, and the step to the next.
+def first_correction(horner: Horner, word: Word, element_degree: int) -> tuple[int, int]:
+    """Where a signature's correction starts for the first x of a degree, and the step to the next.
 
-    Both are in bits, from the start of the corrections. `degree` is that of what u multiplies.
+    Both are in bits, from the start of the corrections.
     """
     step = 64 * word_count(load_i64(horner.basis_sizes, element_degree - word.signature_degree))
     group = load_i64(horner.groups, word.kind * horner.degree_count + element_degree)
-    bit = 64 * group + word.ordinal * load_i64(horner.elements, element_degree) * step
+    return 64 * group + word.ordinal * load_i64(horner.elements, element_degree) * step, step
+
+
+@portable
+def first_coefficient(
+    horner: Horner, word: Word, degree: int, element_degree: int
+) -> tuple[int, int]:
+    """The same for the word's coefficients. `degree` is that of what u multiplies."""
+    bit, step = first_correction(horner, word, element_degree)
     remaining = word.outside
     while remaining:
         number = lowest_bit(remaining)

@@ -35,8 +35,9 @@ class Step(NamedTuple):
 
 _read_step = reader(Step)
 _NO_ROW, _NO_TABLE = np.zeros(0, np.int64), np.zeros((0, 0), np.int64)
+_NO_STAGES = Stages(_NO_TABLE, 0, 0, 0, False)
 _NO_CONTRACTION = Contraction(
-    _NO_ROW, Stages(_NO_TABLE, 0, 0, 0), 0, _NO_ROW, np.zeros((0, 0, 0), np.int64), _NO_ROW, 0, 0
+    _NO_ROW, _NO_STAGES, 0, _NO_ROW, np.zeros((0, 0, 0), np.int64), _NO_ROW, 0, 0
 )
 
 
@@ -217,7 +218,7 @@ class Sweep:
             return np.stack([generators, GENERATOR_DEGREE[generators], levels], axis=1)
 
         table = self._tables.memo(f"stages {tabulated} {by_level}", self.subalgebra.name, build)
-        return Stages(table, len(outside), seeded.start, seeded.stop)
+        return Stages(table, len(outside), seeded.start, seeded.stop, self._backend.half_word_rows)
 
     def _horner(self, stages: Stages, table: Table) -> tuple[Buffer, Horner]:
         frame, signatures, starts = self.frame, self._signatures, self._basis_starts

@@ -12,7 +12,15 @@ from steenrod.arrays import pack, starts, unpack
 from steenrod.compiled.records import table_of
 from steenrod.cpu.backend import CpuBackend
 from steenrod.cpu.terms import as_terms
-from steenrod.resolution.jobs import Act, Transpose, lane_stride, strided, transposition
+from steenrod.resolution.jobs import (
+    HALF_WORD,
+    Act,
+    Transpose,
+    lane_stride,
+    row_bytes,
+    strided,
+    transposition,
+)
 from steenrod.resolution.tables import NO_RENUMBERING
 from tests import naive
 from tests.gpu.emulator import EmulatedDevice
@@ -103,9 +111,44 @@ def test_the_sparse_kernel(backend, seed):
     assert np.array_equal(backend.download(into.address, target.size // 64), pack(target).ravel())
 
 
-@pytest.mark.parametrize("stride", [1, 4])
+def as_block(rows):
+    """Rows of bits, with no gap between them, and padded to a cache line with ones."""
+    return pack(np.append(rows, np.ones(-rows.size % 512, int)))
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(
+    "strides",
+    [(HALF_WORD, HALF_WORD), (HALF_WORD, 1), (HALF_WORD, 4), (1, HALF_WORD), (4, HALF_WORD)],
+)
+def test_the_sparse_kernel_on_half_words(strides, seed):
+    backend, rng = CpuBackend(1), np.random.default_rng(seed)
+    degree = int(rng.integers(1, 90))
+    generator = rng.choice([g for g in STEENROD.generators if GENERATOR_DEGREE[g] <= degree])
+    basis = MilnorBasis(STEENROD, degree)
+    matrix = as_matrix(basis, degree, generator)
+    tables, directory = as_terms(*tables_of(basis, degree), len(basis[degree]))
+    target, source = (
+        rng.integers(0, 2, (rows, 8 * row_bytes(stride)))
+        for rows, stride in zip(matrix.shape, strides, strict=True)
+    )
+    width = int(rng.integers(1, 33)) if seed else 32
+    to, of = (int(rng.integers(0, block.shape[1] - width + 1)) for block in (target, source))
+    table, into, out_of = map(backend.upload, (tables, as_block(target), as_block(source)))
+    sides = into.address, strides[0], 0, to, out_of.address, strides[1], 0, of
+    start, rows = directory[generator, [START, ROWS]]
+    backend.act(
+        table_of([Act(table.address + start, rows, width, 1, *sides)], Act), np.array([0, 1])
+    )
+    target[:, to : to + width] ^= matrix @ source[:, of : of + width] % 2
+    assert np.array_equal(backend.download(into.address, into.nbytes // 8), as_block(target))
+
+
+@pytest.mark.parametrize("stride", [HALF_WORD, 1, 4])
 def test_the_sparse_kernel_with_places_past_16_bits(backend, stride):
-    rng, size = np.random.default_rng(stride), 140_000
+    if stride == HALF_WORD and not backend.half_word_rows:
+        pytest.skip("only a CPU has rows of half a word")
+    rng, size = np.random.default_rng(stride + 1), 140_000
     targets = np.sort(rng.choice(size, 5000, replace=False))
     ends = 2 * len(targets) + 2 + starts(rng.integers(1, 12, len(targets)))
     sources = rng.integers(0, size, ends[-1] - ends[0])
@@ -113,24 +156,27 @@ def test_the_sparse_kernel_with_places_past_16_bits(backend, stride):
     tables, directory = np.append(rows, sources).astype(np.int32), np.array([[0, len(targets)]])
     if backend.reads_terms:
         tables, directory = as_terms(tables, directory, size)
-    source = rng.integers(0, 2**64, (size, stride), np.uint64)
+    source = rng.integers(0, 2**32, (size, row_bytes(stride) // 4), np.uint32)
     expected = np.zeros_like(source)
     table, into, out_of = map(backend.upload, (tables, expected, source))
     sides = into.address, stride, 0, 0, out_of.address, stride, 0, 0
-    job = Act(table.address, len(targets), 64 * stride, 1, *sides)
+    job = Act(table.address, len(targets), 8 * row_bytes(stride), 1, *sides)
     backend.act(table_of([job], Act), np.array([0, 1]))
     np.bitwise_xor.at(expected, np.repeat(targets, np.diff(ends)), source[sources])
-    assert np.array_equal(backend.download(into.address, expected.size), expected.ravel())
+    assert backend.download(into.address, expected.size // 2).tobytes() == expected.tobytes()
 
 
-@pytest.mark.parametrize(("rows", "columns"), [(64, 1), (200, 10), (200, 11), (5, 3)])
-def test_transposition_of_a_few_lanes(backend, rows, columns):
-    source = np.random.default_rng(rows).integers(0, 2, (rows, 64))
+@pytest.mark.parametrize("stride", [HALF_WORD, 1])
+@pytest.mark.parametrize(("rows", "columns"), [(64, 1), (200, 16), (200, 17), (5, 3), (5, 32)])
+def test_transposition_of_a_few_lanes(backend, rows, columns, stride):
+    if stride == HALF_WORD and not backend.half_word_rows:
+        pytest.skip("only a CPU has rows of half a word")
+    source = np.random.default_rng(rows).integers(0, 2, (rows, 8 * row_bytes(stride)))
     expected = pack(source[:, :columns].T)
-    into, out_of = backend.upload(~expected), backend.upload(pack(source))
+    into, out_of = backend.upload(~expected), backend.upload(as_block(source))
     target = strided(into.address, columns, expected.shape[1])
     backend.transpose(
-        table_of([transposition(target, strided(out_of.address, rows, 1))], Transpose)
+        table_of([transposition(target, strided(out_of.address, rows, stride))], Transpose)
     )
     assert np.array_equal(backend.download(into.address, expected.size), expected.ravel())
 
