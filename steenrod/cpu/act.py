@@ -7,19 +7,13 @@ import numpy as np
 
 from steenrod.arrays import Ints
 from steenrod.compiled.jit import kernel, portable
-from steenrod.compiled.memory import load_i32, load_i64, load_u16, rotate_up, store_i32, store_i64
+from steenrod.compiled.memory import load_i64, load_u16, rotate_up, store_i64
 from steenrod.compiled.records import address_of, keep_alive, reader, write
-from steenrod.compiled.vectors import VECTOR_WORDS, keep_halves, vector_operations
+from steenrod.compiled.vectors import VECTOR_WORDS, vector_operations
+from steenrod.cpu.halves import act_into_halves, scratch_halves
 from steenrod.cpu.hints import prefetch, stay_out_of_line, unvectorised
 from steenrod.cpu.sharing import Work, next_job, wait_for
-from steenrod.cpu.terms import (
-    DIAGONAL_BYTES,
-    DIAGONAL_ROWS,
-    Group,
-    entry_bytes,
-    read_diagonal,
-    read_group,
-)
+from steenrod.cpu.terms import entry_bytes, first_group, read_group
 from steenrod.resolution.jobs import HALF_WORD, Act, bits_below, read_act, row_bytes
 
 MASK_WORDS = 2 * VECTOR_WORDS
@@ -36,26 +30,8 @@ def _row(rows: Rows, entry: int, field: int) -> int:
     return rows.first + rows.stride * load_u16(entry, field)
 
 
-def _over_the_groups(add_group: Callable[..., None]) -> Callable[..., None]:
-    """The function that calls `add_group` for each group of a job's table, in each copy."""
-
-    @portable
-    def over_the_groups(job: Act, target: Rows, source: Rows, how: Any) -> None:
-        group = read_group(job.table)
-        while group.stop != group.fours:
-            targets = target.first + group.first_target * target.stride
-            sources = source.first + group.first_source * source.stride
-            for _ in range(job.copies):
-                add_group(group, Rows(targets, target.stride), Rows(sources, source.stride), how)
-                targets, sources = targets + 8 * job.target_step, sources + 8 * job.source_step
-            group = read_group(group.stop)
-
-    over_the_groups.__qualname__ += add_group.__qualname__  # Numba names symbols by this
-    return over_the_groups
-
-
 def _over_the_table(add: Callable[..., None]) -> Callable[..., None]:
-    """The same, calling `add` for each entry."""
+    """The function that calls `add` for each entry of a job's table, in each copy."""
 
     @portable
     def over_a_list(
@@ -66,61 +42,44 @@ def _over_the_table(add: Callable[..., None]) -> Callable[..., None]:
             entry += entry_bytes(terms)
 
     @portable
-    def add_group(group: Group, target: Rows, source: Rows, how: Any) -> None:
-        over_a_list(target, source, group.fours, group.twos, 4, how)
-        over_a_list(target, source, group.twos, group.ones, 2, how)
-        over_a_list(target, source, group.ones, group.diagonals, 1, how)
+    def over_the_table(job: Act, target: Rows, source: Rows, how: Any) -> None:
+        group = first_group(job.table)
+        while group.stop != group.fours:
+            targets = target.first + group.first_target * target.stride
+            sources = source.first + group.first_source * source.stride
+            for _ in range(job.copies):
+                into, out_of = Rows(targets, target.stride), Rows(sources, source.stride)
+                over_a_list(into, out_of, group.fours, group.twos, 4, how)
+                over_a_list(into, out_of, group.twos, group.ones, 2, how)
+                over_a_list(into, out_of, group.ones, group.diagonals, 1, how)
+                targets, sources = targets + 8 * job.target_step, sources + 8 * job.source_step
+            group = read_group(group.stop)
 
-    for function in (over_a_list, add_group):
-        function.__qualname__ += add.__qualname__
-    return _over_the_groups(add_group)
-
-
-def _along_diagonals() -> Callable[[Act], None]:
-    splat, load, store, _, _ = vector_operations(DIAGONAL_ROWS // 2)
-
-    @portable
-    def add_diagonals(group: Group, target: Rows, source: Rows, how: Any) -> None:
-        (down, up, mask), entry = how, group.diagonals
-        while entry != group.stop:
-            diagonal, entry = read_diagonal(entry), entry + DIAGONAL_BYTES
-            lanes = load(source.first + source.stride * diagonal.source) >> down << up & mask
-            address = target.first + target.stride * diagonal.target
-            store(address, load(address) ^ keep_halves(lanes, diagonal.chosen))
-
-    over_the_groups = _over_the_groups(add_diagonals)
-
-    @portable
-    def along_diagonals(job: Act) -> None:
-        # The mask also removes what the shifts of a word carry from one row into the other.
-        mask = bits_below(job.width) << job.target_bit
-        how = job.source_bit, job.target_bit, splat(mask | mask << 32)
-        over_the_groups(job, Rows(job.target, 4), Rows(job.source, 4), how)
-
-    return along_diagonals
+    for function in (over_a_list, over_the_table):
+        function.__qualname__ += add.__qualname__  # Numba names symbols by this
+    return over_the_table
 
 
-def _with_scalars_of(bits: int, load: Any, store: Any) -> Callable[[Act, int, int], None]:
-    @portable
-    def add_scalar(target: int, source: Rows, entry: int, terms: int, how: Any) -> None:
-        (turn, mask), total = how, 0
-        for term in range(terms):
-            total = unvectorised(total ^ load_i64(_row(source, entry, 1 + term), 0))
-        store(target, 0, load(target, 0) ^ rotate_up(total, turn) & mask)
+@portable
+def _add_within_a_word(
+    target: int, source: Rows, entry: int, terms: int, how: tuple[int, int]
+) -> None:
+    (turn, mask), total = how, 0
+    for term in range(terms):
+        total = unvectorised(total ^ load_i64(_row(source, entry, 1 + term), 0))
+    store_i64(target, 0, load_i64(target, 0) ^ rotate_up(total, turn) & mask)
 
-    add_scalar.__qualname__ += str(bits)
-    over_the_table = _over_the_table(add_scalar)
 
-    @portable
-    def with_scalars(job: Act, target_stride: int, source_stride: int) -> None:
-        lead = job.target_bit & 63
-        target = Rows(job.target + 8 * (job.target_bit >> 6), row_bytes(target_stride))
-        source = Rows(job.source + (job.source_bit >> 3), row_bytes(source_stride))
-        how = lead - (job.source_bit & 7), bits_below(job.width) << lead
-        over_the_table(job, target, source, how)
+_words_over_the_table = _over_the_table(_add_within_a_word)
 
-    with_scalars.__qualname__ += str(bits)
-    return with_scalars
+
+@portable
+def _within_a_word(job: Act, target_stride: int, source_stride: int) -> None:
+    lead = job.target_bit & 63
+    target = Rows(job.target + 8 * (job.target_bit >> 6), 8 * target_stride)
+    source = Rows(job.source + (job.source_bit >> 3), row_bytes(source_stride))
+    how = lead - (job.source_bit & 7), bits_below(job.width) << lead
+    _words_over_the_table(job, target, source, how)
 
 
 def _with_vectors_of(words: int) -> Callable[[Act, int], None]:
@@ -164,22 +123,15 @@ def _with_vectors_of(words: int) -> Callable[[Act, int], None]:
     return with_vectors
 
 
-_between_half_words = _along_diagonals()
-_into_a_half_word = _with_scalars_of(32, load_i32, store_i32)
-_within_a_word = _with_scalars_of(64, load_i64, store_i64)
 _by_one, _by_two, _by_four, _by_eight = map(_with_vectors_of, (1, 2, 4, 8))
 
 
 @kernel
 def act(job: Act, masks: int) -> None:
-    """Run one job, on a table of terms. `masks` is the address of MASK_WORDS words of scratch."""
+    """Run a job whose target has whole words. `masks` is the address of MASK_WORDS of scratch."""
     stay_out_of_line()
     first, last = job.target_bit >> 6, (job.target_bit + job.width - 1) >> 6
-    if job.target_stride == job.source_stride == HALF_WORD:
-        _between_half_words(job)
-    elif job.target_stride == HALF_WORD:
-        _into_a_half_word(job, HALF_WORD, job.source_stride)
-    elif first == last and (job.source_bit & 7) + job.width <= 64:
+    if first == last and (job.source_bit & 7) + job.width <= 64:
         # Blocks of one word are common enough to be worth loops with no multiplications.
         if job.target_stride == job.source_stride == 1:
             _within_a_word(job, 1, 1)
@@ -236,7 +188,7 @@ def _prefetch_start(job: Act) -> None:
 @kernel
 def run_acts(work: Work) -> None:
     """Here `jobs` is a [Bundle] table, and `context` the [Act] table."""
-    masks = np.empty(MASK_WORDS, np.int64)
+    masks, narrowed = np.empty(MASK_WORDS, np.int64), np.empty(0, np.int32)
     number, waited_for = next_job(work, -1), 0
     last_job = _read_bundle(work.jobs, work.job_count - 1).stop - 1
     while number >= 0:
@@ -244,8 +196,14 @@ def run_acts(work: Work) -> None:
         if bundle.waits_for > waited_for:
             waited_for = bundle.waits_for
             wait_for(work, waited_for)
-        for job in range(bundle.first, bundle.stop):
-            _prefetch_start(read_act(work.context, min(job + 1, last_job)))
-            act(read_act(work.context, job), address_of(masks))
+        for place in range(bundle.first, bundle.stop):
+            job = read_act(work.context, place)
+            _prefetch_start(read_act(work.context, min(place + 1, last_job)))
+            if job.target_stride != HALF_WORD:
+                act(job, address_of(masks))
+                continue
+            if len(narrowed) < scratch_halves(job):
+                narrowed = np.empty(scratch_halves(job), np.int32)
+            act_into_halves(job, address_of(narrowed))
         number = next_job(work, number)
-    keep_alive(masks)
+    keep_alive((masks, narrowed))

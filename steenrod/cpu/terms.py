@@ -1,12 +1,9 @@
 """Action tables as a CPU reads them: flat lists of a target and four, two or one of its sources.
 
 Most rows have a few sources and a few lanes, so a loop over each row's sources would cost more than
-the work in it. A table is a list of groups, each a header and its lists, and ends with a header of
-zeros. Targets and sources count from the group's first, in 16 bits.
-
-A fourth list has all the same terms again, as pieces of diagonals, for rows so narrow that eight
-fit a vector. Neighbouring monomials mostly differ only in r_1 and r_2, so they tend to have
-neighbouring sources, and a piece has about three terms.
+the work in it. A table starts with how many sources it spans. Then come groups, each a header and
+its lists, and last a header of zeros. Targets and sources count from the group's first, in 16 bits.
+A fourth list has the same terms again, as in diagonals.py.
 """
 
 from typing import NamedTuple
@@ -16,11 +13,11 @@ import numpy as np
 from steenrod.algebra.actions import ROWS, START, Int32s, table_row
 from steenrod.arrays import Ints
 from steenrod.compiled.jit import kernel, portable
-from steenrod.compiled.memory import load_i32, load_u8, load_u16, store_i32, store_u8, store_u16
-from steenrod.compiled.records import address_of, write
+from steenrod.compiled.memory import load_i32, store_i32, store_u16
+from steenrod.compiled.records import address_of
+from steenrod.cpu.diagonals import DIAGONAL_ROWS, write_diagonals
 
 TARGET_BITS, SOURCE_BITS = 11, 15  # that the rows of a group, and their sources, may differ in
-DIAGONAL_ROWS, DIAGONAL_BYTES = 8, 4
 _HEADER_BYTES = 24
 
 
@@ -36,21 +33,9 @@ class Group(NamedTuple):
     stop: int
 
 
-class Diagonal(NamedTuple):
-    """Row `target + i` has the source `source + i`, for each bit i of `chosen`."""
-
-    target: int  # a multiple of DIAGONAL_ROWS
-    source: int  # it can be negative
-    chosen: int
-
-
-_DIAGONAL_FIELDS = len(Diagonal._fields)
-_SOURCE, _CHOSEN = map(Diagonal._fields.index, ("source", "chosen"))
-
-
 @portable
 def read_group(address: int) -> Group:
-    """The one at the start of a table, or at the `stop` of another."""
+    """The one that follows the `stop` of another."""
     header = address + 3 & -4
     lists = header + _HEADER_BYTES
     twos, ones = lists + load_i32(header, 2), lists + load_i32(header, 3)
@@ -59,16 +44,13 @@ def read_group(address: int) -> Group:
 
 
 @portable
-def read_diagonal(entry: int) -> Diagonal:
-    target, source = DIAGONAL_ROWS * load_u8(entry, 2), load_u16(entry, 0) - DIAGONAL_ROWS
-    return Diagonal(target, source, load_u8(entry, 3))
+def first_group(table: int) -> Group:
+    return read_group(table + 4)
 
 
 @portable
-def _write_diagonal(entry: int, diagonal: Diagonal) -> None:
-    store_u16(entry, 0, diagonal.source + DIAGONAL_ROWS)
-    store_u8(entry, 2, diagonal.target // DIAGONAL_ROWS)
-    store_u8(entry, 3, diagonal.chosen)
+def source_count(table: int) -> int:
+    return load_i32(table, 0)
 
 
 @portable
@@ -82,39 +64,6 @@ def _write_entry(address: int, target: int, sources: Ints, first: int, terms: in
     for term in range(terms):
         store_u16(address, 1 + term, sources[first + term])
     return address + entry_bytes(terms)
-
-
-@kernel
-def _write_diagonals(entry: int, targets: Ints, ends: Ints, sources: Ints, latest: Ints) -> int:
-    """In rounds of one for each vector of targets, so that none waits for the one before it.
-
-    `latest` is scratch, indexed by source. Its spare end takes the negative ones.
-    """
-    row_of_target = np.full(targets.max() + DIAGONAL_ROWS, -1)
-    for row, target in enumerate(targets):
-        row_of_target[target] = row
-    found, rounds = np.empty((ends[-1], _DIAGONAL_FIELDS), np.int64), np.empty(ends[-1], np.int64)
-    round_starts, count = np.zeros(ends[-1] + 1, np.int64), 0
-    for target in range(0, targets.max() + 1, DIAGONAL_ROWS):
-        first = count
-        for i in range(DIAGONAL_ROWS):
-            row = row_of_target[target + i]
-            for place in range(ends[row], ends[row + 1] if row >= 0 else 0):
-                source = sources[place] - i
-                number = latest[source]
-                if not (first <= number < count and found[number, _SOURCE] == source):
-                    number, count = count, count + 1
-                    write(found, number, Diagonal(target, source, 0))
-                    latest[source], rounds[number] = number, number - first
-                    round_starts[number - first + 1] += 1
-                found[number, _CHOSEN] ^= 1 << i
-    round_starts = np.cumsum(round_starts[: count + 1])
-    for number in range(count):
-        target, source, chosen = found[number]
-        address = entry + DIAGONAL_BYTES * round_starts[rounds[number]]
-        _write_diagonal(address, Diagonal(target, source, chosen))
-        round_starts[rounds[number]] += 1
-    return entry + DIAGONAL_BYTES * count
 
 
 @kernel
@@ -142,10 +91,10 @@ def _write_group(header: int, table: int, first: int, stop: int, page: int, late
         store_i32(header, 2 + i, sizes[: i + 1].sum())
 
     _, _, fours, twos, ones, diagonals, _ = read_group(header)
-    end = _write_diagonals(diagonals, targets, ends, sources, latest)
+    end = write_diagonals(diagonals, targets, ends, sources, latest)
     store_i32(header, 5, end - fours)
-    for i, target in enumerate(targets):
-        place = ends[i]
+    for i in range(stop - first):
+        target, place = targets[i], ends[i]
         while ends[i + 1] - place >= 4:
             fours, place = _write_entry(fours, target, sources, place, 4), place + 4
         if ends[i + 1] - place >= 2:
@@ -153,6 +102,14 @@ def _write_group(header: int, table: int, first: int, stop: int, page: int, late
         if ends[i + 1] > place:
             ones = _write_entry(ones, target, sources, place, 1)
     return end + 3 & -4
+
+
+@portable
+def _last_source(table: int, rows: int) -> int:
+    last = -1
+    for entry in range(2 * rows + 2, table_row(table, rows - 1)[2] if rows else 0):
+        last = max(last, load_i32(table, entry))
+    return last
 
 
 @kernel
@@ -167,6 +124,8 @@ def as_terms(tables: Int32s, directory: Ints, dimension: int) -> tuple[Int32s, I
     for generator in range(len(directory)):
         table, rows = address_of(tables) + directory[generator, START], directory[generator, ROWS]
         moved[generator, START], first = address - address_of(result), 0
+        store_i32(address, 0, _last_source(table, rows) + 1)
+        address += 4
         for row in range(1, rows + 1):
             group = table_row(table, first)[0] >> TARGET_BITS
             if row == rows or table_row(table, row)[0] >> TARGET_BITS != group:

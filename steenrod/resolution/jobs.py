@@ -12,9 +12,9 @@ from steenrod.compiled.memory import load_i32, load_i64
 from steenrod.compiled.records import reader
 from steenrod.linalg.product import Multiply
 
-# The stride of rows of 32 bits, for a backend that has `half_word_rows`. Both sides of an `Act`,
-# the target of a `Seed` and the source of a `Transpose` may have it. Such a block is aligned to
-# 32 bytes, and padded to them.
+# The stride of rows of 32 bits, for a backend that has `half_word_rows`. Either side of an `Act`
+# with one copy, the target of a `Seed` and the source of a `Transpose` may have it. Such a block is
+# padded to a multiple of eight rows.
 HALF_WORD = -1
 
 
