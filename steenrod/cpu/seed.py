@@ -12,14 +12,14 @@ import numpy as np
 
 from steenrod.arrays import Ints, word_count
 from steenrod.compiled.jit import kernel, portable
-from steenrod.compiled.memory import load_i64, lowest_bit, store_i32, store_i64
+from steenrod.compiled.memory import load_i64, lowest_bit, store_i64
 from steenrod.compiled.records import address_of, keep_alive, reader, write
 from steenrod.compiled.vectors import VECTOR_BYTES, VECTOR_WORDS, load, store, vector_operations
 from steenrod.cpu.hints import stay_out_of_line
 from steenrod.cpu.sharing import Work, next_job
-from steenrod.cpu.transpose import BAND, BLOCKS, aligned, transpose_tile
+from steenrod.cpu.transpose import BAND, BLOCKS, aligned, transpose_into_halves, transpose_tile
 from steenrod.cpu.words import END, Part, Parts, list_parts, next_word, read_part, word_at
-from steenrod.resolution.jobs import HALF_WORD, SEED_FIELDS, Seed, read_seed
+from steenrod.resolution.jobs import HALF_WORD, SEED_FIELDS, Seed, read_seed, strided, transposition
 from steenrod.resolution.lanes import (
     Horner,
     Multiples,
@@ -84,12 +84,12 @@ def _band_stride(seed: Seed) -> int:
 def _flush(seed: Seed, band: int, first: int, lanes: int) -> None:
     stay_out_of_line()
     words, stride, groups = word_count(seed.rows), _band_stride(seed), word_count(lanes)
+    if seed.target_stride == HALF_WORD:
+        block = strided(seed.target, seed.rows, seed.target_stride)
+        transpose_into_halves(transposition(block, strided(band, lanes, stride >> 3)))
+        return
     for column in range(0, groups * words, BLOCKS):
         transpose_tile(band + 8 * column, stride)
-    if seed.target_stride == HALF_WORD:
-        for row in range(seed.rows):
-            store_i32(seed.target, row, load_i64(band + (row & 63) * stride, row >> 6))
-        return
     for group in range(groups):
         target = seed.target + 8 * ((first >> 6) + group)
         for word in range(words):

@@ -6,9 +6,15 @@ import numpy as np
 
 from steenrod.arrays import Ints, word_count
 from steenrod.compiled.jit import kernel, portable
-from steenrod.compiled.memory import load_i32, load_i64, store_i32, store_i64
+from steenrod.compiled.memory import load_i32, load_i64, load_u16, store_i32, store_i64
 from steenrod.compiled.records import address_of, keep_alive
-from steenrod.compiled.vectors import VECTOR_BYTES, VECTOR_WORDS, bit_of_each, vector_operations
+from steenrod.compiled.vectors import (
+    VECTOR_BYTES,
+    VECTOR_WORDS,
+    bit_of_each,
+    keep_halves,
+    vector_operations,
+)
 from steenrod.cpu.hints import stay_out_of_line
 from steenrod.cpu.sharing import Work, next_job
 from steenrod.resolution.jobs import (
@@ -27,6 +33,7 @@ BAND = 512  # this many source rows fill one cache line of each target row
 FEW_ROWS = 16  # so many target rows are picked out one by one sooner than a block is transposed
 
 splat, load, store, _, _ = vector_operations(BLOCKS)
+_splat_line, _, _store_line, _, _ = vector_operations(VECTOR_WORDS)
 
 
 @portable
@@ -130,8 +137,24 @@ def _pick_rows(job: Transpose, source: int, target: int, tile: int) -> None:
 
 
 @kernel
+def transpose_into_halves(job: Transpose) -> None:
+    """There are few source rows, so each in turn gives its bits to sixteen target rows."""
+    stay_out_of_line()
+    ones = _splat_line(1 | 1 << 32)
+    for line in range(job.target_rows + 15 >> 4):
+        halves = _splat_line(0)
+        for i in range(job.source_rows):
+            bits = load_u16(_source_row(job, job.source, job.source_rows - 1 - i), line)
+            halves = halves << 1 | keep_halves(ones, bits)
+        _store_line(job.target + VECTOR_BYTES * line, halves)
+
+
+@kernel
 def transpose(job: Transpose, tile: int) -> None:
     """Most matrices are a single block wide or high, so tiles lie the way that takes fewer."""
+    if job.target_stride == HALF_WORD:
+        transpose_into_halves(job)
+        return
     high, wide = word_count(job.source_rows), word_count(job.target_rows)
     is_across = high * -(-wide // BLOCKS) <= wide * -(-high // BLOCKS)
     for copy in range(job.copies):

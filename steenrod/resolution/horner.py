@@ -12,17 +12,16 @@ import numpy as np
 
 from steenrod.algebra.actions import ROWS, START
 from steenrod.arrays import Ints
-from steenrod.compiled.jit import kernel, portable
+from steenrod.compiled.jit import kernel
 from steenrod.compiled.records import address_of, write
 from steenrod.resolution.jobs import (
     ACT_FIELDS,
-    HALF_WORD,
     SEED_FIELDS,
     TRANSPOSE_FIELDS,
     Act,
     Seed,
-    lane_stride,
-    row_bytes,
+    block_size,
+    least_stride,
     strided,
     transposition,
 )
@@ -88,17 +87,6 @@ def _count_lanes(stages: Stages, level: int, first_slot: Ints) -> Ints:
     return lanes
 
 
-@portable
-def _stride(stages: Stages, lanes: int) -> int:
-    return HALF_WORD if stages.half_word_rows and lanes <= 32 else lane_stride(lanes)
-
-
-@portable
-def _block_words(rows: int, stride: int) -> int:
-    """In whole cache lines."""
-    return (rows * row_bytes(stride) + 63 & -64) >> 3
-
-
 @kernel
 def _lay_out(stages: Stages, level: int, first_slot: Ints, dimensions: Ints) -> _State:
     lanes, outside, size = (
@@ -113,8 +101,8 @@ def _lay_out(stages: Stages, level: int, first_slot: Ints, dimensions: Ints) -> 
         width = lanes[layer(0, level, outside, level), degree]
         if width and dimensions[degree]:
             live_from[level, degree], offsets[level, degree] = 0, words
-            strides[level, degree] = _stride(stages, width)
-            words += _block_words(dimensions[degree], strides[level, degree])
+            strides[level, degree] = least_stride(width, stages.half_word_rows)
+            words += block_size(dimensions[degree], strides[level, degree])
     seeded_words = words
     for number in range(len(stages.table)):
         stage = read_stage(address_of(stages.table), number)
@@ -126,8 +114,8 @@ def _lay_out(stages: Stages, level: int, first_slot: Ints, dimensions: Ints) -> 
                     moves += 1
                     if live_from[left, degree] == NEVER:
                         live_from[left, degree], offsets[left, degree] = number + 1, words
-                        strides[left, degree] = _stride(stages, width)
-                        words += _block_words(dimensions[degree], strides[left, degree])
+                        strides[left, degree] = least_stride(width, stages.half_word_rows)
+                        words += block_size(dimensions[degree], strides[left, degree])
     return _State(lanes, live_from, offsets, strides, seeded_words, words, moves)
 
 

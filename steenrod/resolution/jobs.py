@@ -12,9 +12,9 @@ from steenrod.compiled.memory import load_i32, load_i64
 from steenrod.compiled.records import reader
 from steenrod.linalg.product import Multiply
 
-# The stride of rows of 32 bits, for a backend that has `half_word_rows`. Either side of an `Act`
-# with one copy, the target of a `Seed` and the source of a `Transpose` may have it. Such a block is
-# padded to a multiple of eight rows.
+# The stride of rows of 32 bits, for a backend that has `half_word_rows`. Such a block is padded
+# as by `block_size`. It may be in any job with one copy, but as the target of a `Transpose` it has
+# no index and does not accumulate.
 HALF_WORD = -1
 
 
@@ -155,6 +155,17 @@ def lane_stride(lanes: int) -> int:
 @portable
 def row_bytes(stride: int) -> int:
     return 4 if stride == HALF_WORD else 8 * stride
+
+
+@portable
+def least_stride(lanes: int, half_word_rows: bool) -> int:
+    return HALF_WORD if half_word_rows and lanes <= 32 else lane_stride(lanes)
+
+
+@portable
+def block_size(rows: int, stride: int) -> int:
+    """In words, which fill whole cache lines."""
+    return (rows * row_bytes(stride) + 63 & -64) >> 3
 
 
 @portable

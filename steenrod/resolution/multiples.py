@@ -101,6 +101,7 @@ def _tabulate(frame: Frame, table: Table, generators: Ints, starts: Ints, stop: 
         frame.block_starts,
         tables.dimensions,
         tables.actions.through(frame.last),
+        backend.half_word_rows,
     )
     words = min(backend.tabulate_bytes, tables.working_bytes // 8, 4 * buffer.nbytes) // 8
     words += least_scratch(int(tables.dimensions[:stop].max()))

@@ -18,7 +18,9 @@ from steenrod.resolution.jobs import (
     ACT_FIELDS,
     TRANSPOSE_FIELDS,
     Act,
+    block_size,
     lane_stride,
+    least_stride,
     strided,
     transposition,
 )
@@ -37,6 +39,7 @@ class Tabulation(NamedTuple):
     block_starts: Ints
     dimensions: Ints
     directory: Ints
+    half_word_rows: bool  # as in `Backend`
 
 
 class _Piece(NamedTuple):
@@ -83,8 +86,9 @@ def _pieces(task: Tabulation, depth: int) -> Ints:
     for degree in range(len(counts) - 1, 0, -1):
         for first in range(0, counts[degree], MOST_LANES):
             lanes = min(counts[degree] - first, MOST_LANES)
-            before = task.dimensions[degree] * lane_stride(lanes) + 7 & -8
-            after = task.dimensions[degree + step] * lane_stride(lanes) + 7 & -8
+            stride = least_stride(lanes, task.half_word_rows)
+            before = block_size(task.dimensions[degree], stride)
+            after = block_size(task.dimensions[degree + step], stride)
             write(pieces, planned, _Piece(degree, first, lanes, before, after))
             planned += 1
     return pieces
@@ -130,7 +134,8 @@ def _multiply(port: Port, task: Tabulation, depth: int, pieces: Ints, scratch: i
     acts = np.empty((len(pieces), ACT_FIELDS), np.int64)
     for number in range(len(pieces)):
         piece = _read_piece(address_of(pieces), number)
-        higher, stride = piece.degree + GENERATOR_DEGREE[generator], lane_stride(piece.lanes)
+        higher = piece.degree + GENERATOR_DEGREE[generator]
+        stride = least_stride(piece.lanes, task.half_word_rows)
         _locate(task, depth, piece, places[listed:])
         blocks = strided(0, piece.lanes, 1, index=index + 8 * listed)
         products = strided(0, piece.lanes, 1, index=index + 8 * (listed + piece.lanes))

@@ -181,6 +181,21 @@ def test_transposition_of_a_few_lanes(backend, rows, columns, stride):
     assert np.array_equal(backend.download(into.address, expected.size), expected.ravel())
 
 
+@pytest.mark.parametrize("lanes", [1, 7, 32])
+@pytest.mark.parametrize("rows", [1, 16, 17, 200])
+def test_transposition_into_half_words(rows, lanes):
+    backend, rng = CpuBackend(1), np.random.default_rng(rows)
+    source, taken = rng.integers(0, 2, (lanes, rows)), rng.permutation(lanes)
+    before = as_block(np.ones((rows + 16, 32), int))
+    into, out_of, index = map(backend.upload, (before, pack(source), taken))
+    lanes_side = strided(out_of.address, lanes, pack(source).shape[1], index=index.address)
+    job = transposition(strided(into.address, rows, HALF_WORD), lanes_side)
+    backend.transpose(table_of([job], Transpose))
+    found = unpack(backend.download(into.address, len(before)), 64 * len(before)).reshape(-1, 32)
+    assert np.array_equal(found[:rows], np.pad(source[taken].T, ((0, 0), (0, 32 - lanes))))
+    assert found[-16:].all()
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_transposition(backend, seed):
     rng = np.random.default_rng(seed)
