@@ -22,6 +22,7 @@ KERNELS = (
     "pivot",
 )
 COPY_WORDS = 1 << 25
+COPIES = 5
 
 
 class KernelClock:
@@ -55,16 +56,29 @@ class KernelClock:
         return run
 
 
-def copy_bandwidth(backend: "Backend") -> float:
-    """Bytes read and written in a second by a large copy."""
-    words = min(COPY_WORDS, backend.memory // 32)
-    source, target = backend.allocate(words, zero=True), backend.allocate(words, zero=True)
+def best_bandwidth(backend: "Backend") -> float:
+    """One thread cannot fill a large host's memory bus, but may beat two on a small one."""
+    from steenrod.cpu.backend import CpuBackend
+
+    threads = backend.crew.size if isinstance(backend, CpuBackend) else 1
+    return max(copy_bandwidth(backend, parts) for parts in {1, threads})
+
+
+def copy_bandwidth(backend: "Backend", parts: int) -> float:
+    """Bytes read and written in a second by a large copy, with a thread for each part."""
+    part = min(COPY_WORDS, backend.memory // 32) // parts
+    source, target = (backend.allocate(parts * part, zero=True) for _ in range(2))
+
+    def copy_part(number: int) -> None:
+        offset = 8 * part * number
+        for _ in range(COPIES):
+            backend.copy(target.address + offset, source.address + offset, part)
+
     backend.synchronize()
     start = time.perf_counter()
-    for _ in range(5):
-        backend.copy(target.address, source.address, words)
+    backend.parallel_for(parts, copy_part)
     backend.synchronize()
-    return 5 * 16 * words / (time.perf_counter() - start)
+    return COPIES * 16 * parts * part / (time.perf_counter() - start)
 
 
 def command(
@@ -100,7 +114,7 @@ def command(
         return seconds
 
     resolve(Box.checked(20))  # loads every kernel
-    bandwidth = copy_bandwidth(backend)
+    bandwidth = best_bandwidth(backend)
     backend.phase_seconds.clear()
     backend.exact_phases, backend.peak_bytes, clock = True, 0, KernelClock(backend)
     subalgebras = resolve(box)
