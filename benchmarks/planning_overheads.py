@@ -22,7 +22,7 @@ from actors.cluster.hardware import open_hardware
 from actors.core.commands import Assign
 from actors.journal import LOG_FILE, read_journal
 from actors.net.address import ADDRESS_FILE
-from actors.planning.counts import OperationCounts
+from actors.planning.algebras import counts_for
 from actors.planning.fitting import regress
 from actors.planning.model import Overheads, builtin_model
 from actors.planning.prices import Prices
@@ -74,7 +74,7 @@ def measure(folder: Path, given: argparse.Namespace) -> Overheads:
         engine = Engine(save.module, box, save, hardware.backend)
         tables = timed(lambda: engine.start_tables(box.stem).result())
     kind = hardware.backend.kind
-    operations = OperationCounts(plan_for(save.module, box, save.rule, save), kind)
+    operations = counts_for(plan_for(save.module, box, save.rule, save), kind)
     prices = Prices(operations, builtin_model(kind).seconds)
     tasks = [c.task for entry in entries for c in entry.commands if isinstance(c, Assign)]
     checks = [task for task in tasks if task.kind is Kind.CHECK]

@@ -67,9 +67,7 @@ def main() -> None:
     given = parser.parse_args()
     fleet = read_fleet(given.fleet)
     for stem in given.stems:
-        priced = run_to_price(
-            load_module("S_2"), Box.checked(stem), fleet.device, None, given.model
-        )
+        priced = run_to_price(load_module("S_2"), Box.checked(stem), fleet.device, (), given.model)
         print(f"stem {stem}, {priced.model.source}")
         if given.ablate:
             ablate(priced, fleet)

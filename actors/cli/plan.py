@@ -7,8 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from actors.cli.planning_options import CensusPath, ModelFile
-from actors.console.options import DeviceName, Json, MaxS, Memory, ModuleName, Over, Stem, Threads
+from actors.cli.planning_options import CensusPaths, ModelFile, RankTable
+from actors.console.options import (
+    DeviceName,
+    Json,
+    MaxS,
+    Memory,
+    ModuleName,
+    Over,
+    RanksOnly,
+    Stem,
+    Threads,
+)
 from actors.console.sizes import format_bytes, format_seconds
 from steenrod.errors import InputError
 
@@ -29,7 +39,9 @@ def command(
     ] = DeviceName.auto,
     threads: Threads = None,
     memory: Memory = None,
-    census: CensusPath = None,
+    ranks_only: RanksOnly = False,
+    census: CensusPaths = None,
+    ranks: RankTable = None,
     model: ModelFile = None,
     save_model: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the constants that were used.")
@@ -41,19 +53,20 @@ def command(
 
     from actors.planning.estimate import estimate, run_to_price
     from actors.planning.fleet import read_fleet
-    from steenrod.grading import Box
-    from steenrod.modules.lookup import lazy_module
-    from steenrod.save.growing import module_for_run
+    from steenrod.modp.either import box_for
+    from steenrod.save.growing import any_module_for_run
 
-    module = module_for_run(lazy_module(name, over), stem, census)
-    box = Box.checked(stem, max_s, module.bottom)
+    module = any_module_for_run(name, over, stem, census[-1] if census else None)
+    box = box_for(module, stem, max_s)
     fleet = read_fleet(fleet_file) if fleet_file else None
     if fleet and (threads or memory or device not in ("auto", fleet.device)):
         raise InputError(
             "the fleet file gives the devices: leave out --device, --threads, --memory"
         )
     on_card = (fleet.device if fleet else device) == "cuda"
-    run = run_to_price(module, box, "cuda" if on_card else "cpu", census, model)
+    run = run_to_price(
+        module, box, "cuda" if on_card else "cpu", census or (), model, ranks, ranks_only
+    )
     if (fleet or device != "auto") and on_card != (run.model.kind == "cuda"):
         raise InputError(f"those constants describe {run.model.device}, another kind of device")
     if save_model:
@@ -96,7 +109,7 @@ def _render(plan: dict[str, Any], workers: int, on_card: bool) -> str:
         memory += ", and DOES NOT FIT" + " the card: its host must hold that" * on_card
     lines = [
         f"{plan['module']} to stem {plan['stem']} and filtration {plan['max_s']}: "
-        f"about {plan['generators']:,} generators",
+        f"about {plan['generators']:,} generators" + ", for the ranks only" * plan["ranks_only"],
         f"time      {time}",
         f"memory    {memory}",
         f"disk      {format_bytes(plan['disk'])}",

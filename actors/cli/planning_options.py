@@ -5,13 +5,18 @@ from typing import Annotated
 
 import typer
 
-CensusPath = Annotated[
-    Path | None,
+CensusPaths = Annotated[
+    list[Path] | None,
     typer.Option(
         "--census",
         metavar="DIR",
-        help="Fit to a smaller run of this module: its save, or its census as CSV.",
+        help="Fit to a smaller run of this module: its save, or its census as CSV. "
+        "Repeat it for several runs.",
     ),
+]
+RankTable = Annotated[
+    Path | None,
+    typer.Option("--ranks", metavar="FILE", help="Take the ranks that this table has, as CSV."),
 ]
 ModelFile = Annotated[
     Path | None,

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from actors.cli.planning_options import CensusPath, ModelFile
-from actors.console.options import Json, MaxS, ModuleName, Over, Stem
+from actors.cli.planning_options import CensusPaths, ModelFile, RankTable
+from actors.console.options import Json, MaxS, ModuleName, Over, RanksOnly, Stem
 from actors.console.sizes import format_bytes, format_seconds
 from steenrod.errors import InputError
 
@@ -25,7 +25,9 @@ def command(
         int | None,
         typer.Option(metavar="K", min=1, max=1000, help="Resize the fleet, in proportion."),
     ] = None,
-    census: CensusPath = None,
+    ranks_only: RanksOnly = False,
+    census: CensusPaths = None,
+    ranks: RankTable = None,
     model: ModelFile = None,
     noise: Annotated[
         float, typer.Option(help="How far times stray from their estimates, as a share.")
@@ -45,19 +47,18 @@ def command(
     from actors.registry import RESOLUTION
     from actors.scheduling.simulation.simulator import Simulation
     from actors.scheduling.simulation.truth import Noise, SimulatedResolution
-    from steenrod.grading import Box
-    from steenrod.modules.lookup import lazy_module
-    from steenrod.save.growing import module_for_run
+    from steenrod.modp.either import box_for
+    from steenrod.save.growing import any_module_for_run
 
     chosen, random_events = (
         RESOLUTION.policy_named(policy),
         Noise(seed, noise, failures, stragglers),
     )
-    module = module_for_run(lazy_module(name, over), stem, census)
-    box = Box.checked(stem, max_s, module.bottom)
+    module = any_module_for_run(name, over, stem, census[-1] if census else None)
+    box = box_for(module, stem, max_s)
     fleet = read_fleet(fleet_file)
     fleet = fleet.resized(workers or fleet.size)
-    run = run_to_price(module, box, fleet.device, census, model)
+    run = run_to_price(module, box, fleet.device, census or (), model, ranks, ranks_only)
     if run.model.kind != fleet.device:
         raise InputError(f"the fleet is of {fleet.device} devices, not of {run.model.device}")
     simulation = Simulation(SimulatedResolution(run, seed), fleet, chosen, random_events)

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 
-from actors.planning.counts import BITS_PER_BYTE, CachedCounts
+import numpy as np
+
+from actors.planning.counts import ELIMINATING, CachedCounts
 from actors.planning.growth import Floats
 from actors.planning.stem_sets import ALL, as_table, runs, sum_over, sums_of
 
@@ -10,11 +12,12 @@ UNMASKED = 2  # Without a mask, a matrix has so many times the columns.
 SCRATCH_MATRICES = 2  # While a matrix is made, it takes so many times its size besides.
 
 
-def expansion_seconds(cached: CachedCounts, seconds: Mapping[str, float]) -> Floats:
-    """The seconds to make the matrix of each bidegree."""
-    if cached.subalgebra.quotient is not None:  # The host goes through these one by one.
-        return cached.quotient * seconds["quotient"] + seconds["degrees"]
-    return cached.expand * seconds["expand"] + cached.entries * seconds["entries"]
+def making_seconds(cached: CachedCounts, seconds: Mapping[str, float]) -> tuple[Floats, Floats]:
+    """The seconds to expand the matrix of each bidegree, and to eliminate it."""
+    totals = np.zeros((2, *cached.tabulate.shape))
+    for term, table in cached.making.items():
+        totals[int(term in ELIMINATING)] += table * seconds[term]
+    return totals[0], totals[1]
 
 
 class CachedPrices:
@@ -24,15 +27,17 @@ class CachedPrices:
     question, those that have a mask, and those whose cycles are kept.
     """
 
-    def __init__(self, cached: CachedCounts, seconds: Mapping[str, float]) -> None:
+    def __init__(
+        self, cached: CachedCounts, seconds: Mapping[str, float], lanes_per_byte: int
+    ) -> None:
         self.subalgebra = cached.subalgebra
-        tabulate, expand = cached.tabulate * seconds["tabulate"], expansion_seconds(cached, seconds)
-        eliminate = cached.eliminate * seconds["eliminate"]
+        tabulate = cached.tabulate * seconds["tabulate"]
+        expand, eliminate = making_seconds(cached, seconds)
         self.tabulate, self.expand, self.eliminate = map(sums_of, (tabulate, expand, eliminate))
         self.expand_batch = as_table(cached.expand_batch * seconds["expand"])
         # The seconds on a worker that has nothing, not even the masks.
         self.afresh = sums_of(tabulate + expand + eliminate * UNMASKED)
-        self.multiples_bytes = sums_of(cached.tabulate / BITS_PER_BYTE)
+        self.multiples_bytes = sums_of(cached.tabulate / lanes_per_byte)
         self.factor_bytes = sums_of(cached.factor_bytes)
         self.inverse_bytes = sums_of(cached.inverse_bytes)
         self.kernel_bytes = sums_of(cached.kernel_bytes)

@@ -1,29 +1,30 @@
 """What `actors plan` and `actors simulate` start from, and what the first of them reports."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from actors.planning.algebras import FAMILY_NAMES, counts_for, family_of, likely_ranks
 from actors.planning.bounds import longest_chain, lower_bound, total_work
 from actors.planning.census import CensusLine, census_of, read_census
-from actors.planning.counts import OperationCounts
 from actors.planning.fitting import fit, known_ranks
 from actors.planning.fleet import Fleet
-from actors.planning.growth import expected_ranks
-from actors.planning.memory import least_memory, peak_memory_of
+from actors.planning.memory import disk_of, least_memory, peak_memory_of
 from actors.planning.model import CostModel, DeviceKind, builtin_model, read_model
 from actors.planning.prices import Prices
 from actors.workloads.resolution.plan import UNKNOWN, ResolutionPlan, plan_for
+from steenrod.checks.rank_table import TableRange, read_rank_table
 from steenrod.errors import InputError
-from steenrod.grading import Box
-from steenrod.modules.module import Module
-from steenrod.resolution.rule import RULE
-from steenrod.save.reader import Save
+from steenrod.grading import Bidegree, Box
+from steenrod.modp.either import AnyModule, module_from_json, rule_for
+from steenrod.modp.module import ModpModule, only_mod_2
+from steenrod.resolution.skipping import ideals_for
+from steenrod.save.ranks_only import open_for_ranks
 
 LEAST_EFFICIENCY = 0.7  # Below this, another card is not worth having.
-INDEX_BYTES = 150  # for each bidegree of a save
 
 
 @dataclass(frozen=True)
@@ -31,26 +32,57 @@ class RunToPrice:
     """A box with nothing finished, and what is known for pricing it."""
 
     plan: ResolutionPlan
-    known: list[list[int]]  # the ranks that a census gives, and UNKNOWN for the rest
+    known: list[list[int]]  # the ranks that a census or a table gives, and UNKNOWN for the rest
     model: CostModel
 
 
 def run_to_price(
-    module: Module, box: Box, kind: DeviceKind, census: Path | None, model: Path | None
+    module: AnyModule,
+    box: Box,
+    kind: DeviceKind,
+    censuses: Sequence[Path] = (),
+    model: Path | None = None,
+    rank_table: Path | None = None,
+    ranks_only: bool = False,
 ) -> RunToPrice:
-    """Gather the inputs. The constants are the model file's, or the census's, or built in."""
+    """Gather the inputs. The constants are the model file's, or the censuses', or built in."""
     if box.stem < module.bottom:
         raise InputError(f"{module.name} starts in stem {module.bottom}: there is nothing to do")
-    lines = _census(module, census) if census else []
-    constants = read_model(model) if model else fit(module, lines) if census else None
-    known = known_ranks(module, box, lines)
-    return RunToPrice(plan_for(module, box, RULE), known, constants or builtin_model(kind))
+    ideals: Sequence[str] = ()
+    if isinstance(module, ModpModule):
+        module.check_range(box)
+        if ranks_only:
+            raise only_mod_2(module.name, module.algebra, "--ranks-only")
+    elif ranks_only:
+        ideals = ideals_for(module, box)
+    runs, family = [_census(module, path) for path in censuses], family_of(module)
+    constants = (
+        read_model(model) if model else fit(module, *runs) if runs else builtin_model(kind, family)
+    )
+    if constants.family != family:
+        raise InputError(
+            f"the constants in {model} are for {FAMILY_NAMES[constants.family]}, and {module.name} "
+            f"needs some for {FAMILY_NAMES[family]}"
+        )
+    listed = _listed_ranks(module, box, rank_table) if rank_table else ()
+    known = known_ranks(module, box, [*listed, *(line[:3] for run in runs for line in run)])
+    return RunToPrice(plan_for(module, box, rule_for(module), ideals=ideals), known, constants)
 
 
-def _census(module: Module, path: Path) -> list[CensusLine]:
+def _listed_ranks(module: AnyModule, box: Box, path: Path) -> Iterator[tuple[int, int, int]]:
+    """The triples n, s and rank of all the bidegrees in the box of which a table speaks."""
+    table = read_rank_table(path)
+    covered = TableRange.of(table)
+    for s in range(box.max_s + 1):
+        for t in box.degrees(s, module.bottom):
+            if covered.covers(bidegree := Bidegree(s, t)):
+                yield t - s, s, table.get(bidegree, 0)
+
+
+def _census(module: AnyModule, path: Path) -> list[CensusLine]:
     if path.is_file():
         return read_census(path)
-    save = Save(path)
+    save = open_for_ranks(path)
     if not save.manifest.accepts(module):
         raise InputError(
             f"{path} is a save of {save.name}, not of {module.name}. To use its constants alone, "
@@ -62,10 +94,9 @@ def _census(module: Module, path: Path) -> list[CensusLine]:
 def estimate(run: RunToPrice, fleet: Fleet | None, budget: int | None) -> dict[str, Any]:
     """The fields that docs/planning.md lists. Scripts rely on them, so only add to them."""
     model, plan, known = run.model, run.plan, np.array(run.known, np.int64)
-    counts = OperationCounts(plan, model.kind, expected_ranks(Module.from_json(plan.module), known))
+    counts = counts_for(plan, model.kind, likely_ranks(module_from_json(plan.module), known))
     prices = Prices(counts, model.seconds, model.overheads)
     peak, least = peak_memory_of(counts, model), least_memory(plan, known)
-    in_box = np.s_[:, : counts.sizes.stems]
     work = total_work(prices).total
     cards = _cards_worth_using(prices, work)
     if fleet:
@@ -76,15 +107,15 @@ def estimate(run: RunToPrice, fleet: Fleet | None, budget: int | None) -> dict[s
         host_memory = budget if model.kind == "cuda" else 0  # This is assumed, as in a fleet file.
         seconds = total_work(prices, budget, host_memory or 0).total if budget else work
         speed, chain = 1.0, longest_chain(prices, 1, 1, cards)
-    disk = counts.sizes.differential_bytes[in_box].sum() + INDEX_BYTES * np.size(plan.ranks)
     return {
         "module": counts.module.name,
         "stem": plan.stem,
         "max_s": len(plan.windows) - 1,
+        "ranks_only": bool(plan.ideals),
         "device": model.device,
         "model": model.source,
         "known_bidegrees": int(np.count_nonzero(known != UNKNOWN)),
-        "generators": round(counts.sizes.ranks[in_box].sum()),
+        "generators": round(counts.sizes.ranks.sum()),
         "seconds": seconds,
         "work": work,
         "chain": chain,
@@ -93,7 +124,7 @@ def estimate(run: RunToPrice, fleet: Fleet | None, budget: int | None) -> dict[s
         "peak_memory": min(peak, (budget or peak) + model.process_bytes),
         "least_memory": least,
         "fits": None if budget is None else least <= budget,
-        "disk": int(disk),
+        "disk": disk_of(counts, is_on_one_machine=fleet is None),
         "assumed_speeds": [each.name for each in fleet.workers if each.assumed] if fleet else [],
     }
 

@@ -1,12 +1,14 @@
 """Fitting a cost model's constants to a census."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
+from actors.planning.algebras import counts_for, family_of
 from actors.planning.census import CensusLine
 from actors.planning.counts import TERMS, OperationCounts
 from actors.planning.device import DeviceModel
@@ -17,7 +19,10 @@ from actors.workloads.resolution.plan import UNKNOWN, FullWindow, ResolutionPlan
 from actors.workloads.resolution.stages import FUSED, WindowTask
 from steenrod.errors import InputError
 from steenrod.grading import Box
-from steenrod.modules.module import Module
+from steenrod.modp.either import AnyModule, box_for
+from steenrod.modp.module import ModpModule
+from steenrod.modp.subalgebras import BY_PIECE
+from steenrod.resolution.skipping import SWEPT
 
 FEWEST_WINDOWS = 20
 PRIOR_SHARE = 0.003  # A term with much less of the census's time keeps its built-in constant.
@@ -34,20 +39,10 @@ class TimedWindow(NamedTuple):
     seconds: float
 
 
-def known_ranks(module: Module, box: Box, census: Sequence[CensusLine]) -> list[list[int]]:
-    """The ranks in the box that the census gives, with UNKNOWN for the rest."""
-    ranks = [[UNKNOWN] * max(box.stem - module.bottom + 1, 0) for _ in range(box.max_s + 1)]
-    for line in census:
-        if line.s <= box.max_s and module.bottom <= line.n <= box.stem:
-            ranks[line.s][line.n - module.bottom] = line.generators
-    return ranks
-
-
-def fit(module: Module, census: Sequence[CensusLine]) -> CostModel:
-    """The model of the device that spent the most time in the census."""
-    timed = _windows(module, census)
-    if census:
-        _box_of(module, census)  # This refuses a range beyond the limits, whatever the timings.
+def fit(module: AnyModule, *censuses: Sequence[CensusLine]) -> CostModel:
+    """The model of the device that spent the most time in these runs of one module."""
+    runs = [(census, _windows(module, census), _box_of(module, census)) for census in censuses]
+    timed = [window for _, windows, _ in runs for window in windows]
     spent: dict[str, float] = defaultdict(float)
     for window in timed:
         spent[window.device] += window.seconds
@@ -59,17 +54,34 @@ def fit(module: Module, census: Sequence[CensusLine]) -> CostModel:
             f"{FEWEST_WINDOWS}. Resolve to a higher stem first."
         )
     threads = cpu_threads_in(device)
-    prior = builtin_model("cpu").with_threads(threads) if threads else builtin_model("cuda")
-    counts = OperationCounts(_plan_of(module, census, timed), prior.kind)
-    amounts = np.array([_amounts(counts, timed, term) for term in TERMS]).T[ours]
+    prior = builtin_model("cpu" if threads else "cuda", family_of(module)).with_threads(
+        threads or 1
+    )
+    amounts = [
+        _amounts(counts_for(_plan_of(module, *run), prior.kind), run[1]) for run in runs if run[1]
+    ]
     seconds = np.array([timed[i].seconds for i in ours])
-    constants = regress(amounts, seconds, np.array([prior.seconds[term] for term in TERMS]))
+    constants = regress(
+        np.concatenate(amounts)[ours], seconds, np.array([prior.seconds[term] for term in TERMS])
+    )
+    stem = max(box.stem for _, windows, box in runs if windows)
     return msgspec.structs.replace(
         prior,
         device=device,
-        source=f"fitted to {module.name} through stem {counts.plan.stem} on {device}",
+        source=f"fitted to {module.name} through stem {stem} on {device}",
         seconds={term: float(f"{c:.4g}") for term, c in zip(TERMS, constants, strict=True)},
     )
+
+
+def known_ranks(
+    module: AnyModule, box: Box, ranks: Iterable[tuple[int, int, int]]
+) -> list[list[int]]:
+    """The table of a box, from some triples n, s and rank. It has UNKNOWN for the rest."""
+    table = [[UNKNOWN] * max(box.stem - module.bottom + 1, 0) for _ in range(box.max_s + 1)]
+    for n, s, rank in ranks:
+        if s <= box.max_s and module.bottom <= n <= box.stem:
+            table[s][n - module.bottom] = rank
+    return table
 
 
 def regress(amounts: Floats, seconds: Floats, prior: Floats) -> Floats:
@@ -92,12 +104,16 @@ def regress(amounts: Floats, seconds: Floats, prior: Floats) -> Floats:
     return constants
 
 
-def _windows(module: Module, census: Sequence[CensusLine]) -> list[TimedWindow]:
+def _windows(module: AnyModule, census: Sequence[CensusLine]) -> list[TimedWindow]:
     """The timed windows, in the order in which one worker meets what it has cached."""
     groups: dict[tuple[int, int, str], list[CensusLine]] = defaultdict(list)
     for line in census:
         if line.n < module.bottom:
             raise InputError(f"the census has stem {line.n}, so it is not one of {module.name}")
+        if line.subalgebra and (line.subalgebra == BY_PIECE) != isinstance(module, ModpModule):
+            raise InputError(
+                f"the census is over another algebra, so it is not one of {module.name}"
+            )
         if line.subalgebra and line.window is not None and line.seconds is not None:
             groups[line.s, line.window, line.subalgebra].append(line)
     timed = []
@@ -109,24 +125,34 @@ def _windows(module: Module, census: Sequence[CensusLine]) -> list[TimedWindow]:
     return timed
 
 
-def _box_of(module: Module, census: Sequence[CensusLine]) -> Box:
-    return Box.checked(max(e.n for e in census), max(e.s for e in census), module.bottom)
+def _box_of(module: AnyModule, census: Sequence[CensusLine]) -> Box:
+    """The range of a census. One that is beyond the limits is refused, whatever its timings."""
+    stem = max((line.n for line in census), default=module.bottom)
+    box = box_for(module, stem, max((line.s for line in census), default=0))
+    if isinstance(module, ModpModule):
+        module.check_range(box)
+    return box
 
 
 def _plan_of(
-    module: Module, census: Sequence[CensusLine], timed: list[TimedWindow]
+    module: AnyModule, census: Sequence[CensusLine], timed: list[TimedWindow], box: Box
 ) -> ResolutionPlan:
     """The plan of the run that the census is of, whatever rule chose its subalgebras."""
-    box = _box_of(module, census)
     windows: list[list[FullWindow]] = [[] for _ in range(box.max_s + 1)]
     for task, *_ in timed:
         windows[task.s].append(FullWindow(task.start, task.stop, task.subalgebra, 1, 0.0))
-    ranks = known_ranks(module, box, census)
-    return ResolutionPlan(module.to_json(), "", module.bottom, box.stem, windows, ranks)
+    skipped = {line.s: line.subalgebra for line in census if line.swept == 0}
+    ideals = tuple(skipped.get(s) or SWEPT for s in range(box.max_s + 1))
+    ranks = known_ranks(module, box, (line[:3] for line in census))
+    return ResolutionPlan(module.to_json(), "", module.bottom, box.stem, windows, ranks, (), ideals)
 
 
-def _amounts(counts: OperationCounts, timed: list[TimedWindow], term: str) -> list[float]:
-    """How much of one term each window paid for."""
-    prices = Prices(counts, dict.fromkeys(TERMS, 0.0) | {term: 1.0})
-    devices: dict[str, DeviceModel] = defaultdict(lambda: DeviceModel(prices))
-    return [devices[window.worker].run(window.task).total for window in timed]
+def _amounts(counts: OperationCounts, timed: list[TimedWindow]) -> Floats:
+    """How much each window paid for of each term."""
+    amounts = np.zeros((len(timed), len(TERMS)))
+    for column, term in enumerate(TERMS):
+        if counts.occurs(term):
+            prices = Prices(counts, dict.fromkeys(TERMS, 0.0) | {term: 1.0})
+            devices: dict[str, DeviceModel] = defaultdict(partial(DeviceModel, prices))
+            amounts[:, column] = [devices[each.worker].run(each.task).total for each in timed]
+    return amounts

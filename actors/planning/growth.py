@@ -76,13 +76,13 @@ def _with_a_sphere_for_each(degrees: Ints, module: Module, known: Ints) -> Float
         # Over a small algebra ranks grow as a low power, so follow the algebra's own growth.
         ours, whole = (np.cumsum(p.dimensions[:stems]) for p in (module.profile, STEENROD))
         guess *= (ours / whole) ** 0.25
-    guess *= _scale(guess, known)
+    guess *= scale_to_known(guess, known)
     guess[0, :] = cells
     guess[1:] += _towers(module, stems)
     return np.where(known == UNKNOWN, guess, known)
 
 
-def _scale(guess: Floats, known: Ints) -> float:
+def scale_to_known(guess: Floats, known: Ints) -> float:
     """The generators found over those expected, in the upper half of the stems reached."""
     seen = known != UNKNOWN
     seen[:2] = False  # These filtrations run far ahead, and are nearly empty.

@@ -4,11 +4,13 @@ import re
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
+from statistics import median
 from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
+from actors.planning.algebras import Family
 from actors.planning.counts import TERMS
 from steenrod.errors import InputError
 from steenrod.files import read_text
@@ -16,9 +18,12 @@ from steenrod.files import read_text
 DeviceKind = Literal["cpu", "cuda"]
 Duration = Annotated[float, Meta(ge=0, le=1e6)]
 
-VERSION = 1
+VERSION = 2
 THREAD_SCALING = 0.8  # k threads are taken to be k^0.8 times as fast as one.
 MAX_FILE_BYTES = 1 << 20
+_NOT_IN_VERSION_1 = {"generators", "bordered"} | {
+    term for term in TERMS if term.startswith(("tensor", "staircase"))
+}
 
 
 class Overheads(Struct, frozen=True, forbid_unknown_fields=True):
@@ -44,6 +49,7 @@ class CostModel(Struct, frozen=True, forbid_unknown_fields=True):
     seconds: dict[str, Duration]  # for one unit of each term
     process_bytes: Annotated[int, Meta(ge=0, le=2**50)]  # of a process that has done no work yet
     overheads: Overheads
+    family: Family = "classical"  # of algebras
 
     @property
     def kind(self) -> DeviceKind:
@@ -87,26 +93,36 @@ def cpu_threads_in(device: str) -> int | None:
 def read_model(path: Path) -> CostModel:
     try:
         fields = msgspec.json.decode(read_text(path, MAX_FILE_BYTES), type=dict)
-        if (version := fields.get("version", VERSION)) != VERSION:
+        if (version := fields.get("version", VERSION)) not in (1, VERSION):
             raise ValueError(f"it has version {version!r}, not {VERSION}. Upgrade, or fit it again")
         model = msgspec.convert(fields, CostModel)
-        if wrong := sorted(set(TERMS) ^ set(model.seconds)):
+        terms = set(TERMS) - (_NOT_IN_VERSION_1 if version == 1 else set())
+        if wrong := sorted(terms ^ set(model.seconds)):
             raise ValueError(f"it lacks, or should not have, the terms {', '.join(wrong)}")
         if not model.seconds["windows"]:
             raise ValueError("it says that a window takes no time")
     except (ValueError, RecursionError, msgspec.MsgspecError) as error:
         raise InputError(f"cannot use the cost model {path}: {error}") from None
-    return model
+    return _from_version_1(model) if version == 1 else model
+
+
+def _from_version_1(model: CostModel) -> CostModel:
+    """The terms that it lacks are the built-in ones, scaled as its other terms are."""
+    builtin = builtin_model(model.kind)
+    factor = median(seconds / builtin.seconds[term] for term, seconds in model.seconds.items())
+    seconds = builtin.scaled(factor).seconds | model.seconds
+    return msgspec.structs.replace(model, version=VERSION, seconds=seconds)
 
 
 @cache
-def builtin_model(kind: DeviceKind) -> CostModel:
-    return read_model(Path(str(files("actors.planning") / "models" / f"{kind}.json")))
+def builtin_model(kind: DeviceKind, family: Family = "classical") -> CostModel:
+    name = kind if family == "classical" else f"{kind}-{family}"
+    return read_model(Path(str(files("actors.planning") / "models" / f"{name}.json")))
 
 
-def models_json(*models: CostModel) -> str:
+def models_json(*models: CostModel, family: Family = "classical") -> str:
     """Models as the setting `cost_models` holds them. With none given, it is the built-in ones."""
-    models = models or (builtin_model("cpu"), builtin_model("cuda"))
+    models = models or (builtin_model("cpu", family), builtin_model("cuda", family))
     return msgspec.json.encode({model.kind: model for model in models}).decode()
 
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from actors.planning.cache_model import CacheKey, CacheNeed, first_stem_in_use
-from actors.planning.cached_prices import CachedPrices, expansion_seconds
+from actors.planning.cached_prices import CachedPrices, making_seconds
 from actors.planning.counts import ACTION_BYTES, BITS_PER_BYTE, OperationCounts
 from actors.planning.growth import Floats
 from actors.planning.model import NO_OVERHEADS, Overheads
-from actors.planning.sizes import below
 from actors.planning.stem_sets import ALL, StemTable, as_table, stems_between, sums_of
 from actors.workloads.resolution.stages import FUSED, Data, WindowTask
+from steenrod.resolution.skipping import ideal_at
 
 # For each filtration and subalgebra, the set of stems whose masks the coordinator has.
 KnownMasks = Mapping[CacheKey, int]
@@ -30,10 +30,13 @@ class StepTerms(NamedTuple):
     by_window: tuple[str, ...] = ()
 
 
-ZERO_STEP = StepTerms(("degrees",), ("windows",))
-CONTRACT = StepTerms(("state", "ideal_state", "seeds"), ("levels", "passes", "ideal_passes"))
+ZERO_STEP = StepTerms(("degrees", "generators"), ("windows",))
+CONTRACT = StepTerms(
+    ("state", "ideal_state", "seeds", "tensor_state", "tensor_seeds"),
+    ("levels", "passes", "ideal_passes", "tensor_tables"),
+)
 SOLVE = StepTerms(("solves",), ("inverses",))
-FINISH = StepTerms(("psi", "bits"))
+FINISH = StepTerms(("psi", "tensor_psi", "bits"))
 SWEEP = StepTerms(
     CONTRACT.by_degree + SOLVE.by_degree + FINISH.by_degree, CONTRACT.by_window + SOLVE.by_window
 )
@@ -79,11 +82,14 @@ class Prices:
         self.planning_seconds = PLANNING_LEVELS * seconds["levels"]
         # By stem, the seconds to build the action tables that far.
         self.action_seconds: list[float] = (counts.action_entries * overheads.action_entry).tolist()
-        self.cached = {name: CachedPrices(each, seconds) for name, each in counts.cached.items()}
+        self.cached = {
+            name: CachedPrices(each, seconds, counts.lanes_per_byte)
+            for name, each in counts.cached.items()
+        }
         # These three are sums over lower stems.
         self.generators = sums_of(sizes.ranks)
         self.differential_bytes = sums_of(sizes.differential_bytes)
-        self._residual_bytes = sums_of(sizes.ranks * below(sizes.targets) / BITS_PER_BYTE)
+        self._residual_bytes = sums_of(sizes.residual_bytes)
 
     def _weigh(self, terms: tuple[str, ...]) -> Floats:
         return np.sum([self.counts.tables[term] * self._seconds[term] for term in terms], axis=0)
@@ -105,9 +111,9 @@ class Prices:
         eliminating, batches = np.zeros_like(sweeping), np.zeros_like(sweeping)
         for name, used in counts.regions.items():
             cached, filtrations = counts.cached[name], slice(len(used))
-            expand = expansion_seconds(cached, seconds)
+            expand, eliminate = making_seconds(cached, seconds)
             sweeping[filtrations] += used * (expand + cached.tabulate * seconds["tabulate"])
-            eliminating[filtrations] += used * cached.eliminate * seconds["eliminate"]
+            eliminating[filtrations] += used * eliminate
             batches[filtrations] += used * cached.expand_batch * seconds["expand"]
         window, sweep = self._weigh(ZERO_STEP.by_window) + batches, self._weigh(SWEEP.by_window)
         tables = sweeping, eliminating, self._weigh(CONTRACT.by_degree), window, sweep
@@ -125,8 +131,9 @@ class Prices:
         total = np.zeros_like(self.counts.levels)
         for name, used in self.counts.regions.items():
             if (cached := self.counts.cached[name]).subalgebra.quotient is not None:
-                expand = expansion_seconds(cached, self._seconds)
-                total[: len(used)] += used * np.cumsum(expand, axis=1)
+                expand, _ = making_seconds(cached, self._seconds)
+                on_host = ~cached.amount("staircases").any(axis=1, keepdims=True)
+                total[: len(used)] += used * on_host * np.cumsum(expand, axis=1)
         return total[:, : self.stems]
 
     # The time of a task.
@@ -179,6 +186,11 @@ class Prices:
         if stage.contracts and not stage.solves:
             return [CacheNeed(lower, 0, stop + 1, masks=0)]
         window = stems_between(start, stop)
+        if ideal_at(self.counts.plan.ideals, s):  # It needs only the cycles of its own degrees.
+            return [
+                CacheNeed(lower, window << 1, 0, ALL),
+                CacheNeed(own, window, 0, ALL, own=True),
+            ]
         if subalgebra.quotient is not None:  # Its solves reach down to the first stem.
             needs = [CacheNeed(lower, stems_between(0, stop + 1), stop + 1, ALL, lasting=False)]
             return needs + [CacheNeed(own, window, 0, ALL, window, own=True)] * stage.images

@@ -1,6 +1,6 @@
 """The dimensions of a resolution, which follow from its ranks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ from actors.planning.growth import Floats
 from steenrod.algebra.monomials import GENERATOR_DEGREE
 from steenrod.algebra.profile import Profile
 from steenrod.arrays import WORD_BYTES, word_count
+from steenrod.resolution.skipping import ideal_at, profile_modulo
 from steenrod.resolution.subalgebra import Subalgebra
 
 MARGIN = 2  # A filtration of the box reaches so many stems further in the two below it.
@@ -39,10 +40,14 @@ def recent(table: Floats, stems: int) -> Floats:
 
 
 class ResolutionSizes:
-    """Tables of dimensions for given ranks. They have `MARGIN` more stems than the box."""
+    """Tables of dimensions for given ranks. They have `MARGIN` more stems than the box.
 
-    def __init__(self, profile: Profile, ranks: Floats) -> None:
-        self.profile = profile
+    `ideals` are those of a ranks-only run.
+    """
+
+    def __init__(self, profile: Profile, ranks: Floats, ideals: Sequence[str] = ()) -> None:
+        self.profile, self._ideals = profile, [ideal_at(ideals, s) for s in range(len(ranks))]
+        self.is_swept = np.array([[not ideal] for ideal in self._ideals])
         self.stems = ranks.shape[1]
         self.ranks = np.pad(ranks, ((0, 0), (0, MARGIN)))
 
@@ -59,10 +64,21 @@ class ResolutionSizes:
     @cached_property
     def differential_bytes(self) -> Floats:
         """The bytes of all the differentials. Each has whole words for each generator below."""
-        width = self.ranks.shape[1]
-        block_words = [0, *map(word_count, self.profile.dimensions[1:width].tolist())]
-        words = np.array([np.convolve(ranks, block_words)[:width] for ranks in self.ranks])
+        width, words = self.ranks.shape[1], np.zeros_like(self.ranks)
+        block_words = {
+            ideal: [
+                0,
+                *map(word_count, profile_modulo(ideal, self.profile).dimensions[1:width].tolist()),
+            ]
+            for ideal in set(self._ideals)
+        }
+        for s, ideal in enumerate(self._ideals[1:]):
+            words[s] = np.convolve(self.ranks[s], block_words[ideal])[:width]
         return WORD_BYTES * self.ranks * below(words)
+
+    @cached_property
+    def residual_bytes(self) -> Floats:
+        return self.ranks * below(self.targets) * self.is_swept / 8
 
     def matrix(self, subalgebra: Subalgebra) -> tuple[Floats, Floats]:
         """The rows and columns of d on B\\F_s, less the generators of the degree itself."""

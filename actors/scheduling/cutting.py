@@ -3,12 +3,12 @@
 from heapq import nlargest
 from itertools import islice
 
+from actors.planning.cache_model import first_stem_in_use
 from actors.planning.stem_sets import members, stems_between
 from actors.scheduling.priced_task import LINK_BYTES_PER_SECOND, MESSAGE_SECONDS
 from actors.scheduling.run_model import RunModel
 from actors.workloads.resolution.stages import Stage, WindowTask
 from actors.workloads.resolution.workload import OpenWindow, StageCutter
-from steenrod.resolution.windows import first_degree_in_use
 
 LARGE_OVERHEADS = 10  # A matrix that takes so many times a window's overhead gets its own task.
 LEAST_GAIN = 0.2  # Sharing the contractions of a sweep must save this share of its time.
@@ -98,7 +98,7 @@ class PricedCutter(StageCutter):
     def _saved_by_routing(self, s: int, name: str, start: int, stop: int) -> tuple[float, int]:
         """The seconds for which the best single worker would rebuild, and how many hold a part."""
         prices, masks = self._model.prices.cached[name], self._fleet.masks.get((s, name), 0)
-        wanted = stems_between(max(first_degree_in_use(start, prices.subalgebra), 0), stop)
+        wanted = stems_between(first_stem_in_use(start - 1, prices.subalgebra), stop)
         holders, anywhere = [], 0
         for cached in reversed(self._fleet.holders.get((s, name), {}).values()):
             if held := cached.stems & wanted:

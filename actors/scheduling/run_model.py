@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from actors.core.records import WorkerRecord
-from actors.planning.counts import OperationCounts
+from actors.planning.algebras import counts_for
 from actors.planning.device import SPILLED_SHARE_OF_HOST
 from actors.planning.model import DeviceKind, models_from_json
 from actors.planning.prices import Prices
@@ -116,7 +116,7 @@ class RunModel:
         assert self._kind
         plan = replace(self.workload.plan, ranks=[each.ranks for each in self.dag.filtrations])
         model = self._models[self._kind]
-        self.prices = Prices(OperationCounts(plan, self._kind), model.seconds, model.overheads)
+        self.prices = Prices(counts_for(plan, self._kind), model.seconds, model.overheads)
         self.path = CriticalPath(self.prices, self.dag)
         self.fleet.recount(self.prices)
         self._found = self._expected = 0.0

@@ -20,7 +20,6 @@ from steenrod.modp.rows import packed, unpacked
 from steenrod.save.reader import Save
 from steenrod.save.writer import SaveWriter
 
-FLEET = next((Path(__file__).parents[2] / "deploy").rglob("*.toml"))
 REFUSAL = "only for the classical|not supported here|only the E2 page"
 # A change to either of these needs a new rule.
 DIGESTS = {"S_3": "b6f2df43025577ef", "Ctau": "6f4c78c32f3375e9"}
@@ -156,14 +155,12 @@ def test_what_is_built_only_at_two_is_refused_by_name(which, request, tmp_path, 
         ["d2", save],
         ["export", save, "--format", "sseq", "-o", tmp_path / "out"],
         ["tensor", "C2", "--sphere", save, "--stem", 5],
-        ["census", save],
         ["resolve", name, "--stem", 5, "--save", save, "--device", "cuda"],
     ):
         outcome = cli(*arguments)
         assert outcome.code == 2 and f"is over {algebra}" in outcome.err, (arguments, outcome)
     for arguments in (
-        ["plan", name, "--stem", 9],
-        ["simulate", name, "--stem", 9, "--fleet", FLEET],
+        ["plan", name, "--stem", 9, "--ranks-only"],
         ["tensor", name, "--sphere", save, "--stem", 5],
         ["import", tmp_path, "--module", name, "--save", tmp_path / "new"],
         ["module", "diagram", name, "-o", tmp_path / "cells.svg"],

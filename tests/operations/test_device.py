@@ -2,8 +2,8 @@
 
 import pytest
 
+from actors.planning.algebras import counts_for
 from actors.planning.bounds import total_work
-from actors.planning.counts import OperationCounts
 from actors.planning.device import DeviceModel
 from actors.planning.model import builtin_model
 from actors.planning.prices import Prices
@@ -26,7 +26,7 @@ SPHERE = load_module("S_2")
 
 def prices_of(save):
     plan = plan_for(SPHERE, Box.checked(45, 8), save.rule, save)
-    return Prices(OperationCounts(plan, "cpu"), builtin_model("cpu").seconds)
+    return Prices(counts_for(plan, "cpu"), builtin_model("cpu").seconds)
 
 
 def factorisation(engine, n):
@@ -60,7 +60,7 @@ def test_neither_keeps_an_inverse_beyond_the_box(small_save):
 
 def test_a_card_copies_back_what_it_would_otherwise_build_again():
     plan = plan_for(SPHERE, Box.checked(400, 28), RULE)
-    prices, memory = Prices(OperationCounts(plan, "cuda"), builtin_model("cuda").seconds), 118 << 30
+    prices, memory = Prices(counts_for(plan, "cuda"), builtin_model("cuda").seconds), 118 << 30
     whole, alone = total_work(prices), total_work(prices, memory)
     spilling = total_work(prices, memory, host_memory=8 * memory)
     assert whole.hosting == alone.hosting == 0 < spilling.hosting

@@ -10,15 +10,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from actors.planning.algebras import counts_for
 from actors.planning.census import census_of, read_census
+from actors.planning.counts import TERMS
 from actors.planning.fitting import fit, regress
 from actors.planning.fleet import read_fleet
 from actors.planning.model import builtin_model, read_model
 from actors.planning.warning import warnings_before
+from actors.workloads.resolution.plan import plan_for
 from steenrod.cpu.backend import CpuBackend
 from steenrod.errors import InputError
 from steenrod.grading import Box
 from steenrod.modules.lookup import load_module
+from steenrod.save.ranks_only import open_for_ranks
 from steenrod.save.reader import Save
 from steenrod.save.writer import SaveWriter
 
@@ -73,9 +77,9 @@ def test_a_model_that_the_first_release_wrote_opens(cli):
         (lambda lines: lines[1:], "no column"),
         (lambda lines: [*lines, lines[-1]], "twice"),
         (lambda lines: [*lines, "1,2"], "line"),
-        (lambda lines: [*lines, "46,1,-1,A(2),,,,,46,1,w,d,"], "generators cannot be -1"),
-        (lambda lines: [*lines, "46,1,1,A(2),,,,,46,nan,w,d,"], "seconds cannot be nan"),
-        (lambda lines: [*lines, "99999999,1,1,A(2),,,,,46,1,w,d,"], "stem must be"),
+        (lambda lines: [*lines, "46,1,-1,A(2),,,,,46,1,w,d,,1"], "generators cannot be -1"),
+        (lambda lines: [*lines, "46,1,1,A(2),,,,,46,nan,w,d,,1"], "seconds cannot be nan"),
+        (lambda lines: [*lines, "99999999,1,1,A(2),,,,,46,1,w,d,,1"], "stem must be"),
         (lambda lines: lines[:9], "a fit needs"),
     ],
 )
@@ -206,3 +210,48 @@ def test_a_saved_model_replaces_only_a_model(cli, tmp_path):
     shutil.copy(MODEL, path)
     assert cli("plan", "S_2", "--stem", 9, "--save-model", path).code == 0
     assert read_model(path) == builtin_model("cpu")
+
+
+def test_a_model_of_version_1_keeps_its_constants_and_scales_the_others(tmp_path):
+    old = json.loads(MODEL.read_text())
+    slower = old | {"seconds": {term: 3 * value for term, value in old["seconds"].items()}}
+    (tmp_path / "slower.json").write_text(json.dumps(slower))
+    seconds, scaled = read_model(MODEL).seconds, read_model(tmp_path / "slower.json").seconds
+    assert seconds.items() > old["seconds"].items() and set(seconds) == set(TERMS)
+    assert scaled["staircases"] == pytest.approx(3 * seconds["staircases"])
+
+
+def test_a_census_without_the_last_column_is_of_a_full_run(cli, small_save, tmp_path):
+    lines = cli("census", small_save).out.splitlines()
+    (path := tmp_path / "old.csv").write_text("\n".join(x.rpartition(",")[0] for x in lines))
+    assert "swept" not in path.read_text()
+    problem = "S_2", "--stem", 50, "--census"
+    assert plan(cli, *problem, path) == plan(cli, *problem, small_save)
+
+
+def test_ranks_only_takes_less_time_and_disk(cli):
+    problem = "S_2", "--stem", 200
+    full, short = plan(cli, *problem), plan(cli, *problem, "--ranks-only")
+    assert short["generators"] == full["generators"] and short["ranks_only"]
+    assert short["seconds"] < full["seconds"] and 3 * short["disk"] < full["disk"]
+
+
+def test_runs_of_both_kinds_are_fitted_together(cli, small_save, tmp_path):
+    cli("resolve", "S_2", "--stem", 50, "--ranks-only", "--save", tmp_path, "--threads", 1)
+    save = open_for_ranks(tmp_path)
+    census = census_of(save)
+    assert {line.s for line in census if not line.swept} == {
+        s for s, ideal in enumerate(save.ideals) if ideal
+    }
+    sizes = counts_for(plan_for(save.module, save.box, save.rule, save), "cpu").sizes
+    assert sizes.differential_bytes.sum() == sum(line.bytes for line in census if line.s)
+    result = plan(cli, "S_2", "--stem", 50, "--census", small_save, "--census", tmp_path)
+    assert result["generators"] == sum(save.ranks().values())
+    assert "through stem 50" in result["model"]
+
+
+def test_a_table_gives_the_ranks_of_its_range(cli, small_save, tmp_path):
+    (table := tmp_path / "ranks.csv").write_text(cli("ranks", small_save).out)
+    result = plan(cli, "S_2", "--stem", 40, "--ranks", table)
+    box = Box.checked(40)
+    assert result["generators"] == sum(r for b, r in Save(small_save).ranks().items() if b in box)

@@ -46,7 +46,7 @@ FAST, SLOW = Cards("fast", "64G", 2), Cards("slow", "64G", 3, sweep_speed=0.05, 
 @cache
 def truth_of(stem=80):
     """A small box whose sweeps are long and have no overheads, as those of a large one are."""
-    problem = run_to_price(load_module("S_2"), Box.checked(stem, 10), "cpu", None, None)
+    problem = run_to_price(load_module("S_2"), Box.checked(stem, 10), "cpu")
     seconds = dict.fromkeys(problem.model.seconds, 0.0)
     seconds |= {"windows": 0.01, "state": 1e-5, "ideal_state": 1e-5, "tabulate": 1e-5}
     model = msgspec.structs.replace(problem.model, seconds=seconds, overheads=NO_OVERHEADS)
@@ -116,7 +116,7 @@ def test_only_one_thread_with_brief_tasks_is_sent_a_task_ahead(threads, speed, m
 
 
 def test_a_busy_thread_is_sent_its_next_task_as_it_answers():
-    problem = run_to_price(load_module("S_2"), Box.checked(80), "cpu", None, None)
+    problem = run_to_price(load_module("S_2"), Box.checked(80), "cpu")
     run = ObservedSimulation(Cards("only", "64G"), truth=SimulatedResolution(problem), spread=0)
     idle, round_trip = run.makespan * (1 - run.result["busy"]["only"]), 2 * FleetNetwork().latency
     assert idle < run.result["tasks"] * round_trip / 3  # some tasks must wait for the last
@@ -139,9 +139,7 @@ def test_slow_cards_are_found_out_and_kept_off_the_critical_path():
 
 
 def test_a_full_card_still_takes_the_long_sweeps_that_need_little_room():
-    truth = SimulatedResolution(
-        run_to_price(load_module("S_2"), Box.checked(400, 21), "cuda", None, None)
-    )
+    truth = SimulatedResolution(run_to_price(load_module("S_2"), Box.checked(400, 21), "cuda"))
     fast = Cards("fast", "118G", slots=2)
     slow = Cards("slow", "38G", sweep_speed=0.18, reduce_speed=0.25, slots=2)
     alone, mixed = (
@@ -226,7 +224,7 @@ def test_a_worker_pays_for_its_start_and_its_checks():
 
 
 def test_a_card_is_not_busy_with_the_checks_that_its_host_makes():
-    problem = run_to_price(load_module("S_2"), Box.checked(60), "cuda", None, None)
+    problem = run_to_price(load_module("S_2"), Box.checked(60), "cuda")
     model = replace(problem.model, overheads=replace(NO_OVERHEADS, coordinate=1))
     truth = SimulatedResolution(RunToPrice(problem.plan, problem.known, model))
     run = ObservedSimulation(Cards("card", "64G", slots=2), truth=truth, spread=0)

@@ -7,20 +7,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from actors.planning import classical_counts, tensor_seeding
+from actors.planning.algebras import counts_for
 from actors.planning.bounds import longest_chain
 from actors.planning.census import census_of
-from actors.planning.counts import OperationCounts
 from actors.planning.growth import expected_ranks
 from actors.planning.model import builtin_model
 from actors.planning.prices import Prices
-from actors.planning.sizes import ResolutionSizes
+from actors.planning.sizes import ResolutionSizes, times
 from actors.planning.stem_sets import runs
 from actors.scheduling.critical_path import longest_paths
 from actors.workloads.resolution.plan import UNKNOWN, plan_for
+from gpu.backend import CudaBackend
 from steenrod.algebra.profile import STEENROD
 from steenrod.grading import Box
 from steenrod.modules.lookup import load_module
 from steenrod.resolution.rule import RULE, subalgebra_at
+from steenrod.resolution.subalgebra import subalgebra_named
 from steenrod.save.reader import Save
 from tests import naive
 
@@ -100,9 +103,7 @@ def test_chains_are_the_longest_paths():
 
 def test_the_lower_bound_s_chain_follows_the_dag():
     box = Box.checked(60)
-    prices = Prices(
-        OperationCounts(plan_for(SPHERE, box, RULE), "cpu"), builtin_model("cpu").seconds
-    )
+    prices = Prices(counts_for(plan_for(SPHERE, box, RULE), "cpu"), builtin_model("cpu").seconds)
     costs = prices.by_bidegree()
     seconds = costs.sweeping + costs.eliminating + costs.window
     seconds += costs.sweep * np.minimum(prices.counts.sizes.ranks[:, :61], 1)
@@ -118,3 +119,31 @@ def test_the_lower_bound_s_chain_follows_the_dag():
 
     slow = max(finish(s, n) for s in range(box.max_s + 1) for n in range(61))
     assert longest_chain(prices, 1, 1, 1) == pytest.approx(slow)
+
+
+def test_a_card_s_large_contractions_go_to_the_tensor_cores(monkeypatch):
+    plan = plan_for(SPHERE, Box.checked(320, 20), RULE)
+    tensor = counts_for(plan, "cuda").tables
+    monkeypatch.setattr(classical_counts, "LEAST_BITS", float("inf"))
+    plain = counts_for(plan, "cuda").tables
+    moved = tensor["tensor_state"] > 0
+    assert moved[18, 320] and not moved[:, :200].any() and not plain["tensor_state"].any()
+    assert (tensor["state"] == plain["state"] * ~moved).all()
+    assert (tensor["seeds"] == plain["seeds"] * ~moved).all()
+    assert 2 * tensor["tensor_state"].sum() < plain["state"][moved].sum()
+    assert tensor["tensor_tables"].max() <= 2 * tensor_seeding.TABLE_BITS
+    assert 8 * CudaBackend.least_tensor_bytes == tensor_seeding.LEAST_BITS
+
+
+def test_a_table_with_no_room_seeds_what_horner_s_rule_would_without_one(monkeypatch):
+    monkeypatch.setattr(tensor_seeding, "TABLE_BITS", 0)
+    sizes = ResolutionSizes(STEENROD, expected_ranks(SPHERE, unknown(90)))
+    subalgebra, s, n = subalgebra_named("A(2)", STEENROD), 9, 88
+    seeding = tensor_seeding.TensorSeeding(subalgebra, 93, depth=4)
+    counts = seeding.contraction(sizes.ranks[s - 1], sizes.targets[s - 1], n, 1.0)
+
+    def state(depth):
+        stages = [g for g in STEENROD.generators if g not in subalgebra.outside[:depth]]
+        return times(sizes.targets, stages)[s - 1, n + 1]
+
+    assert counts.table_bits == 0 and counts.state == pytest.approx(state(0) / state(4), rel=0.02)

@@ -1,18 +1,24 @@
 """The seconds that a worker spends on checks: the known range, and spot checks of windows."""
 
 import numpy as np
+from msgspec.structs import replace
 
+from actors.planning.device import DeviceModel
 from actors.planning.prices import Prices
-from actors.workloads.resolution.stages import CALIBRATE, WindowTask
+from actors.workloads.resolution.stages import CALIBRATE, Kind, WindowTask
 from steenrod.checks.composite import COORDINATES, COST_OF_A_PLACEMENT
 from steenrod.checks.coordinate import placement_counts
+from steenrod.modp.subalgebras import BY_PIECE
+from steenrod.resolution.skipping import ideal_at
 
 
 def check_seconds(prices: Prices, task: WindowTask) -> float:
-    """The seconds of a calibration or of a spot check."""
+    """The seconds of a calibration or of a spot check. A window with none is redone."""
     overheads = prices.overheads
     if task.stage is CALIBRATE:
         return overheads.calibration
+    if task.subalgebra == BY_PIECE or ideal_at(prices.counts.plan.ideals, task.s):
+        return DeviceModel(prices).run(replace(task, kind=Kind.FUSED)).sweeping
     coordinates, looks = spot_check_counts(prices, task)
     return coordinates * overheads.coordinate + looks * overheads.look
 

@@ -8,15 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from actors.planning.counts import OperationCounts
+from actors.planning.algebras import counts_for, likely_ranks
 from actors.planning.estimate import RunToPrice
-from actors.planning.growth import expected_ranks
 from actors.planning.prices import Prices
 from actors.workloads.resolution.log_types import StageDone
 from actors.workloads.resolution.plan import UNKNOWN
 from actors.workloads.resolution.stages import Data, WindowTask
 from steenrod.errors import InputError
-from steenrod.modules.module import Module
+from steenrod.modp.either import module_from_json
 
 RANK_SHAPE = 8  # A rank is multiplied by a gamma variate of this shape, and so strays by about 35%.
 DIGEST = "right"  # No simulated worker is ever wrong.
@@ -45,7 +44,7 @@ class SimulatedResolution:
         # The core picks windows to check by their degrees, and a shift must not change the picks.
         self.plan, self.model = run.plan.from_degree_zero(), run.model
         known = np.array(run.known, np.int64)
-        expected = expected_ranks(Module.from_json(self.plan.module), known)
+        expected = likely_ranks(module_from_json(self.plan.module), known)
         factors = np.random.default_rng(seed).gamma(RANK_SHAPE, 1 / RANK_SHAPE, known.shape)
         factors[(known != UNKNOWN) | (expected == expected.round())] = (
             1  # Cells and towers are sure.
@@ -54,7 +53,7 @@ class SimulatedResolution:
         totals = np.floor(np.cumsum(expected * factors, axis=1) + 0.5)
         drawn = np.diff(totals, axis=1, prepend=0)
         self.ranks: list[list[int]] = drawn.astype(int).tolist()
-        counts = OperationCounts(self.plan, self.model.kind, drawn)
+        counts = counts_for(self.plan, self.model.kind, drawn)
         self.prices = Prices(counts, self.model.seconds, self.model.overheads)
 
     def answer(

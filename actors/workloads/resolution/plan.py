@@ -1,5 +1,6 @@
 """The plan of a resolution: all that the core is told about it, as plain data."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 from msgspec import Struct
@@ -61,9 +62,11 @@ class ResolutionPlan(Struct, frozen=True, rename={"windows": "spans"}):
         )
 
 
-def plan_for(module: AnyModule, box: Box, rule: str, save: Save | None = None) -> ResolutionPlan:
-    """The plan of a run. What the save holds counts as finished."""
-    ideals = tuple(save.ideals) if save else ()
+def plan_for(
+    module: AnyModule, box: Box, rule: str, save: Save | None = None, ideals: Sequence[str] = ()
+) -> ResolutionPlan:
+    """The plan of a run. What the save holds counts as finished, and it has its own `ideals`."""
+    ideals = tuple(save.ideals if save else ideals)
     full_windows = [list(each) for each in _full_windows(module, box, rule, ideals)]
     ranks = [
         [

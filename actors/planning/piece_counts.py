@@ -1,0 +1,197 @@
+"""The counts of the terms at an odd prime and over A/τ, where each piece has its own subalgebra.
+
+They are those of classical_counts.py, taken for each piece and added up for each bidegree.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from actors.planning.counts import MATRIX_COPIES, CachedCounts, OperationCounts
+from actors.planning.growth import Floats
+from actors.planning.piece_growth import PieceTables
+from actors.planning.sizes import MARGIN, matrix_rank, recent
+from actors.workloads.resolution.plan import ResolutionPlan
+from steenrod.arrays import WORD_BYTES, Ints
+from steenrod.modp.algebra import AlgebraGenerator, ModpAlgebra, poincare_series
+from steenrod.modp.grading import Grading
+from steenrod.modp.module import ModpModule
+from steenrod.modp.rows import coefficient_bits
+from steenrod.modp.subalgebras import BY_PIECE, ModpSubalgebra, candidates, chosen, finite
+
+MOST_MULTIPLES = 64  # The innermost generators are tabulated while they have so few monomials.
+
+Pieces = tuple[Ints, Ints]  # columns and places
+
+
+@dataclass(frozen=True)
+class MixedFiltering:
+    """A window whose pieces have different subalgebras, pictured as if all had A(2)."""
+
+    window: int
+    top: int
+    name: str = BY_PIECE
+    quotient: None = None
+    level_degrees: dict[int, tuple[int, int]] = field(default_factory=dict)
+
+
+class PieceTotals(NamedTuple):
+    """The sizes of each bidegree, as `BoxSizes` describes them."""
+
+    stems: int
+    ranks: Floats
+    differential_bytes: Floats
+    residual_bytes: Floats
+
+
+def times_pieces(table: Floats, grading: Grading, generators: Sequence[AlgebraGenerator]) -> Floats:
+    """Count each entry again for every monomial in these generators, in that monomial's piece."""
+    result, (columns, places) = table.copy(), (np.flatnonzero(table.any(axis=i)) for i in (1, 0))
+    if not len(columns):
+        return result
+    stop = columns[-1] + 1 + sum(g.is_q for g in generators)
+    part = result[columns[0] : stop, places[0] :].T.copy()  # Each shifted sum is one run.
+    for generator in generators:
+        across, along = grading.piece_of(generator)
+        if along < len(part):
+            before, width = part[: len(part) - along].copy(), part.shape[1]
+            for power in range(1, generator.height):
+                if (shift := power * along) < len(part):
+                    part[shift:, across:] += before[: len(part) - shift, : width - across]
+    result[columns[0] : stop, places[0] :] = part.T
+    return result
+
+
+class FreePieces:
+    """The dimensions of one F_s, piece by piece. `below` is F_(s-1), or None for the module."""
+
+    def __init__(self, ranks: Floats, module: ModpModule, below: "FreePieces | None") -> None:
+        self.ranks, self._module, self.below = ranks, module, below
+        self.rows: Callable[[ModpSubalgebra], Floats] = cache(
+            lambda subalgebra: times_pieces(ranks, module.grading, subalgebra.outside) - ranks
+        )
+
+    @cached_property
+    def free(self) -> Floats:
+        return times_pieces(self.ranks, self._module.grading, self._module.algebra.generators)
+
+    @cached_property
+    def targets(self) -> Floats:
+        """The coefficients of one differential."""
+        return self.below.free - self.below.ranks if self.below else np.zeros_like(self.ranks)
+
+    def columns(self, subalgebra: ModpSubalgebra) -> Floats:
+        return self.below.rows(subalgebra) if self.below else np.zeros_like(self.ranks)
+
+
+def filtrations_of(module: ModpModule, ranks: Iterator[Floats]) -> Iterator[FreePieces]:
+    """Each filtration in turn, from its ranks by piece. Only the last three are kept."""
+    below = None
+    for table in ranks:
+        if below and below.below:
+            below.below.below = None
+        yield (below := FreePieces(table, module, below))
+
+
+def pieces_by_subalgebra(
+    module: ModpModule, s: int, pieces: Pieces
+) -> Iterator[tuple[ModpSubalgebra, Pieces]]:
+    """Each subalgebra that some of these pieces of F_s use, and those that do."""
+    columns, places = pieces
+    numbers = chosen(module, s, columns, module.grading.degree(columns, places))
+    for number in np.unique(numbers).tolist():
+        uses_it = numbers == number
+        yield candidates(module.algebra)[number], (columns[uses_it], places[uses_it])
+
+
+class PieceCounts(OperationCounts):
+    """The counts for given ranks, which are divided among the pieces by the growth law."""
+
+    module: ModpModule
+    lanes_per_byte = 1
+
+    def __init__(self, plan: ResolutionPlan, module: ModpModule, ranks: Floats) -> None:
+        filtrations, stems = ranks.shape
+        padded = np.pad(ranks, ((0, 0), (0, MARGIN)))
+        super().__init__(plan, PieceTotals(stems, padded, 0 * padded, 0 * padded))
+        self.module, self._layout = module, PieceTables(module, filtrations, stems)
+        self.action_entries = _action_entries(module.algebra, stems)
+        self._making: dict[str, Floats] = defaultdict(lambda: 0 * padded)
+        self.step_bytes = 0 * padded
+        by_piece = (self._layout.share_out(s, each) for s, each in enumerate(ranks))
+        for s, own in enumerate(filtrations_of(module, by_piece)):
+            if s:
+                self._count(s, own)
+
+        sizes, tables, making = self.sizes, self.tables, self._making
+        sizes.differential_bytes[:] = tables["bits"] * coefficient_bits(module.prime) / 8
+        sizes.differential_bytes[:] += 1.5 * WORD_BYTES * padded  # the column, and half a word
+        window = module.algebra.layout.period * module.prime**2
+        tables["levels"] += np.minimum(recent(padded, min(window, stems)), 1)
+        top = sum(g.degree * (g.height - 1) for g in finite(module.algebra, 2).inside)
+        tabulate, inverses = making.pop("tabulate", 0 * padded), making.pop("inverses", 0 * padded)
+        self.regions = {BY_PIECE: np.ones(padded.shape, np.bool_)}
+        self.cached[BY_PIECE] = CachedCounts(
+            MixedFiltering(window, top),
+            tabulate,
+            dict(making),
+            expand_batch=0 * padded,
+            factor_bytes=inverses,
+            inverse_bytes=inverses,
+            kernel_bytes=0 * padded,
+        )
+
+    def _count(self, s: int, own: FreePieces) -> None:
+        below, tables, making, grading = own.below, self.tables, self._making, self.module.grading
+        assert below is not None
+        sums: dict[tuple[AlgebraGenerator, ...], list[Floats]] = {}
+        every = cast(Pieces, np.nonzero(own.ranks > 1e-6))
+        for subalgebra, pieces in pieces_by_subalgebra(self.module, s, every):
+            stems = self._layout.degrees[pieces] - self.module.bottom - s
+
+            def add(table: Floats, amounts: Floats, stems: Ints = stems) -> None:
+                table[s] += np.bincount(stems, amounts, table.shape[1])
+
+            inner = _tabulated(subalgebra)
+            if inner not in sums:
+                stages = [g for g in self.module.algebra.generators if g not in inner]
+                multiples = times_pieces(below.ranks, grading, inner) * below.targets
+                counted = below.targets, multiples, own.targets
+                sums[inner] = [
+                    multiples,
+                    *(times_pieces(each, grading, stages) for each in counted),
+                ]
+            multiples, state, seeds, psi = (each[pieces] for each in sums[inner])
+            lower = matrix_rank(below.rows(subalgebra), below.columns(subalgebra))
+            solves = times_pieces(lower**2, grading, subalgebra.inside)[pieces]
+            ranks, rows = own.ranks[pieces], own.rows(subalgebra)[pieces]
+            columns = own.columns(subalgebra)[pieces]
+            rank = matrix_rank(rows, columns)
+            add(tables["ideal_state" if subalgebra.is_ideal else "state"], ranks * state)
+            add(tables["seeds"], ranks * seeds)
+            add(tables["psi"], ranks * psi)
+            add(tables["solves"], ranks * solves)
+            add(tables["bits"], ranks * own.targets[pieces])
+            add(tables["generators"], ranks)
+            add(self.sizes.residual_bytes, ranks * below.targets[pieces])
+            add(making["tabulate"], multiples)
+            add(making["expand"], rows * own.targets[pieces])
+            add(making["entries"], rows * columns)
+            add(making["eliminate"], rows * rank**2)
+            add(making["inverses"], rows * rank)
+            np.maximum.at(self.step_bytes[s], stems, MATRIX_COPIES * rows * rank)
+
+
+def _tabulated(subalgebra: ModpSubalgebra) -> tuple[AlgebraGenerator, ...]:
+    monomials = np.cumprod([g.height for g in subalgebra.outside], dtype=float)
+    return subalgebra.outside[: np.count_nonzero(monomials <= MOST_MULTIPLES)]
+
+
+def _action_entries(algebra: ModpAlgebra, stems: int) -> Floats:
+    generators = [g for g in algebra.generators if g.degree < stems + MARGIN]
+    dimensions = poincare_series(generators, stems + MARGIN - 1).sum(axis=0)
+    return np.cumsum(dimensions, dtype=float)[MARGIN:] * len(generators)
