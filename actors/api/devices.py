@@ -18,6 +18,7 @@ from steenrod.errors import InputError, OutOfMemoryError, SteenrodError, whole_n
 if TYPE_CHECKING:
     from gpu.backend import CudaBackend
     from gpu.cuda.runtime import CudaDevice
+    from steenrod.checks.functional.launching import CheckKernels
     from steenrod.cpu.backend import CpuBackend
     from steenrod.device.backend import Backend
     from steenrod.linalg.systems import Arithmetic
@@ -58,6 +59,11 @@ class ComputeDevice(ABC):
     @abstractmethod
     def d2_kernels(self) -> "D2Kernels":
         """The kernels that only d2 needs."""
+
+    @cached_property
+    @abstractmethod
+    def check_kernels(self) -> "CheckKernels":
+        """The kernels that test d∘d = 0."""
 
     @cached_property
     @abstractmethod
@@ -114,6 +120,12 @@ class Cpu(ComputeDevice):
         return CpuD2Kernels(self.backend.pool.size, self.backend.parallel_for)
 
     @cached_property
+    def check_kernels(self) -> "CheckKernels":
+        from steenrod.checks.functional.launching import CpuCheckKernels
+
+        return CpuCheckKernels(self.backend)
+
+    @cached_property
     def arithmetic(self) -> "Arithmetic":
         from steenrod.linalg.systems import CpuArithmetic
 
@@ -160,6 +172,10 @@ class Gpu(ComputeDevice):
         from gpu.secondary.kernels import CudaD2Kernels
 
         return CudaD2Kernels(self.card)
+
+    @cached_property
+    def check_kernels(self) -> "CheckKernels":
+        return self._opened.enter_context(Cpu(self._threads)).check_kernels
 
     @cached_property
     def arithmetic(self) -> "Arithmetic":

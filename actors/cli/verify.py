@@ -25,11 +25,17 @@ Against = Annotated[
 ]
 Deep = Annotated[
     bool,
-    typer.Option(
-        "--deep", help="Check exactness, and d∘d = 0: in full to about stem 100, then on a sample."
-    ),
+    typer.Option("--deep", help="Check exactness, and d∘d = 0 in every bidegree by a random test."),
 ]
-Full = Annotated[bool, typer.Option("--full", help="As --deep, with d∘d = 0 in full everywhere.")]
+Full = Annotated[
+    bool, typer.Option("--full", help="As --deep, but compute all of d∘d. It is slow.")
+]
+Effort = Annotated[
+    float, typer.Option(metavar="X", help="Make the random test X times, and at most 4.")
+]
+Seed = Annotated[
+    int | None, typer.Option(metavar="K", min=0, help="Repeat the random test of an earlier run.")
+]
 
 
 def command(
@@ -37,8 +43,8 @@ def command(
     against: Against = None,
     deep: Deep = False,
     full: Full = False,
-    effort: Annotated[float, typer.Option(metavar="X", help="Scales the sample.")] = 1.0,
-    seed: Annotated[int, typer.Option(metavar="K", min=0, help="Chooses the sample.")] = 0,
+    effort: Effort = 1.0,
+    seed: Seed = None,
     device: Device = DeviceName.auto,
     threads: Threads = None,
     memory: Memory = None,
@@ -69,7 +75,7 @@ def _verify(
     deep: bool,
     full: bool,
     effort: float,
-    seed: int,
+    seed: int | None,
     device: DeviceName,
     threads: int | None,
     memory: int | None,
@@ -136,12 +142,12 @@ def _check_euler(save: "Save") -> bool:
 
 
 def _check_complex(
-    save: "Save", device: "ComputeDevice", full: bool, effort: float, seed: int
+    save: "Save", device: "ComputeDevice", full: bool, effort: float, seed: int | None
 ) -> list["WrongBidegree"]:
     from actors.console.progress import Progress
     from steenrod.checks.deep import verify_deep
 
-    multiplier = device.multiplier
+    multiplier, kernels = device.multiplier if full else None, device.check_kernels
     with Progress("checking d∘d") as progress:
         report = verify_deep(
             save,
@@ -151,6 +157,7 @@ def _check_complex(
             effort=effort,
             seed=seed,
             multiplier=multiplier,
+            kernels=kernels,
             on_progress=progress.update,
         )
     _report("minimality and d∘d = 0", report.describe_problems())
@@ -180,7 +187,7 @@ def _check_exactness(
 
 
 def _check_modp(
-    save: "Save", device: "ComputeDevice", full: bool, effort: float, seed: int
+    save: "Save", device: "ComputeDevice", full: bool, effort: float, seed: int | None
 ) -> list["WrongBidegree"]:
     """Such a save has nothing imported, so it is exact if it comes out the same again."""
     from actors.console.progress import Progress
@@ -188,7 +195,9 @@ def _check_modp(
     from steenrod.checks.recompute import first_differences
 
     with Progress("checking d∘d") as progress:
-        report = verify_modp(save, full=full, effort=effort, seed=seed, on_progress=progress.update)
+        report = verify_modp(
+            save, full=full, effort=effort, seed=seed or 0, on_progress=progress.update
+        )
     _report("minimality and d∘d = 0", report.describe_problems())
     for line in report.describe_coverage():
         print(f"  {line}")

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from actors.api.devices import Gpu
+from actors.api.devices import Cpu, Gpu
 from actors.api.resolving import resolve
+from gpu.checks.launching import CudaCheckKernels
 from gpu.cuda.kernels import all_kernels
 from gpu.cuda.runtime import CudaDevice
 from gpu.linalg.against_cpu import (
@@ -21,6 +22,7 @@ from gpu.linalg.against_cpu import (
 )
 from gpu.linalg.tiers import TIERS, available_tiers, forced
 from gpu.selftest.ceiling import CeilingTrial
+from gpu.selftest.functional import functional_agrees
 from gpu.selftest.matrices import ReductionTrial
 from gpu.selftest.milnor import varied_trials
 from gpu.selftest.secondary import formulas_agree
@@ -88,6 +90,18 @@ def _milnor(device: CudaDevice) -> bool:
         return all(np.array_equal(trial.run(gpu.multiplier), trial.run(host)) for trial in trials)
 
 
+def _cpu_functional() -> bool:
+    """the random test of d∘d, against Milnor products"""
+    with Cpu(threads=1) as cpu:
+        return functional_agrees(cpu.check_kernels, np.random.default_rng())
+
+
+def _functional(device: CudaDevice) -> bool:
+    """the random test of d∘d"""
+    with Gpu(device, threads=1) as gpu:
+        return functional_agrees(CudaCheckKernels(gpu.backend), np.random.default_rng())
+
+
 def _d2(device: CudaDevice) -> bool:
     """the formulas of d2"""
     return formulas_agree(device, int(np.random.default_rng().integers(1 << 32)))
@@ -105,8 +119,14 @@ def _seeding(device: CudaDevice) -> bool:
     return all(product_agrees(device, *shape) for shape in shapes) and sweeps_agree(device)
 
 
-CPU_CHECKS: list[Callable[[], bool]] = [_cpu_linear_algebra, _cpu_milnor]
-CARD_CHECKS: list[Callable[[CudaDevice], bool]] = [_small_products, _milnor, _d2, _resolver]
+CPU_CHECKS: list[Callable[[], bool]] = [_cpu_linear_algebra, _cpu_milnor, _cpu_functional]
+CARD_CHECKS: list[Callable[[CudaDevice], bool]] = [
+    _small_products,
+    _milnor,
+    _functional,
+    _d2,
+    _resolver,
+]
 TIER_CHECKS: list[Callable[[CudaDevice], bool]] = [_gemm, _elimination, _slabs]  # for each tier
 
 

@@ -1,5 +1,4 @@
 """Checks of a resolution. docs/save.md says what each can see, and when it is made.
 
-Only `exactness` and `recompute` run the resolver. The checks of d∘d multiply in another way, and
-share with it just the numbering of the Milnor basis, in steenrod/algebra/basis.py.
+Only `exactness` and `recompute` run the resolver. The checks of d∘d multiply in other ways.
 """

@@ -1,6 +1,6 @@
 """Whether a bidegree's differentials could be those of a minimal resolution."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -15,26 +15,44 @@ from steenrod.resolution.finished import Finished, block_starts, generator_degre
 from steenrod.save.faults import WrongBidegree
 
 NO_DEGREES = np.zeros(0, np.int64)
+FOLDED_WORDS = 61
+ParallelFor = Callable[[int, Callable[[int], None]], None]
 
 
-def minimality_faults(finished: Finished, module: Module, box: Box) -> Iterator[WrongBidegree]:
+def _in_turn(count: int, function: Callable[[int], None]) -> None:
+    for number in range(count):
+        function(number)
+
+
+def minimality_faults(
+    finished: Finished, module: Module, box: Box, parallel_for: ParallelFor = _in_turn
+) -> Iterator[WrongBidegree]:
     """Yield the first fault of each filtration, short of what rests on a fault or a hole."""
     last = box.stem - 1  # the degree through which the filtration below is finished and passes
     for s in range(box.max_s + 1):
-        degrees = generator_degrees(finished, module.bottom, s - 1, last) if s else NO_DEGREES
-        below, last = FreeModule(module.profile, degrees), last + 1
-        for t in range(module.bottom + s, last + 1):
-            if (rank := known_rank(finished, module, s, t)) is None:
-                fault = None
-            elif s == 0:
-                fault = cover_fault(module, t, finished.differentials(s, t))
-            else:
-                fault = minimality_fault(below, t, finished.differentials(s, t)) if rank else None
-            if fault:
-                yield WrongBidegree(Bidegree(s, t), fault)
-            if fault or rank is None:
-                last = t - 1
-                break
+        degrees = range(module.bottom + s, last + 2)
+        holes = (t for t in degrees if known_rank(finished, module, s, t) is None)
+        last = next(holes, degrees.stop) - 1
+        if faults := _faults_through(finished, module, s, last, parallel_for):
+            yield min(faults)
+            last = min(faults).bidegree.t - 1
+
+
+def _faults_through(
+    finished: Finished, module: Module, s: int, last: int, parallel_for: ParallelFor
+) -> list[WrongBidegree]:
+    degrees = [t for t in range(module.bottom + s, last + 1) if s == 0 or finished.rank(s, t)]
+    lower = generator_degrees(finished, module.bottom, s - 1, last - 1) if s else NO_DEGREES
+    below, faults = FreeModule(module.profile, lower), []
+
+    def check(number: int) -> None:
+        t = degrees[number]
+        rows = finished.differentials(s, t)
+        if fault := minimality_fault(below, t, rows) if s else cover_fault(module, t, rows):
+            faults.append(WrongBidegree(Bidegree(s, t), fault))
+
+    (parallel_for if s else _in_turn)(len(degrees), check)
+    return faults
 
 
 def _as_integers(rows: Words) -> list[int]:
@@ -75,6 +93,14 @@ def minimality_fault(target: FreeModule, t: int, rows: Words) -> str | None:
     used = target.profile.dimensions[t - below] % 64
     if (rows[:, blocks[1:][used > 0] - 1] >> used[used > 0].astype(np.uint64)).any():
         return "its differentials have bits that stand for no monomial"
-    if len(Span(_as_integers(rows))) < len(rows):
-        return "its differentials are linearly dependent"
-    return None
+    return None if _are_independent(rows) else "its differentials are linearly dependent"
+
+
+def _are_independent(rows: Words) -> bool:
+    """Long rows are first folded into short ones. If those are independent, so are they."""
+    folds = rows.shape[1] // FOLDED_WORDS
+    if folds > 1:
+        end = rows[:, -folds * FOLDED_WORDS :].reshape(len(rows), folds, FOLDED_WORDS)
+        if len(Span(_as_integers(np.bitwise_xor.reduce(end, axis=1)))) == len(rows):
+            return True
+    return len(Span(_as_integers(rows))) == len(rows)

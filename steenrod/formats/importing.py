@@ -5,8 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from steenrod.checks.deep import DeepReport, verify_deep
+from steenrod.checks.deep import verify_deep
 from steenrod.checks.exactness import exactness_faults
+from steenrod.checks.functional.launching import CheckKernels
+from steenrod.checks.report import DeepReport
 from steenrod.device.backend import Backend
 from steenrod.errors import InputError, SteenrodError
 from steenrod.formats import bruner_resolution, sseq_resolution
@@ -80,6 +82,7 @@ def import_resolution(
     directory: Path,
     module: Module,
     backend: Backend,
+    kernels: CheckKernels,
     multiplier: Multiplier | None = None,
     stem: int | None = None,
     max_s: int | None = None,
@@ -88,8 +91,7 @@ def import_resolution(
 ) -> DeepReport:
     """Make the new save `directory` from the files in `path`. It appears only if all checks pass.
 
-    Unless `full`, d∘d is checked only on a sample in high stems. The check of exactness assumes
-    that d∘d = 0, so it is then no proof either. The report says what was covered.
+    Unless `full`, d∘d is checked by a random test. The report gives its chance of a miss.
     """
     module.require_ordinary("another program's resolution")
     with new_directory(directory) as draft, located(str(path)):
@@ -111,6 +113,7 @@ def import_resolution(
             hull,
             full=full,
             multiplier=multiplier,
+            kernels=kernels,
             on_progress=lambda done, total, detail: on_progress(1 + done / total, _STAGES, detail),
         )
         faults = sorted(report.problems) or exactness_faults(

@@ -1,5 +1,6 @@
 import copy
 import random
+from collections import Counter
 from functools import cache
 
 import numpy as np
@@ -7,13 +8,14 @@ import pytest
 
 from steenrod.algebra.monomials import to_word
 from steenrod.algebra.profile import STEENROD, Profile
-from steenrod.checks import deep
 from steenrod.checks.composite import NOT_ZERO, FiltrationCheck
 from steenrod.checks.coordinate import Coordinate, composite_coordinates, monomial_at
 from steenrod.checks.deep import verify_deep
+from steenrod.checks.minimality import FOLDED_WORDS, minimality_fault
 from steenrod.checks.ranks import euler_defect, is_outlier
 from steenrod.errors import InputError
 from steenrod.grading import Bidegree, Box
+from steenrod.maps.free import FreeModule
 from steenrod.modules.lookup import load_module
 from steenrod.resolution.finished import InMemory
 from tests import naive
@@ -62,9 +64,9 @@ def test_a_true_resolution_passes(case):
     module, oracle = resolved(*case)
     finished = oracle.finished()
     report = verify_deep(finished, module, BOX)
-    assert (report.problems, report.beyond, report.skipped) == ([], 0, 0)
-    assert report.in_full == sum(s > 0 for _, s in oracle.ranks())
-    assert report.miss_chance(0.01) == 0
+    assert (report.problems, report.skipped) == ([], 0)
+    assert report.checked == sum(s > 0 for _, s in oracle.ranks())
+    assert 0 < report.miss_chance < 2e-9
     for n, s in oracle.ranks():
         assert FiltrationCheck(finished, module, s, n + s).spot_fault(n + s) is None
         assert not is_outlier(finished, module, s, n + s)
@@ -94,20 +96,40 @@ def test_one_wrong_bit_is_caught_and_every_coordinate_is_right(case):
             assert list(sums[:, number]) == list(sums.sum(1)) == [term in residue for term in basis]
 
 
-def test_the_stated_chance_of_a_miss_is_true(monkeypatch):
-    monkeypatch.setattr(deep, "FULL_PAIRS", 10)
+def test_every_single_wrong_bit_gets_the_verdict_of_the_whole_product():
+    """All the coefficients of three generators, and with them every place in a row."""
     module, oracle = resolved()
-    (g,) = oracle.generators(4, 24)
-    terms = [term for term in oracle.basis(3, 24) if term[1]]
-    term = max(terms, key=lambda term: len(oracle.boundary(3, [term])))
-    share = len(oracle.boundary(3, [term])) / len(oracle.basis(2, 24))
-    finished = spoiled(oracle, 4, g, term).finished()
-    reports = [verify_deep(finished, module, BOX, effort=2e-5, seed=seed) for seed in range(60)]
-    assert 0 < reports[0].sampled < reports[0].beyond
-    missed = np.mean([(Bidegree(4, 24), NOT_ZERO) not in report.problems for report in reports])
-    assert abs(missed - reports[0].miss_chance(share)) < 0.2
-    assert "missed with chance" in " ".join(reports[0].describe_coverage())
-    assert verify_deep(finished, module, BOX, full=True).beyond == 0
+    box, verdicts = Box(17, 5), Counter()
+    for s, t in (2, 16), (3, 20), (5, 20):
+        g = oracle.generators(s, t)[-1]
+        for term in (term for term in oracle.basis(s - 1, t) if term[1]):
+            finished = spoiled(oracle, s, g, term).finished()
+            problems = verify_deep(finished, module, box, seed=sum(verdicts.values())).problems
+            assert problems == verify_deep(finished, module, box, full=True).problems
+            is_cycle = not oracle.boundary(s - 1, [term])
+            assert ((Bidegree(s, t), NOT_ZERO) in problems) != is_cycle
+            verdicts[is_cycle] += 1
+    assert verdicts[True] and verdicts[False] > 50
+
+
+def test_the_test_is_new_each_time_unless_its_seed_is_given():
+    module, oracle = resolved()
+    finished, box = oracle.finished(), Box(8, 4)
+    first, second = (verify_deep(finished, module, box) for _ in range(2))
+    assert first.seed != second.seed and f"--seed {first.seed}" in first.describe_coverage()[0]
+    assert verify_deep(finished, module, box, seed=first.seed) == first
+    twice = verify_deep(finished, module, box, effort=1.5)
+    assert twice.miss_chance == first.miss_chance**2 and "2 random" in twice.describe_coverage()[0]
+    assert len({random.integers(1 << 60) for random in twice.randomness()}) == 2
+    assert verify_deep(finished, module, box, full=True).miss_chance == 0
+
+
+def test_long_rows_are_independent_even_if_their_folds_are_not():
+    target = FreeModule(STEENROD, [0] * 200)
+    rows = np.zeros((2, 200), np.uint64)
+    rows[0, [-1, -1 - FOLDED_WORDS]] = rows[1, 0] = 1
+    assert minimality_fault(target, 1, rows) is None
+    assert "dependent" in minimality_fault(target, 1, np.vstack([rows, rows[0] ^ rows[1]]))
 
 
 @pytest.mark.parametrize(
@@ -145,7 +167,7 @@ def test_a_lost_or_spurious_generator_shows_in_the_ranks():
 def test_an_unfinished_resolution_is_checked_as_far_as_it_goes():
     module, oracle = resolved()
     whole, part = oracle.finished(), InMemory()
-    assert verify_deep(part, module, BOX).in_full == 0
+    assert verify_deep(part, module, BOX).checked == 0
     for s in range(BOX.max_s + 1):
         for t in BOX.degrees(s, 0):
             if (s, t) != (3, 14):

@@ -76,14 +76,15 @@ def test_the_axis_of_a_text_chart_stands_under_its_stems(shifted):
 
 
 def test_verify(cli, sphere, shifted, tmp_path):
-    k, ext = shifted
+    _, ext = shifted
     (tmp_path / "ranks.csv").write_text(cli("ranks", ext.directory).out)
     assert cli("verify", ext.directory, "--against", tmp_path / "ranks.csv").code == 0
     outcome, expected = (
-        cli("verify", each.directory, "--deep", "--device", "cpu") for each in (ext, sphere)
+        cli("verify", each.directory, "--deep", "--seed", 0, "--device", "cpu")
+        for each in (ext, sphere)
     )
     assert outcome.code == 0
-    assert outcome.out == expected.out.replace(f"stem {STEMS}", f"stem {STEMS + k}")
+    assert outcome.out == expected.out
 
 
 def test_chart_files(sphere, shifted, tmp_path):

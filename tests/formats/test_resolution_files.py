@@ -298,13 +298,12 @@ def test_a_zarr_store_is_refused_by_name(path, tmp_path, refusal):
     assert "Zarr" in refusal(tmp_path / "store")
 
 
-def test_a_sample_is_not_called_exact_without_the_caveat(tmp_path, cli, monkeypatch):
-    monkeypatch.setattr("steenrod.checks.deep.FULL_PAIRS", 200)
+def test_the_random_test_is_reported_with_its_chance_of_a_miss(tmp_path, cli):
     files = write(naive.sphere(16, 4), tmp_path / "files")
-    sampled = cli("import", files, "--save", tmp_path / "sampled", "--sample", *CPU)
-    assert sampled.code == 0 and "exact and minimal" not in sampled.err
-    assert "only if d∘d = 0" in sampled.err and "actors verify --full" in sampled.err
-    assert "exact and minimal" in cli("import", files, "--save", tmp_path / "full", *CPU).err
+    tested = cli("import", files, "--save", tmp_path / "tested", "--sample", *CPU)
+    assert tested.code == 0 and "passes with chance at most 2e-09" in tested.err
+    full = cli("import", files, "--save", tmp_path / "full", *CPU).err
+    assert "in full" in full and "chance" not in full
 
 
 def test_nothing_is_overwritten(tmp_path, cli, run):

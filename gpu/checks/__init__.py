@@ -1,0 +1,1 @@
+"""The check of d∘d on a GPU."""
