@@ -1,7 +1,6 @@
 """Module files at odd primes and over A/τ: the JSON of sseq, and Bruner's with coefficients."""
 
 import json
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
@@ -18,30 +17,29 @@ from steenrod.modp.listed import (
     spelled_modp_actions,
 )
 from steenrod.modp.milnor import monomial_name
-from steenrod.modp.module import ModpModule, check_size
+from steenrod.modp.module import ModpModule
 from steenrod.modp.names import full_name, listed_heights
 from steenrod.modp.presented import presented_module
-from steenrod.modules.files.json_values import JsonFields, JsonValue, parse_json
-from steenrod.modules.files.profile_key import stated_profile
+from steenrod.modules.files.bruner_module import bruner_text, read_with_coefficients
+from steenrod.modules.files.json_values import JsonFields, JsonValue
+from steenrod.modules.files.module_files import cleaned_and_parsed
+from steenrod.modules.files.sseq_fields import (
+    FINITE,
+    PRESENTED,
+    RELATION_KEYS,
+    agreed_module,
+    lists_under,
+    module_type,
+    numbers_by_name,
+    stated_cofibre,
+    stated_profile,
+    stated_shift,
+)
 from steenrod.modules.messages import located, note, quoted
-from steenrod.modules.notation import checked_name, parse_integer
 
-FINITE, PRESENTED = "finite dimensional module", "finitely presented module"
 MOTIVIC, REDUCED_POWERS = "motivic_mod_tau", "reduced_powers"
 _ACTION_KEYS = ("actions", "adem_actions", "milnor_actions")
-_RELATION_KEYS = ("adem_relations", "milnor_relations", "relations")
-_OTHER_KEYS = ("p", "generic", "type", "algebra", "profile", "gens", "weights", "shift")
-_COFIBRE_KEYS = ("cofiber", "cofibre")
-_CHART_KEYS = ("products", "self_maps")  # these only ask sseq to draw more lines
-_LOOKALIKES = str.maketrans({"\t": " ", "\xa0": " ", "−": "-", "\ufeff": None, "\u200b": None})
-
-
-def _cleaned(text: str) -> str:
-    return re.sub(r"\r\n?", "\n", text).translate(_LOOKALIKES)
-
-
-def _is_json(text: str) -> bool:
-    return text.lstrip().startswith(("{", "[", "//", "/*"))
+_OWN_KEYS = {FINITE: _ACTION_KEYS, PRESENTED: RELATION_KEYS}
 
 
 def _kind(fields: JsonFields) -> JsonValue | None:
@@ -52,7 +50,8 @@ def _kind(fields: JsonFields) -> JsonValue | None:
 def stated_prime(text: str) -> int | None:
     """The odd prime that a file states, or 2 if it is over A/τ. Any other file gives None."""
     try:
-        fields = JsonFields(parse_json(_cleaned(text))) if _is_json(_cleaned(text)) else None
+        _, root = cleaned_and_parsed(text)
+        fields = JsonFields(root) if root else None
         prime = fields["p"].integer() if fields else None
         kind = _kind(fields) if fields else None
     except InputError:
@@ -62,11 +61,9 @@ def stated_prime(text: str) -> int | None:
 
 def read_modp_module(text: str, name: str, prime: int, over: ModpAlgebra | None) -> ModpModule:
     """The module in the text of a file, which must be at this prime."""
-    text = _cleaned(text)
-    if not text.strip():
-        raise InputError("the file is empty")
-    if _is_json(text):
-        return _read_sseq(JsonFields(parse_json(text)), name, prime, over)
+    text, root = cleaned_and_parsed(text)
+    if root:
+        return _read_sseq(JsonFields(root), name, prime, over)
     if prime == 2:
         raise InputError("a module over A/τ must be in sseq's format")
     cells, actions = _read_bruner(text, prime)
@@ -123,21 +120,12 @@ def _read_sseq(fields: JsonFields, name: str, prime: int, over: ModpAlgebra | No
         raise InputError(f'"p" is {stated}, but the module is needed at p = {prime}')
     if (generic := fields.get("generic")) and prime != 2 and not generic.boolean():
         raise generic.error(f"false asks for the algebra of the prime 2, but p is {prime}")
-    is_presented = any(map(fields.get, _RELATION_KEYS))
-    if kind := fields.get("type"):
-        words = " ".join(kind.string().lower().replace("-", " ").replace("_", " ").split())
-        if words not in (FINITE, PRESENTED):
-            raise kind.error(f"{quoted(words)} is neither of: {FINITE}, {PRESENTED}")
-        is_presented = words == PRESENTED
-    keys = _RELATION_KEYS if is_presented else _ACTION_KEYS
-    fields.check_keys((*keys, *_OTHER_KEYS, *_COFIBRE_KEYS, *_CHART_KEYS))
-    algebra, cells = _algebra(fields, prime), _numbers(fields["gens"])
-    weights = _numbers(given) if (given := fields.get("weights")) else {}
+    is_presented = module_type(fields, _OWN_KEYS, ("gens", "weights")) == PRESENTED
+    algebra, cells = _algebra(fields, prime), numbers_by_name(fields["gens"])
+    weights = numbers_by_name(given) if (given := fields.get("weights")) else {}
     if unknown := weights.keys() - cells.keys():
         raise fields["weights"].error(f"{quoted(min(unknown))} is not a generator")
-    lists = [listing.array() for key in keys if (listing := fields.get(key))]
-    if not lists:
-        raise InputError(f'the module has no "{keys[0]}"')
+    lists = lists_under(fields, RELATION_KEYS if is_presented else _ACTION_KEYS)
 
     def build(entries: list[JsonValue]) -> ModpModule:
         if is_presented:
@@ -147,14 +135,12 @@ def _read_sseq(fields: JsonFields, name: str, prime: int, over: ModpAlgebra | No
         actions = [parse_action(prime, x.string(), cells, x.place) for x in entries]
         return _over(lambda each: listed_module(name, each, cells, actions, weights), algebra, over)
 
-    module, *others = map(build, [entries for entries in lists if entries] or [[]])
-    if any(other != module for other in others):
-        raise InputError("its lists define different modules: correct them, or keep only one")
-    for cofibre in filter(None, map(fields.get, _COFIBRE_KEYS)):
-        if module.killed or over not in (None, algebra):
-            raise cofibre.error("a file has at most one cofibre, which is taken over its algebra")
-        module = replace(module, killed=_killed(JsonFields(cofibre), module))
-    return module.shift(shift.integer() if (shift := fields.get("shift")) else 0).renamed(name)
+    module = agreed_module(fields, {key: build(entries) for key, entries in lists.items()})
+    if cofibre := stated_cofibre(fields):
+        if over not in (None, algebra) or module.induced:
+            raise cofibre.whole.error("a cofibre needs a finite module, over the file's algebra")
+        module = replace(module, killed=_killed(cofibre, module))
+    return module.shift(stated_shift(fields)).renamed(name)
 
 
 def _killed(cofibre: JsonFields, module: ModpModule) -> Bidegree:
@@ -171,18 +157,6 @@ def _killed(cofibre: JsonFields, module: ModpModule) -> Bidegree:
     return place
 
 
-def _numbers(listing: JsonValue) -> dict[str, int]:
-    """An object that gives a whole number for each of some generators."""
-    numbers: dict[str, int] = {}
-    for label, value in listing.members().items():
-        with located(listing.place):
-            name = checked_name(label)
-        if name in numbers:
-            raise listing.error(f"the generator {name} occurs twice")
-        numbers[name] = value.integer()
-    return numbers
-
-
 def _algebra(fields: JsonFields, prime: int) -> ModpAlgebra:
     """The algebra of the file."""
     kind, given = _kind(fields), stated_profile(fields, "kind")
@@ -193,13 +167,9 @@ def _algebra(fields: JsonFields, prime: int) -> ModpAlgebra:
     q_part = 0 if kind and prime != 2 else -1
     if given is None:
         return ModpAlgebra.of(prime, q_part=q_part)
-    profile = JsonFields(given)
-    profile.check_keys(["truncated", "p_part", "q_part"], strict=True)
-    heights = p_part.integers() if (p_part := profile.get("p_part")) else []
-    q_part &= listed.integer() if (listed := profile.get("q_part")) else -1
-    rest = 0 if profile["truncated"].boolean() else EVERY
+    q_part &= given.q_part.integer() if given.q_part else -1
     with located(given.place):
-        return ModpAlgebra.of(prime, heights, rest, q_part)
+        return ModpAlgebra.of(prime, given.heights, 0 if given.is_truncated else EVERY, q_part)
 
 
 def _relation(entry: JsonValue, algebra: ModpAlgebra, cells: Mapping[str, int]) -> list[ModpTerm]:
@@ -212,46 +182,18 @@ def _relation(entry: JsonValue, algebra: ModpAlgebra, cells: Mapping[str, int]) 
 
 
 def _read_bruner(text: str, prime: int) -> tuple[dict[str, int], list[ListedAction]]:
-    """The number of cells, their degrees, and records `g r k c1 g1 ... ck gk`.
-
-    A record says that the operation of degree r sends cell g to c1 g1 + ... + ck gk.
-    """
-    lines = enumerate(text.split("\n"), 1)
-    tokens, layout = (
-        [(line, word) for line, row in lines for word in row.split()],
-        word_layout(prime),
-    )
-    tokens.reverse()
-
-    def take(what: str, allowed: range = range(-(10**18), 10**18)) -> int:
-        if not tokens:
-            raise InputError(f"the file ends where {what} should be")
-        line, word = tokens.pop()
-        if (value := parse_integer(word)) is None or value not in allowed:
-            raise InputError(f"line {line}: {what} cannot be {quoted(word)}")
-        return value
-
-    check_size(prime, count := take("the number of cells", range(10**18)), 0, 0)
-    cells = {f"g{cell}": take(f"the degree of cell {cell}") for cell in range(count)}
-    actions = []
-    while tokens:
-        place, source = (
-            f"line {tokens[-1][0]}",
-            take("the generator that is acted on", range(count)),
-        )
-        degree = take("the degree of an operation", range(layout.max_degree + 1))
-        if degree != 1 and degree % layout.period:
-            raise InputError(
-                f"{place}: an operation is given by its degree, which at p = {prime} is 1 for the "
-                f"Bockstein and {layout.period}k for P^k, not {degree}"
-            )
-        word = layout.word([0] * (degree == 1), [degree // layout.period])
-        image = [
-            ModpTerm(take("a coefficient") % prime, [], f"g{take('a generator', range(count))}")
-            for _ in range(take("the number of terms", range(count + 1)))
-        ]
+    (degrees, records), layout, actions = read_with_coefficients(text), word_layout(prime), []
+    for line, source, degree, terms in records:
+        with located(place := f"line {line}"):
+            if degree != 1 and degree % layout.period:
+                raise InputError(
+                    f"an operation is given by its degree, which at p = {prime} is 1 for the "
+                    f"Bockstein and {layout.period}k for P^k, not {degree}"
+                )
+            word = layout.word([0] * (degree == 1), [degree // layout.period])
+        image = [ModpTerm(coefficient % prime, [], f"g{cell}") for coefficient, cell in terms]
         actions.append(ListedAction(ModpTerm(1, [word], f"g{source}"), image, place))
-    return cells, actions
+    return {f"g{cell}": degree for cell, degree in enumerate(degrees)}, actions
 
 
 def write_modp_module(module: ModpModule, format: str = "sseq") -> str:
@@ -281,10 +223,9 @@ def write_modp_module(module: ModpModule, format: str = "sseq") -> str:
 
 def _write_bruner(module: ModpModule) -> str:
     layout = module.algebra.layout
-    records = sorted(
+    records = (
         [cell, layout.degree(word), len(image), *(n for k, c in image.items() for n in (c, k))]
         for word in (layout.word([0]), *_powers(module))
         for cell, image in module.operators[word].items()
     )
-    lines = [[len(module.degrees)], list(module.degrees), [], *records]
-    return "\n".join(" ".join(map(str, line)) for line in lines).rstrip() + "\n"
+    return bruner_text(module.degrees, records)

@@ -1,9 +1,9 @@
 """The MODULE argument at an odd prime or over A/τ, such as S_3, C3^Calpha, CP8@5 or my.json."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from steenrod.errors import InputError
@@ -11,24 +11,19 @@ from steenrod.files import read_text
 from steenrod.modp.algebra import ModpAlgebra, word_layout
 from steenrod.modp.builtin import MODP_NAMES, at_prime, modp_builtin, prime_of_name
 from steenrod.modp.files import read_modp_module, stated_prime
-from steenrod.modp.module import ModpModule
+from steenrod.modp.module import ModpModule, only_mod_2
 from steenrod.modp.names import parse_modp_algebra
 from steenrod.modules.builtin import is_builtin
+from steenrod.modules.expression import (
+    MAX_PARTS,
+    PRIME_SUFFIX,
+    Call,
+    ExpressionParser,
+    ModuleFile,
+    split_expression,
+)
 from steenrod.modules.files.module_files import NotAModuleError, parse_module
 from steenrod.modules.messages import located, quoted
-
-MAX_PARTS = 100
-
-_PRIME = re.compile(r"@\s*(?:p\s*=\s*)?([0-9]{1,6}|tau|τ)", re.IGNORECASE)
-_SHIFT = re.compile(r"\[\s*([-+]?[0-9]{1,9})\s*(?:,\s*([-+]?[0-9]{1,9})\s*)?\]")
-_SUFFIXES = re.compile(
-    rf"(?:{_SHIFT.pattern}|{_PRIME.pattern}|@milnor|@adem){{0,4}}$", re.IGNORECASE
-)
-_TOKEN = re.compile(
-    rf"\s*({_SHIFT.pattern}|@(?:milnor|adem|tau|τ|\s*(?:p\s*=\s*)?[0-9]+)|D\(|[()+^∧⊕]|[^()+^∧⊕\[@]+|.)",
-    re.DOTALL,
-)
-_SIGNS = "()+^∧⊕[@"
 
 
 def modp_module(source: object, over: object = None) -> ModpModule | None:
@@ -37,36 +32,28 @@ def modp_module(source: object, over: object = None) -> ModpModule | None:
         return source if over is None else source.over(parse_modp_algebra(over, source.prime))
     if not isinstance(source, str | os.PathLike):
         return None
-    text = os.fspath(source)
-    tokens = _tokens(text) if isinstance(source, str) else [text]
-    if (prime := _prime(tokens[:MAX_PARTS])) is None:
+    is_path, text = not isinstance(source, str), os.fspath(source)
+    prime = _prime_of(Path(text)) if is_path else _prime(list(islice(_words(text), MAX_PARTS)))
+    if prime is None:
         return None
-    if len(tokens) > MAX_PARTS:
-        raise InputError(f"a module expression may have at most {MAX_PARTS} parts")
     word_layout(prime)
-    algebra = None if over is None else parse_modp_algebra(over, prime)
-    return _ModpParser(text, tokens, prime, algebra).whole()
+    parser = _ModpParser(prime, None if over is None else parse_modp_algebra(over, prime))
+    return parser.from_file(ModuleFile(Path(text))) if is_path else parser.parse(text)
 
 
-def _files(name: str) -> Iterator[Path]:
-    """The files that a name could mean: itself, and then those that sseq would look for."""
-    for place in name, f"{name}.json", f"steenrod_modules/{name}.json":
-        place = os.path.expanduser(place) if "\0" not in place else place
-        if os.path.exists(place) and not os.path.isdir(place):
-            yield Path(place)
-
-
-def _tokens(text: str) -> list[str]:
-    # A file's own name may hold any of the signs, so the whole text is tried as one first.
-    names = text, _SUFFIXES.sub("", text, count=1)
-    file = next((name for name in names if os.path.lexists(name) and any(_files(name))), "")
-    rest = [match[1].strip() for match in _TOKEN.finditer(text[len(file) :].replace("−", "-"))]
-    return list(filter(None, [file, *rest]))
+def _words(text: str, depth: int = 0) -> Iterator[str]:
+    """The names and suffixes of an expression, with those of the modules inside its calls."""
+    file_name, tokens = split_expression(text)
+    for token in filter(None, [file_name, *tokens]):
+        if not isinstance(token, Call):
+            yield token
+        elif depth < MAX_PARTS:
+            yield from _words(token.arguments[0], depth + 1)
 
 
 def _prime(tokens: list[str]) -> int | None:
     """The prime that a suffix, a built-in name or a file states, in that order."""
-    suffixes = (match[1].lower() for token in tokens if (match := _PRIME.fullmatch(token)))
+    suffixes = (match[1].lower() for token in tokens if (match := PRIME_SUFFIX.fullmatch(token)))
     for stated in suffixes:
         if stated.isdigit() and int(stated) == 2:
             raise InputError("p = 2 needs no suffix: leave out @2, or write @tau for A/τ")
@@ -75,94 +62,68 @@ def _prime(tokens: list[str]) -> int | None:
         if prime := prime_of_name(name):
             return prime
     for name in tokens:
-        # A pipe can be read only once, so it needs a suffix.
-        if not is_builtin(name) and (file := next(_files(name), None)) and file.is_file():
-            with located(str(file)):
-                if (prime := stated_prime(read_text(file))) is not None:
-                    word_layout(prime)
-                    return prime
+        file = None if is_builtin(name) else next(ModuleFile.search(name), None)
+        if file and (prime := _prime_of(file.path)) is not None:
+            return prime
     return 3 if any(name.lower() in ("calpha", "calpha1") for name in tokens) else None
 
 
-class _ModpParser:
-    """A parser for one MODULE argument. A shift binds tightest, then ^, then +."""
+def _prime_of(path: Path) -> int | None:
+    """The prime that a file states. A pipe can be read only once, so it needs a suffix."""
+    with located(str(path)):
+        prime = stated_prime(read_text(path)) if os.path.isfile(path) else None
+        return None if prime is None else word_layout(prime).prime
 
-    def __init__(self, text: str, tokens: list[str], prime: int, over: ModpAlgebra | None) -> None:
-        self._text, self._tokens, self._prime, self._over = text, tokens[::-1], prime, over
 
-    def whole(self) -> ModpModule:
-        module = self._sum()
-        if self._tokens:
-            raise self._unexpected()
-        return module
+class _ModpParser(ExpressionParser[ModpModule]):
+    """The meaning of an expression at one prime."""
 
-    def _take(self, *wanted: str) -> bool:
-        return bool(self._tokens and self._tokens[-1] in wanted and self._tokens.pop())
+    examples = "C3[2], C3^Calpha, S_5+C5 or D(CP6)@3"
 
-    def _unexpected(self) -> InputError:
-        found = f"has a stray {quoted(self._tokens[-1])}" if self._tokens else "is incomplete"
-        return InputError(
-            f"{quoted(self._text)} is not a file, and as an expression it {found}: "
-            "write, for example, C3[2], C3^Calpha, S_5+C5 or D(CP6)@3"
-        )
+    def __init__(self, prime: int, over: ModpAlgebra | None) -> None:
+        super().__init__()
+        self._prime, self._over = prime, over
 
-    def _sum(self) -> ModpModule:
-        module = self._product()
-        while self._take("+", "⊕"):
-            module += self._product()
-        return module
-
-    def _product(self) -> ModpModule:
-        module = self._factor()
-        while self._take("^", "∧"):
-            module = module.smash(self._factor())
-        return module
-
-    def _factor(self) -> ModpModule:
-        if (is_dual := self._take("D(")) or self._take("("):
-            module = self._sum().dual() if is_dual else self._sum()
-            if not self._take(")"):
-                raise self._unexpected()
-        elif self._tokens and (self._tokens[-1][0] not in _SIGNS or any(_files(self._tokens[-1]))):
-            module = self._named(self._tokens.pop())
-        else:
-            raise self._unexpected()
-        while self._tokens:
-            if shift := _SHIFT.fullmatch(token := self._tokens[-1]):
-                module = module.shift(int(shift[1]), int(shift[2] or 0))
-            elif _PRIME.fullmatch(token) and _prime([token]) != self._prime:
-                raise InputError(f"{quoted(self._text)} names two primes")
-            elif not _PRIME.fullmatch(token) and token not in ("@milnor", "@adem"):
-                break
-            self._tokens.pop()
-        return module
-
-    def _named(self, name: str) -> ModpModule:
+    def named(self, name: str) -> ModpModule:
         """A built-in module or a file. It is an error if the name is both, and they differ."""
-        built_in, files = modp_builtin(name, self._prime), list(_files(name))
+        built_in, files = modp_builtin(name, self._prime), list(ModuleFile.search(name))
         if built_in is None:
             if files:
-                return self._from_file(files[0])
+                return self.from_file(files[0])
             raise InputError(
                 f"there is no file {quoted(name)}, and no built-in module "
-                f"{name}{at_prime(self._prime)}. Built in are {', '.join(MODP_NAMES)} and so on. "
-                "skeleton, sub, quotient and cofibre are built only for the classical p = 2."
+                f"{name}{at_prime(self._prime)}. Built in are {', '.join(MODP_NAMES)} and so on."
             )
         module = built_in.over(self._over) if self._over else built_in
-        for file in filter(Path.is_file, files):
-            if self._holds_another(file, module):
-                raise InputError(
-                    f"{name} is both a built-in module and a file here, {file}, and they differ. "
-                    f"Write ./{file} for the file. For the built-in module, rename the file."
-                )
+        for file in files:
+            if file.path.is_file() and self._holds_another(file, module):
+                raise file.clash(name, "they differ")
         return module
 
-    def _holds_another(self, file: Path, module: ModpModule) -> bool:
+    def called(self, call: Call, first: ModpModule) -> ModpModule:
+        if call.function != "skeleton":
+            raise only_mod_2(first.name, first.algebra, f"{call.function}(...)")
+        return first.skeleton(call.skeleton_degree())
+
+    def shifted(self, module: ModpModule, degree: int, weight: int | None) -> ModpModule:
+        return module.shift(degree, weight or 0)
+
+    def check_prime(self, suffix: str) -> None:
+        if _prime([suffix]) != self._prime:
+            raise InputError(f"the module names two primes, {at_prime(self._prime)} and {suffix}")
+
+    def from_file(self, file: ModuleFile) -> ModpModule:
+        with located(str(file.path)):
+            if file.entry is not None:
+                raise InputError(f"only Lin's format holds several modules: remove :{file.entry}")
+            return read_modp_module(read_text(file.path), file.module_name, self._prime, self._over)
+
+    def _holds_another(self, file: ModuleFile, module: ModpModule) -> bool:
         """Whether a file is a module, at whichever prime, and is not this one."""
         with suppress(InputError):
-            return self._from_file(file) != module
+            return self.from_file(file) != module
         try:
-            text = read_text(file)
+            text = read_text(file.path)
         except InputError:
             return False
         try:
@@ -170,8 +131,3 @@ class _ModpParser:
         except InputError as error:
             return not isinstance(error, NotAModuleError)  # such as a chart of the module
         return True
-
-    def _from_file(self, file: Path) -> ModpModule:
-        name = file.stem.encode(errors="replace").decode()
-        with located(str(file)):
-            return read_modp_module(read_text(file), name, self._prime, self._over)

@@ -1,8 +1,7 @@
 """A finite module over the Steenrod algebra at an odd prime, over A/τ, or over a subalgebra."""
 
-import hashlib
 import json
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,7 +14,8 @@ from steenrod.modp.algebra import ModpAlgebra, word_layout
 from steenrod.modp.grading import Grading, grading_of, q_counts
 from steenrod.modp.names import full_name, parse_modp_algebra
 from steenrod.modp.operators import ModpActions, ModpOperators, dual_actions, smash_actions
-from steenrod.modules.limits import MAX_CELL_DEGREE
+from steenrod.modules import limits
+from steenrod.modules.cells import CellModule, in_order_of_degree, reading_stored
 
 JSON_VERSION = 100  # apart from the versions of mod 2 modules, whose readers then refuse it
 MAX_CELLS = 1024
@@ -24,15 +24,7 @@ MAX_BIDEGREES = 2_000_000  # in one run; each has a record in the index, which i
 
 def check_size(prime: int, cell_count: int, bottom: int, top: int) -> None:
     """Refuse a module with cells from degree `bottom` to `top` if it is beyond the limits."""
-    if cell_count > MAX_CELLS:
-        raise InputError(f"the module has {cell_count} cells or more: the limit is {MAX_CELLS}")
-    if max(-bottom, top) > MAX_CELL_DEGREE:
-        raise InputError(f"the degree of a cell must lie within ±{MAX_CELL_DEGREE}")
-    if top - bottom > (most := word_layout(prime).max_degree):
-        raise InputError(
-            f"the module's cells run from degree {bottom} to {top}, "
-            f"and they may be at most {most} apart"
-        )
+    limits.check_size(cell_count, bottom, top, MAX_CELLS, word_layout(prime).max_degree)
 
 
 def only_mod_2(subject: str, algebra: ModpAlgebra, what: str = "this") -> InputError:
@@ -44,7 +36,7 @@ def only_mod_2(subject: str, algebra: ModpAlgebra, what: str = "this") -> InputE
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ModpModule:
+class ModpModule(CellModule):
     """A finite left module over `algebra`, over which its Ext is taken. Make it with `load_module`.
 
     Its cells are numbered in order of degree. Over A/τ each has a weight too. If it is `induced`,
@@ -71,22 +63,8 @@ class ModpModule:
         return self.algebra.prime
 
     @property
-    def bottom(self) -> int:
-        """The degree of the lowest cell, or 0 for the zero module."""
-        return self.degrees[0] if self.degrees else 0
-
-    @property
-    def top(self) -> int:
-        """The degree of the highest cell, or 0 for the zero module."""
-        return self.degrees[-1] if self.degrees else 0
-
-    def cells(self, degree: int) -> range:
-        """The numbers of the cells in one degree."""
-        return range(bisect_left(self.degrees, degree), bisect_right(self.degrees, degree))
-
-    def dimension(self, degree: int) -> int:
-        """How many cells lie in one degree."""
-        return len(self.cells(degree))
+    def algebra_name(self) -> str:
+        return full_name(self.algebra)
 
     @property
     def profile(self) -> NoReturn:
@@ -140,10 +118,6 @@ class ModpModule:
 
     # New modules from old.
 
-    def renamed(self, name: str) -> "ModpModule":
-        """The same module under another name."""
-        return replace(self, name=name)
-
     def shift(self, amount: int, weight: int = 0) -> "ModpModule":
         """The module with `amount` added to every degree, and over A/τ `weight` to every weight."""
         amount, weight = whole_number(amount, "a shift"), whole_number(weight, "a shift")
@@ -164,23 +138,27 @@ class ModpModule:
         asked = parse_modp_algebra(algebra, self.prime)
         if asked == self.algebra or (self.induced and asked == ModpAlgebra.of(self.prime)):
             return self
-        self._require_ordinary()
-        own, other = full_name(self.algebra), full_name(asked)
-        if self.induced:
-            raise InputError(
-                f"{self.name} is an infinite module that is resolved over {own} by change of "
-                f"rings, so it cannot be taken over {other}: leave the algebra out"
-            )
-        if not self.algebra.contains(asked):
-            raise InputError(f"{self.name} is a module over {own}, which does not contain {other}")
+        self._check_restriction(full_name(asked), self.algebra.contains(asked))
         actions = {word: each for word, each in self.actions.items() if asked.has_monomial(word)}
         return replace(self, algebra=asked, actions=actions)
 
+    def skeleton(self, through: int) -> "ModpModule":
+        """The quotient by the cells above a degree."""
+        self.require_ordinary("a skeleton")
+        if self.induced:
+            raise only_mod_2(self.name, self.algebra, "a skeleton of an infinite module")
+        count = bisect_right(self.degrees, whole_number(through, "the degree of a skeleton"))
+        actions = {
+            word: {cell: image for cell, image in operator.items() if max(image) < count}
+            for word, operator in self.actions.items()
+        }
+        cells = self.degrees[:count], self.cell_names[:count]
+        weights = None if self.weights is None else self.weights[:count]
+        return self._with_cells(f"skeleton({self.name}, {through})", *cells, actions, weights)
+
     def dual(self) -> "ModpModule":
         """The cohomology of the Spanier-Whitehead dual: degrees and weights are negated."""
-        self._require_ordinary()
-        if self.induced:
-            raise InputError(f"{self.name} is infinite, so its dual is not bounded below")
+        self._check_dual()
         return self._with_cells(
             f"D({self.name})",
             [-degree for degree in self.degrees],
@@ -191,22 +169,18 @@ class ModpModule:
 
     def smash(self, other: "ModpModule") -> "ModpModule":
         """The cohomology of the smash product, which is the tensor product of the modules."""
-        self._check_partner(other)
+        self._check_prime(other)
         # (A ⊗ N) ⊗ M is A ⊗ (N ⊗ M), so the smaller of the two algebras serves.
         smaller, larger = sorted(
             (self, other), key=lambda m: (len(m.algebra.generators), not m.induced)
         )
-        if larger.induced or not larger.algebra.contains(smaller.algebra):
-            raise InputError(
-                f"{self.name} is over {full_name(self.algebra)} and {other.name} is over "
-                f"{full_name(other.algebra)}: one must be finite, and its algebra hold the other's"
-            )
+        self._check_smash(other, not larger.induced and larger.algebra.contains(smaller.algebra))
         count = len(self.degrees) * len(other.degrees)
         check_size(self.prime, count, self.bottom + other.bottom, self.top + other.top)
         factors = (ModpOperators(smaller.algebra, m.degrees, m.actions) for m in (self, other))
         weights = [a + b for a, b in product(self.weights or (), other.weights or ())]
         return smaller._with_cells(
-            f"{self._bracketed_name('+')}^{other._bracketed_name('+')}",
+            self._smash_name(other),
             [a + b for a, b in product(self.degrees, other.degrees)],
             [f"{a}*{b}" for a, b in product(self.cell_names, other.cell_names)],
             smash_actions(*factors),
@@ -215,12 +189,8 @@ class ModpModule:
 
     def __add__(self, other: "ModpModule") -> "ModpModule":
         """The direct sum, which is the cohomology of the wedge."""
-        self._check_partner(other)
-        if (self.algebra, self.induced) != (other.algebra, other.induced):
-            raise InputError(
-                f"{self.name} and {other.name} are not modules over the same algebra in the same "
-                "sense, so they cannot be added: resolve them one at a time"
-            )
+        self._check_prime(other)
+        self._check_sum(other)
         offset = len(self.degrees)
         moved = _renumbered(other.actions, {k: k + offset for k in range(len(other.degrees))})
         return self._with_cells(
@@ -243,28 +213,19 @@ class ModpModule:
         weights: Sequence[int] | None,
     ) -> "ModpModule":
         """A module over the same algebra as this one, from cells that are in any order."""
-        order = sorted(range(len(degrees)), key=degrees.__getitem__)
-        names = [names[old] for old in order]
-        if len(set(names)) < len(names):
-            names = [f"{old.partition('.')[0]}.{cell}" for cell, old in enumerate(names)]
+        order, degrees, names = in_order_of_degree(degrees, names)
         return replace(
             self,
             name=name,
-            degrees=tuple(sorted(degrees)),
-            cell_names=tuple(names),
+            degrees=degrees,
+            cell_names=names,
             actions=_renumbered(actions, {old: cell for cell, old in enumerate(order)}),
             weights=None if weights is None else tuple(weights[old] for old in order),
         )
 
-    def _check_partner(self, other: object) -> None:
+    def _check_prime(self, other: object) -> None:
         if not isinstance(other, ModpModule) or other.prime != self.prime:
             raise self._not_at_its_prime(other)
-        self._require_ordinary()
-        other._require_ordinary()
-
-    def _require_ordinary(self) -> None:
-        if self.killed:
-            raise InputError(f"{self.name} is the cofibre of a class, which can only be shifted")
 
     def _not_at_its_prime(self, other: object) -> InputError:
         return InputError(
@@ -272,14 +233,10 @@ class ModpModule:
             f"{getattr(other, 'name', other)} is not: load both at the same prime"
         )
 
-    def _bracketed_name(self, signs: str) -> str:
-        """The name, in parentheses if it holds any of these signs."""
-        return f"({self.name})" if any(sign in self.name for sign in signs) else self.name
-
-    # Equality, and the form in which a save keeps a module.
+    # The form in which a save keeps a module.
 
     def _structure(self) -> dict[str, object]:
-        """All that Ext depends on. An action is [power, slot, cell, target, coefficient]."""
+        """An action is [power, slot, cell, target, coefficient]."""
         actions = [
             [g.power, g.slot, cell, target, coefficient]
             for g in self.algebra.generators
@@ -296,12 +253,6 @@ class ModpModule:
             cells["killed"] = self.killed
         return {"prime": self.prime, "heights": algebra.heights, "q_part": algebra.q_part, **cells}
 
-    @cached_property
-    def fingerprint(self) -> str:
-        """A hash of the algebra, the cells and the actions. Saves record it, so it is fixed."""
-        text = json.dumps(self._structure(), separators=(",", ":"))
-        return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
-
     def to_json(self) -> str:
         """The text that a save keeps, and that a coordinator sends to its workers."""
         labels = {"name": self.name, "cells": self.cell_names, "induced": self.induced}
@@ -315,7 +266,7 @@ class ModpModule:
     @classmethod
     def from_json(cls, text: str) -> "ModpModule":
         """Read what `to_json` wrote. The Adem relations are not checked again."""
-        try:
+        with reading_stored():
             fields = json.loads(text)
             algebra = ModpAlgebra.of(fields["prime"], fields["heights"], 0, fields["q_part"])
             generators = {(g.power, g.slot): g for g in algebra.generators}
@@ -329,18 +280,6 @@ class ModpModule:
             names = tuple(fields["cells"])
             extras = fields["induced"], Bidegree(*fields["killed"]) if "killed" in fields else None
             return cls(fields["name"], algebra, degrees, names, actions, weights, *extras)
-        except (ValueError, TypeError, LookupError, RecursionError) as error:
-            raise InputError(f"the stored module is damaged: {error}") from None
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, ModpModule) and self.fingerprint == other.fingerprint
-
-    def __hash__(self) -> int:
-        return hash(self.fingerprint)
-
-    def __repr__(self) -> str:
-        cells = f"{len(self.degrees)} cell{'' if len(self.degrees) == 1 else 's'}"
-        return f"<ModpModule {self.name} over {full_name(self.algebra)}, {cells}>"
 
 
 def _renumbered(actions: ModpActions, new: Mapping[int, int]) -> ModpActions:

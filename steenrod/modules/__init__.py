@@ -5,6 +5,7 @@ imports only from those below it. Only `cofibres` needs the compiler.
 
     parts                        `skeleton`, `submodule` and `quotient`, for Python users
     lookup                       the MODULE argument
+    expression                   its grammar, which is the same at every prime
     files/                       the module files of other programs
     builtin                      modules that are known by name
     bundles, brown_gitler        BO(n), MO(n) and their kin, and the Brown-Gitler modules
@@ -17,5 +18,6 @@ imports only from those below it. Only `cofibres` needs the compiler.
     polynomials                  "w1^2 w2 + w4"
     notation                     "Sq2 a = b"
     algebras, operators          sub-Hopf algebras, and how any monomial acts
+    cells                        what a module is at any prime, apart from its actions
     cell_names, limits, messages
 """

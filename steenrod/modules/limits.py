@@ -26,20 +26,22 @@ class InfiniteModuleError(InputError):
         )
 
 
-def check_size(cell_count: int, bottom: int, top: int) -> None:
+def check_size(
+    cell_count: int, bottom: int, top: int, most_cells: int = MAX_CELLS, widest: int = MAX_DEGREE
+) -> None:
     """Refuse a module with cells from degree `bottom` to `top` if it is beyond the limits.
 
     Call this before building the module.
     """
-    if cell_count > MAX_CELLS:
+    if cell_count > most_cells:
         raise ModuleTooLargeError(
             f"the module has {cell_count:,} cells or more through degree {top}: "
-            f"the limit is {MAX_CELLS:,}"
+            f"the limit is {most_cells:,}"
         )
     if max(-bottom, top) > MAX_CELL_DEGREE:
         raise ModuleTooLargeError(f"the degree of a cell must lie within ±{MAX_CELL_DEGREE}")
-    if top - bottom > MAX_DEGREE:
+    if top - bottom > widest:
         raise ModuleTooLargeError(
             f"the module's cells run from degree {bottom} to {top}, "
-            f"and they may be at most {MAX_DEGREE} apart"
+            f"and they may be at most {widest} apart"
         )

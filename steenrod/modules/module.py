@@ -1,9 +1,7 @@
 """A finite module over the Steenrod algebra, or over one of its sub-Hopf algebras."""
 
-import hashlib
 import json
-import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,6 +17,7 @@ from steenrod.linalg.span import set_bits
 from steenrod.modules import operations, stored
 from steenrod.modules.algebras import AlgebraArgument, algebra_name, contains, parse_algebra
 from steenrod.modules.cell_names import distinct_names
+from steenrod.modules.cells import CellModule, in_order_of_degree, reading_stored
 from steenrod.modules.limits import check_size
 from steenrod.modules.listed_actions import ListedActions
 from steenrod.modules.messages import located, quoted
@@ -35,7 +34,7 @@ class KilledClass(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Module:
+class Module(CellModule):
     """A finite left module over the algebra `profile`, over which its Ext is taken.
 
     Its cells are numbered in order of degree. If it is `induced`, it stands for the infinite
@@ -48,7 +47,7 @@ class Module:
     With a `killed` class, it stands for the cofibre of that class, which is not itself a module.
 
     Make one with `load_module`, `Module.from_actions` or an operation on other modules: those
-    check the Adem relations, and the constructor does not. Names play no part in equality.
+    check the Adem relations, and the constructor does not.
     """
 
     name: str
@@ -99,16 +98,13 @@ class Module:
         return module if over is None else module.over(over)
 
     @property
-    def bottom(self) -> int:
-        """The degree of the lowest cell, or 0 for the zero module."""
-        return self.degrees[0] if self.degrees else 0
+    def algebra_name(self) -> str:
+        return algebra_name(self.profile)
 
     @property
     def top(self) -> int:
         """The degree of the highest cell, or `known_through`, or 0 for the zero module."""
-        if self.known_through is not None:
-            return self.known_through
-        return self.degrees[-1] if self.degrees else 0
+        return super().top if self.known_through is None else self.known_through
 
     @property
     def is_sphere(self) -> bool:
@@ -119,14 +115,6 @@ class Module:
     def uncut(self) -> "Module":
         """For a cofibre, the module in whose Ext the killed class lies."""
         return replace(self, killed=None)
-
-    def require_ordinary(self, purpose: str) -> None:
-        """Refuse a cofibre that is not a module. `purpose` is a noun, such as "a dual"."""
-        if self.killed:
-            raise InputError(
-                f"{self.name} is the cofibre of a class of filtration {self.killed.s}, which is a "
-                f"chain complex, and {purpose} needs a module"
-            )
 
     def require_known(self, degree: int) -> None:
         """Refuse a truncation that lacks the cells of a degree."""
@@ -148,14 +136,6 @@ class Module:
             return False
         part = self.uncut.skeleton(held.known_through)
         return replace(part, known_through=held.known_through, killed=self.killed) == held
-
-    def cells(self, degree: int) -> range:
-        """The numbers of the cells in one degree."""
-        return range(bisect_left(self.degrees, degree), bisect_right(self.degrees, degree))
-
-    def dimension(self, degree: int) -> int:
-        """How many cells lie in one degree."""
-        return len(self.cells(degree))
 
     @cached_property
     def operators(self) -> Operators:
@@ -180,10 +160,6 @@ class Module:
 
     # New modules from old.
 
-    def renamed(self, name: str) -> "Module":
-        """The same module under another name."""
-        return replace(self, name=name)
-
     def shift(self, amount: int) -> "Module":
         """The module with `amount` added to every degree."""
         amount = whole_number(amount, "a shift")
@@ -203,15 +179,7 @@ class Module:
         profile = parse_algebra(algebra)
         if profile == self.profile or (self.induced and profile == STEENROD):
             return self
-        self.require_ordinary("a change of algebra")
-        own, asked = algebra_name(self.profile), algebra_name(profile)
-        if self.induced:
-            raise InputError(
-                f"{self.name} is an infinite module that is resolved over {own} by change of "
-                f"rings, so it cannot be taken over {asked}: leave the algebra out"
-            )
-        if not contains(self.profile, profile):
-            raise InputError(f"{self.name} is a module over {own}, which does not contain {asked}")
+        self._check_restriction(algebra_name(profile), contains(self.profile, profile))
         actions = {
             bit: operator
             for bit, operator in self.generator_actions.items()
@@ -234,9 +202,7 @@ class Module:
 
     def dual(self) -> "Module":
         """The cohomology of the Spanier-Whitehead dual, in which degrees are negated."""
-        self.require_ordinary("a dual")
-        if self.induced or self.known_through is not None:
-            raise InputError(f"{self.name} is infinite, so its dual is not bounded below")
+        self._check_dual(is_truncated=self.known_through is not None)
         return self._with_cells(
             f"D({self.name})",
             [-degree for degree in self.degrees],
@@ -248,27 +214,16 @@ class Module:
         """The cohomology of the smash product, which is the tensor product of the modules."""
         if not isinstance(other, Module):
             raise InputError(f"smash takes a Module, not {quoted(other)}: use load_module")
-        for factor in self, other:
-            factor.require_ordinary("a smash product")
-        if self.induced and other.induced:
-            raise InputError(
-                f"{self.name} and {other.name} are both infinite and resolved by change of rings, "
-                "which a smash product allows for only one factor"
-            )
         # (A ⊗ N) ⊗ M is A ⊗ (N ⊗ M), so the smaller of the two algebras serves.
         smaller, larger = sorted((self, other), key=lambda m: (m.profile.mask, not m.induced))
-        if larger.induced or not contains(larger.profile, smaller.profile):
-            raise InputError(
-                f"{self.name} is over {algebra_name(self.profile)} and {other.name} is over "
-                f"{algebra_name(other.profile)}: take both over one algebra"
-            )
+        self._check_smash(other, not larger.induced and contains(larger.profile, smaller.profile))
         pairs = (self, other), (other, self)
         limits = [a.known_through + b.bottom for a, b in pairs if a.known_through is not None]
         top = min(limits, default=self.top + other.top)
         cells = operations.smash_cells(self.degrees, other.degrees, top)
         return replace(
             smaller,
-            name=f"{self._bracketed_name('+')}^{other._bracketed_name('+')}",
+            name=self._smash_name(other),
             degrees=tuple(self.degrees[a] + other.degrees[b] for a, b in cells),
             cell_names=distinct_names(
                 [f"{self.cell_names[a]}*{other.cell_names[b]}" for a, b in cells]
@@ -283,13 +238,7 @@ class Module:
         """The direct sum, which is the cohomology of the wedge."""
         if not isinstance(other, Module):
             return NotImplemented
-        if (self.profile, self.induced) != (other.profile, other.induced):
-            raise InputError(
-                f"{self.name} and {other.name} are not modules over the same algebra in the same "
-                "sense, so they cannot be added: resolve them one at a time"
-            )
-        for summand in self, other:
-            summand.require_ordinary("a sum")
+        self._check_sum(other)
         limits = [m.known_through for m in (self, other) if m.known_through is not None]
         if limits:
             whole = self.skeleton(min(limits)) + other.skeleton(min(limits))
@@ -306,21 +255,13 @@ class Module:
         self, name: str, degrees: Sequence[int], names: Sequence[str], actions: GeneratorActions
     ) -> "Module":
         """A module over the same algebra as this one, from cells that are in any order."""
-        order = sorted(range(len(degrees)), key=degrees.__getitem__)
+        order, degrees, names = in_order_of_degree(degrees, names)
+        actions = operations.renumbered(actions, order)
         return replace(
-            self,
-            name=name,
-            degrees=tuple(sorted(degrees)),
-            cell_names=distinct_names([names[old] for old in order]),
-            generator_actions=operations.renumbered(actions, order),
+            self, name=name, degrees=degrees, cell_names=names, generator_actions=actions
         )
 
-    def _bracketed_name(self, signs: str) -> str:
-        """The name, in parentheses if it holds any of these signs."""
-        outside = re.sub(r"^(?:cofibre|skeleton|sub|quotient)\([^()]*\)$", "", self.name)
-        return f"({self.name})" if any(sign in outside for sign in signs) else self.name
-
-    # Equality, and the form in which a save keeps a module.
+    # The form in which a save keeps a module.
 
     @property
     def _version(self) -> int:
@@ -328,17 +269,10 @@ class Module:
         return 1 if is_plain and len(self.degrees) <= stored.MOST_CELLS_IN_VERSION_1 else 2
 
     def _structure(self) -> dict[str, object]:
-        """All that Ext depends on."""
         actions = stored.encoded_actions(self.generator_actions, self._version)
         fields = {"profile": self.profile.heights, "degrees": self.degrees, "actions": actions}
         later = {"known_through": self.known_through, "killed": self.killed}
         return {**fields, **{key: value for key, value in later.items() if value is not None}}
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """A hash of the algebra, the degrees and the actions. Saves record it, so it is fixed."""
-        text = json.dumps(self._structure(), separators=(",", ":"))
-        return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
 
     def to_json(self) -> str:
         """The text that a save keeps, and that a coordinator sends to its workers."""
@@ -351,7 +285,7 @@ class Module:
     @classmethod
     def from_json(cls, text: str) -> "Module":
         """Read what `to_json` wrote. The Adem relations are not checked again."""
-        try:
+        with reading_stored():
             fields = json.loads(text)
             version = fields["version"]
             if version in stored.VERSIONS:
@@ -367,20 +301,12 @@ class Module:
                     killed and KilledClass(killed[0], killed[1], tuple(killed[2])),
                     Profile.of(fields.get("ambient", STEENROD.heights)),
                 )
-        except (ValueError, TypeError, LookupError, RecursionError) as error:
-            raise InputError(f"the stored module is damaged: {error}") from None
         raise InputError(f"the stored module has version {version}: upgrade this program")
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Module) and self.fingerprint == other.fingerprint
-
-    def __hash__(self) -> int:
-        return hash(self.fingerprint)
-
-    def __repr__(self) -> str:
-        cells = f"{len(self.degrees)} cell{'' if len(self.degrees) == 1 else 's'}"
+    def _extent(self) -> str:
+        cells = super()._extent()
         if self.known_through is not None:
             cells += f" through degree {self.known_through}"
         if self.killed:
             cells += f", less a class at {Bidegree(*self.killed[:2])}"
-        return f"<Module {self.name} over {algebra_name(self.profile)}, {cells}>"
+        return cells

@@ -79,7 +79,7 @@ def test_ways_to_write_an_action(load, line):
         ({"gens": {"x": 0}, "actions": [], "cofiber": {"s": 2, "t": 9, "idx": 1}}, "only one"),
         ({"gens": {"x": 0}, "actions": [], "weights": {"x": 1}}, "has no weights"),
         ({"gens": {"x": 0}, "actions": [], "suffix": "@5"}, "needed at p = 5"),
-        ({"gens": {"x": 0}, "actions": [], "relations": ["b x"], "type": "finite"}, "neither"),
+        ({"gens": {"x": 0}, "actions": [], "relations": ["b x"], "type": "finite"}, "none of"),
         ({"gens": {"x": 0, "y": 3}, "actions": [], **MOTIVIC}, "y needs a weight"),
         (
             {"gens": {"x": 0, "y": 2}, "actions": ["Sq2 x = y"], "weights": {"x": 0, "y": 0}}
@@ -126,7 +126,7 @@ def test_a_presented_module_is_resolved_by_change_of_rings(load):
         ("S_3@5", "not at p = 5"),
         ("S@3+S@5", "two primes"),
         ("C3[1,1]", "has no weights"),
-        ("L5000@3", "the limit is 1024"),
+        ("L5000@3", "the limit is 1,024"),
         ("C3+", "is incomplete"),
     ],
 )

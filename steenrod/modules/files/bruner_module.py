@@ -4,6 +4,9 @@ First come the number of cells and their degrees. Then each record `g r k g1 ...
 Sq^r g = g1 + ... + gk.
 """
 
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
 from steenrod.algebra.monomials import MAX_DEGREE
 from steenrod.algebra.profile import Profile
 from steenrod.errors import InputError
@@ -13,6 +16,15 @@ from steenrod.modules.listed_actions import ListedActions
 from steenrod.modules.messages import note, quoted
 from steenrod.modules.module import Module
 from steenrod.modules.notation import parse_integer
+
+
+class RecordWithCoefficients(NamedTuple):
+    """`g r k c1 g1 ... ck gk`: the operation of degree r sends cell g to c1 g1 + ... + ck gk."""
+
+    line: int
+    source: int
+    degree: int
+    terms: list[tuple[int, int]]
 
 
 class _IntegerStream:
@@ -91,17 +103,25 @@ def _read_degrees(numbers: _IntegerStream) -> list[int]:
     return degrees
 
 
+def read_with_coefficients(text: str) -> tuple[list[int], list[RecordWithCoefficients]]:
+    """The degrees and the records of a file in the form that is used at odd primes."""
+    numbers, records = _IntegerStream(text), []
+    degrees = _read_degrees(numbers)
+    cells = range(len(degrees))
+    while numbers.has_more:
+        source, line = numbers.take("the generator that is acted on", cells), numbers.line
+        degree = numbers.take("the degree of an operation")
+        terms = [
+            (numbers.take("a coefficient"), numbers.take("a generator", cells))
+            for _ in range(numbers.take("the number of terms", range(len(cells) + 1)))
+        ]
+        records.append(RecordWithCoefficients(line, source, degree, terms))
+    return degrees, records
+
+
 def _has_coefficients(text: str) -> bool:
-    """Whether every record fits the form `g r k c1 g1 ... ck gk`, which is used at odd primes."""
-    numbers = _IntegerStream(text)
-    cells = range(len(_read_degrees(numbers)))
     try:
-        while numbers.has_more:
-            numbers.take("a generator", cells)
-            numbers.take("an operation")
-            for _ in range(numbers.take("the number of terms", range(len(cells) + 1))):
-                numbers.take("a coefficient")
-                numbers.take("a generator", cells)
+        read_with_coefficients(text)
     except InputError:
         return False
     return True
@@ -133,8 +153,13 @@ def _check_omissions(module: Module, listed: set[tuple[int, int]]) -> None:
 
 def write_bruner(module: Module) -> str:
     """The text of a definition file, which lists every nonzero Sq^r."""
-    lines = [str(len(module.degrees)), " ".join(map(str, module.degrees)), ""]
-    for cell, r in sorted((cell, r) for r, cell in _nonzero_squares(module)):
-        targets = list(set_bits(module.operator(r)[cell]))
-        lines.append(" ".join(map(str, [cell, r, len(targets), *targets])))
-    return "\n".join(lines).rstrip() + "\n"
+    images = (
+        (cell, r, list(set_bits(module.operator(r)[cell]))) for r, cell in _nonzero_squares(module)
+    )
+    return bruner_text(module.degrees, ([g, r, len(image), *image] for g, r, image in images))
+
+
+def bruner_text(degrees: Sequence[int], records: Iterable[list[int]]) -> str:
+    """The text of a file with these cells and records, at any prime."""
+    lines = [len(degrees)], degrees, [], *sorted(records)
+    return "\n".join(" ".join(map(str, line)) for line in lines).rstrip() + "\n"

@@ -6,7 +6,7 @@ from steenrod.algebra.profile import STEENROD, Profile
 from steenrod.errors import InputError
 from steenrod.modules.algebras import algebra_name
 from steenrod.modules.files.bruner_module import read_bruner, write_bruner
-from steenrod.modules.files.json_values import JsonFields, parse_json
+from steenrod.modules.files.json_values import JsonFields, JsonValue, parse_json
 from steenrod.modules.files.lin_module import read_lin, write_lin
 from steenrod.modules.files.sseq_module import read_sseq, write_sseq
 from steenrod.modules.messages import quoted
@@ -22,6 +22,14 @@ class NotAModuleError(InputError):
     """A file is not a module with a mistake in it, but something else altogether."""
 
 
+def cleaned_and_parsed(text: str) -> tuple[str, JsonValue | None]:
+    """The text of a module file without what editors bring in, and its value if it is JSON."""
+    text = re.sub(r"\r\n?", "\n", text).translate(_LOOKALIKES)
+    if not text.strip():
+        raise NotAModuleError("the file is empty")
+    return text, parse_json(text) if text.lstrip().startswith(("{", "[", "//", "/*")) else None
+
+
 def parse_module(
     text: str,
     name: str = "M",
@@ -34,11 +42,8 @@ def parse_module(
     `entry` names one of the complexes in a file of Lin's. An infinite module is cut off above the
     degree `through`.
     """
-    text = re.sub(r"\r\n?", "\n", text).translate(_LOOKALIKES)
-    if not text.strip():
-        raise NotAModuleError("the file is empty")
+    text, root = cleaned_and_parsed(text)
     first = text.split(maxsplit=1)[0]
-    root = parse_json(text) if first.startswith(("{", "[", "//", "/*")) else None
     fields = JsonFields(root) if root and root.is_object else None
     if fields and fields.get("CW_complexes"):
         return read_lin(fields, name, entry, over)

@@ -24,11 +24,22 @@ from steenrod.modules.algebras import (
 from steenrod.modules.builtin import infinite_projective, projective_space, suggested_top
 from steenrod.modules.cofibres import cofibre_by_index, cofibre_by_name
 from steenrod.modules.files.json_values import JsonFields, JsonValue
-from steenrod.modules.files.profile_key import stated_profile
-from steenrod.modules.files.unsupported import CHECKED_KEYS, check_supported
+from steenrod.modules.files.sseq_fields import (
+    FINITE,
+    PRESENTED,
+    RELATION_KEYS,
+    agreed_module,
+    lists_under,
+    module_type,
+    numbers_by_name,
+    stated_cofibre,
+    stated_profile,
+    stated_shift,
+)
+from steenrod.modules.files.unsupported import SECONDARY_KEYS, check_supported
 from steenrod.modules.lazy import ONLY_THE_BOTTOM, LazyModule
 from steenrod.modules.listed_actions import ListedActions, check_membership
-from steenrod.modules.messages import located, note, quoted
+from steenrod.modules.messages import located, note
 from steenrod.modules.module import Module
 from steenrod.modules.notation import (
     NamedGenerators,
@@ -36,30 +47,22 @@ from steenrod.modules.notation import (
     WrittenAction,
     WrittenTerm,
     as_targets,
-    checked_name,
 )
 from steenrod.modules.operators import cells_of
 from steenrod.modules.presentation import algebra_of, presented_module
 from steenrod.modules.rings import SpaceCohomology
 
-FINITE = "finite dimensional module"
-PRESENTED = "finitely presented module"
 PROJECTIVE = "real projective space"
 RING = "cohomology ring"
 
 _ACTION_KEYS = ("actions", "sq_actions", "adem_actions", "milnor_actions")
-_RELATION_KEYS = ("adem_relations", "milnor_relations", "relations")
 # Keys that define a module of one type, and so must not be passed over in a file of another.
 _OWN_KEYS = {
     FINITE: ("gens", *_ACTION_KEYS),
-    PRESENTED: ("gens", *_RELATION_KEYS),
+    PRESENTED: ("gens", *RELATION_KEYS),
     PROJECTIVE: ("min", "max", "clear_bottom"),
     RING: ("gens", "actions", "relations", "thom", "rank"),
 }
-_DEFINING_KEYS = tuple(dict.fromkeys(key for keys in _OWN_KEYS.values() for key in keys))
-# "products" and "self_maps" only ask sseq to draw more lines on its chart.
-_COMMON_KEYS = ("type", "algebra", "profile", "shift", "products", "self_maps", *CHECKED_KEYS)
-_COFIBRE_KEYS = ("cofiber", "cofibre")
 _CLEARED = (1, 2, 3, 5, 9)  # the cells that "clear_bottom" removes, counted from the bottom one
 _EVERY_Q = 2**32 - 1  # the "q_part" that keeps every Q_i
 
@@ -69,14 +72,8 @@ def read_sseq(fields: JsonFields, name: str, over: Profile | None, through: int 
     check_supported(fields)
     if not fields.get("p"):
         raise fields.whole.error('the module has no "p": add "p": 2')
-    kind = _module_type(fields)
-    fields.check_keys((*_DEFINING_KEYS, *_COMMON_KEYS, *_COFIBRE_KEYS))
-    for key in _DEFINING_KEYS:
-        stray = None if key in _OWN_KEYS[kind] else fields.get(key)
-        if stray and not stray.is_empty and stray.value is not False:
-            raise stray.error(f'this has no meaning for a {kind}: remove it, or change "type"')
-    profile = _profile(fields)
-    shift = given.integer() if (given := fields.get("shift")) else 0
+    kind = module_type(fields, _OWN_KEYS, SECONDARY_KEYS)
+    profile, shift = _profile(fields), stated_shift(fields)
 
     def build(degree: int | None, algebra: Profile | None) -> Module:
         if kind == FINITE:
@@ -89,12 +86,9 @@ def read_sseq(fields: JsonFields, name: str, over: Profile | None, through: int 
         return _projective(fields, profile, degree).over(algebra or profile)
 
     through = None if through is None else through - shift
-    cofibres = [given for key in _COFIBRE_KEYS if (given := fields.get(key))]
-    if len(cofibres) > 1:
-        raise fields.whole.error('it has both "cofiber" and "cofibre": keep one')
-    if not cofibres:
+    if not (cofibre := stated_cofibre(fields)):
         return build(through, over).shift(shift).renamed(name)
-    module = _cofibre(JsonFields(cofibres[0]), LazyModule(build), through, over)
+    module = _cofibre(cofibre, LazyModule(build), through, over)
     return module.shift(shift).renamed(name)
 
 
@@ -120,73 +114,30 @@ def _cofibre(
         return lazy.build(through, over)
 
 
-def _module_type(fields: JsonFields) -> str:
-    """The value of "type". The oldest files have none, and then their lists show it."""
-    given = fields.get("type")
-    if given is None:
-        return PRESENTED if any(map(fields.get, _RELATION_KEYS)) else FINITE
-    kind = " ".join(given.string().lower().replace("-", " ").replace("_", " ").split())
-    if kind not in _OWN_KEYS:
-        raise given.error(f"{quoted(kind)} is none of: {', '.join(_OWN_KEYS)}")
-    return kind
-
-
 def _profile(fields: JsonFields) -> Profile:
     """The algebra of the file."""
     given = stated_profile(fields)
     if given is None:
         return STEENROD
-    profile = JsonFields(given)
-    profile.check_keys(["truncated", "p_part", "q_part"], strict=True)
-    if (q_part := profile.get("q_part")) and q_part.integer() != _EVERY_Q:
-        note(f'{q_part.place} means nothing at p = 2, as in sseq: "p_part" decides the algebra')
-    heights = p_part.integers() if (p_part := profile.get("p_part")) else []
-    rest = 0 if profile["truncated"].boolean() else math.inf
+    if given.q_part and given.q_part.integer() != _EVERY_Q:
+        place = given.q_part.place
+        note(f'{place} means nothing at p = 2, as in sseq: "p_part" decides the algebra')
     with located(given.place):
-        return checked_profile(heights, rest)
+        return checked_profile(given.heights, 0 if given.is_truncated else math.inf)
 
 
 def _generators(fields: JsonFields) -> NamedGenerators:
-    degrees: dict[str, int] = {}
-    for label, degree in fields["gens"].members().items():
-        with located(fields["gens"].place):
-            name = checked_name(label)
-        if name in degrees:
-            raise fields["gens"].error(f"the generator {name} occurs twice")
-        degrees[name] = degree.integer()
-    return NamedGenerators(degrees)
-
-
-def _lists(fields: JsonFields, keys: tuple[str, ...]) -> dict[str, list[JsonValue]]:
-    """The entries under each of several keys that say the same thing in different bases.
-
-    There must be one such key. An empty list counts only if all are empty, since it is what is
-    left for a basis that the author did not use.
-    """
-    lists = {key: listing.array() for key in keys if (listing := fields.get(key))}
-    if not lists:
-        raise fields.whole.error(f'the module has no "{keys[0]}"')
-    return {key: entries for key, entries in lists.items() if entries} or {keys[0]: []}
-
-
-def _agreed(fields: JsonFields, modules: dict[str, Module]) -> Module:
-    """The one module that the lists under all these keys define."""
-    module, *others = modules.values()
-    if any(other != module or other.cell_names != module.cell_names for other in others):
-        raise fields.whole.error(
-            f"{' and '.join(modules)} define different modules: correct them, or keep only one"
-        )
-    return module
+    return NamedGenerators(numbers_by_name(fields["gens"]))
 
 
 def _finite(fields: JsonFields, name: str, profile: Profile, over: Profile | None) -> Module:
     generators, modules = _generators(fields), {}
-    for key, entries in _lists(fields, _ACTION_KEYS).items():
+    for key, entries in lists_under(fields, _ACTION_KEYS).items():
         listed = ListedActions(generators.degrees.items(), profile)
         for entry in entries:
             listed.act(*_action(entry, key, generators), entry.place)
         modules[key] = Module.from_listed(listed, name, over)
-    return _agreed(fields, modules)
+    return agreed_module(fields, modules)
 
 
 def _action(entry: JsonValue, key: str, generators: NamedGenerators) -> WrittenAction:
@@ -246,14 +197,14 @@ def _presented(
     generators = _generators(fields)
     presentations = {
         key: [_relation(entry, key, generators, profile) for entry in entries]
-        for key, entries in _lists(fields, _RELATION_KEYS).items()
+        for key, entries in lists_under(fields, RELATION_KEYS).items()
     }
     algebra = algebra_of([relation for listed in presentations.values() for relation in listed])
     modules = {
         key: presented_module(name, generators.degrees, relations, algebra, through)
         for key, relations in presentations.items()
     }
-    module = replace(_agreed(fields, modules), induced=algebra != profile, ambient=profile)
+    module = replace(agreed_module(fields, modules), induced=algebra != profile, ambient=profile)
     return module if over is None or over == profile else module.over(over)
 
 

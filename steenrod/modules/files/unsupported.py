@@ -6,8 +6,8 @@ from steenrod.modules.messages import note
 ODD_PRIMES = (
     "odd primes and A/τ are not supported here: docs/algebras.md lists what is built for them"
 )
-# The keys that `check_supported` deals with.
-CHECKED_KEYS = ("p", "generic", "secondary", "secondary_actions")
+SECONDARY_KEYS = ("secondary", "secondary_actions")
+CHECKED_KEYS = ("p", "generic", *SECONDARY_KEYS)  # those that `check_supported` deals with
 
 
 def check_supported(fields: JsonFields) -> None:
@@ -19,6 +19,6 @@ def check_supported(fields: JsonFields) -> None:
     algebra = fields.get("algebra")
     if algebra and algebra.is_object and (kind := JsonFields(algebra).get("kind")):
         raise kind.error(f"this asks for another algebra, and {ODD_PRIMES}")
-    for key in ("secondary", "secondary_actions"):
+    for key in SECONDARY_KEYS:
         if (secondary := fields.get(key)) and not secondary.is_empty:
             note(f"{secondary.place} is not read. Ext does not depend on it, but d2 does.")
