@@ -70,8 +70,10 @@ def _whole_or_start(name: str, over: str | None) -> "AnyModule":
 
 
 def _load_all(names: list[str], over: str | None) -> list[Any]:
-    """Some modules. Combining them refuses those of different primes."""
-    return [_load(name, over) for name in names]
+    """Some modules at one prime."""
+    from steenrod.modp.lookup import modp_modules
+
+    return modp_modules(names, over) or [_load(name, over) for name in names]
 
 
 def _write(module: "AnyModule", format: ModuleFormat | None, output: Path | None) -> None:
@@ -196,9 +198,13 @@ def skeleton(
     over: Over = None,
 ) -> None:
     """Write the cells through a degree. In any MODULE argument: skeleton(A, D)."""
+    from steenrod.modp.lookup import modp_module
     from steenrod.modules import parts
 
-    _write(parts.skeleton(module, degree, over), format, output)
+    other = modp_module(module, over)
+    _write(
+        other.skeleton(degree) if other else parts.skeleton(module, degree, over), format, output
+    )
 
 
 @app.command()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from actors.cli.planning_options import CensusPaths, ModelFile, RankTable
+from actors.cli.planning_options import CensusPaths, ModelFile, RanksFile
 from actors.console.options import (
     DeviceName,
     Json,
@@ -41,7 +41,7 @@ def command(
     memory: Memory = None,
     ranks_only: RanksOnly = False,
     census: CensusPaths = None,
-    ranks: RankTable = None,
+    ranks: RanksFile = None,
     model: ModelFile = None,
     save_model: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the constants that were used.")

@@ -14,7 +14,7 @@ CensusPaths = Annotated[
         "Repeat it for several runs.",
     ),
 ]
-RankTable = Annotated[
+RanksFile = Annotated[
     Path | None,
     typer.Option("--ranks", metavar="FILE", help="Take the ranks that this table has, as CSV."),
 ]

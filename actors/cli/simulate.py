@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from actors.cli.planning_options import CensusPaths, ModelFile, RankTable
+from actors.cli.planning_options import CensusPaths, ModelFile, RanksFile
 from actors.console.options import Json, MaxS, ModuleName, Over, RanksOnly, Stem
 from actors.console.sizes import format_bytes, format_seconds
 from steenrod.errors import InputError
@@ -27,7 +27,7 @@ def command(
     ] = None,
     ranks_only: RanksOnly = False,
     census: CensusPaths = None,
-    ranks: RankTable = None,
+    ranks: RanksFile = None,
     model: ModelFile = None,
     noise: Annotated[
         float, typer.Option(help="How far times stray from their estimates, as a share.")

@@ -2,18 +2,36 @@
 
 import csv
 import re
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
 from steenrod.errors import InputError
 from steenrod.files import read_text
 from steenrod.grading import Bidegree
+from steenrod.save.modp_ext import ModpResolution
 from steenrod.save.reader import Save
 
 MAX_BYTES = 64 << 20
-_COLUMNS = {"stem": "n", "filtration": "s", "adams filtration": "s", "dim": "rank"}
+_COLUMNS = {"stem": "n", "filtration": "s", "adams filtration": "s", "dim": "rank", "weight": "w"}
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]|##)|```")  # not a spreadsheet's #REF! or ####
 _WHOLE_NUMBER = re.compile(r"([-+]?[0-9]{1,9})(\.0{1,2})?")
+
+
+class RankTable(dict[Bidegree, int]):
+    """The rank of each bidegree that a table lists, summed over weights if it has those."""
+
+    def __init__(self) -> None:
+        self.by_weight: dict[Bidegree, dict[int, int]] = {}
+
+    def add(self, bidegree: Bidegree, weight: int | None, rank: int) -> None:
+        if weight is None:
+            listed = self.setdefault(bidegree, rank)
+        else:
+            listed = self.by_weight.setdefault(bidegree, {}).setdefault(weight, rank)
+            self[bidegree] = sum(self.by_weight[bidegree].values())
+        if listed != rank:
+            raise ValueError(f"{bidegree} is listed before, with another rank")
 
 
 class TableRange(NamedTuple):
@@ -67,17 +85,28 @@ def compare(save: Save, table: dict[Bidegree, int]) -> Comparison:
         for b in shared
         if ranks[b] != table.get(b, 0)
     ]
+    if isinstance(table, RankTable) and getattr(save.any_module, "weights", None):
+        resolution = ModpResolution(save)
+        for b in (b for b in shared if ranks[b] == table.get(b, 0) > 0):
+            ours, theirs = resolution.weights(*b), Counter(table.by_weight.get(b)).elements()
+            if (listed := sorted(theirs, reverse=True) or ours) != ours:
+                disagreements.append(
+                    f"{b} has weights {ours} in the save and {listed} in the table"
+                )
     beyond, not_computed = len(ranks) - len(shared), len(table.keys() - ranks.keys())
     return Comparison(covered, len(shared), beyond, not_computed, disagreements)
 
 
-def read_rank_table(path: Path) -> dict[Bidegree, int]:
-    """Read CSV with the columns n,s,rank or s,t,rank. Without a header they are n,s,rank."""
+def read_rank_table(path: Path) -> RankTable:
+    """Read CSV with the columns n,s,rank or s,t,rank, and perhaps a weight w.
+
+    Without a header they are n,s,rank.
+    """
     try:
         lines = read_text(path, MAX_BYTES).splitlines()
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    table: dict[Bidegree, int] = {}
+    table = RankTable()
     header: list[str] | None = None
     unknown_header = 0
     for number, line in enumerate(lines, 1):
@@ -101,9 +130,7 @@ def read_rank_table(path: Path) -> dict[Bidegree, int]:
                 raise InputError(f"{path}, line {number}: expected the three columns n,s,rank")
             header = ["n", "s", "rank"]
         try:
-            bidegree, rank = _entry(dict(zip(header, cells, strict=False)))
-            if table.setdefault(bidegree, rank) != rank:
-                raise ValueError(f"{bidegree} is listed before, with another rank")
+            table.add(*_entry(dict(zip(header, cells, strict=False))))
         except ValueError as error:
             raise InputError(f"{path}, line {number}: {error}") from None
     if not table:
@@ -120,7 +147,7 @@ def _cells(line: str) -> list[str]:
     return [cell.strip().strip("\"'").replace("−", "-") for cell in cells]
 
 
-def _entry(row: dict[str, str]) -> tuple[Bidegree, int]:
+def _entry(row: dict[str, str]) -> tuple[Bidegree, int | None, int]:
     def number(column: str) -> int:
         if not (match := _WHOLE_NUMBER.fullmatch(row.get(column, ""))):
             raise ValueError(f"{column} is {row.get(column, '')[:40]!r}, not a whole number")
@@ -132,4 +159,4 @@ def _entry(row: dict[str, str]) -> tuple[Bidegree, int]:
     t = number("n") + s if "n" in row or "t" not in row else number("t")
     if row.get("t") and number("t") != t:
         raise ValueError(f"t is {number('t')}, but n + s is {t}")
-    return Bidegree(s, t), rank
+    return Bidegree(s, t), number("w") if row.get("w") else None, rank

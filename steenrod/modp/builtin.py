@@ -8,6 +8,7 @@ from steenrod.modp.algebra import ModpAlgebra
 from steenrod.modp.listed import listed_module, parse_action
 from steenrod.modp.module import ModpModule, check_size
 from steenrod.modp.names import parse_modp_algebra
+from steenrod.modules.builtin import STUNTED_RANGE, signed_power
 
 MODP_NAMES = {
     "S_3": "the sphere at p = 3, like S_5 to S_13",
@@ -19,8 +20,7 @@ MODP_NAMES = {
     "Ctau": "F2 over C-motivic A/τ. Ceta^Ctau is Ceta over A/τ",
 }
 _SPHERE_OR_MOORE = re.compile(r"(S_|C)([0-9]{1,4})", re.IGNORECASE)
-_NUMBER = "[m-]?[0-9]{1,9}"
-_SPACE = re.compile(rf"(CP|HP|L)(?:_?({_NUMBER})_|_)?({_NUMBER}|inf)", re.IGNORECASE)
+_SPACE = re.compile(rf"(CP|HP|L){STUNTED_RANGE}", re.IGNORECASE)
 _HOPF_MAPS = {"ceta": 2, "cnu": 4, "csigma": 8}
 _QUOTIENTS = {"hz": "A(0)", "ell": "E(1)"}
 
@@ -53,10 +53,11 @@ def modp_builtin(name: str, prime: int) -> ModpModule | None:
         return None
     if space[3] == "inf":
         raise InputError(
-            f"{name} is infinite, which is built only for the classical p = 2. Name its last cell: "
-            "that changes Ext only from one stem below the lowest cell that is left out."
+            f"{name} is infinite, which is built only for the classical p = 2. Name its last cell, "
+            f"as in {name[:-3]}60{suffix}: that changes Ext only from one stem below the lowest "
+            "cell that is left out."
         )
-    low, high = (int(text.replace("m", "-")) for text in (space[2] or "1", space[3]))
+    low, high = signed_power(space[2] or "1"), signed_power(space[3])
     if high < low:
         raise InputError(f"the top cell of {name} lies below its bottom cell")
     return _space(name + suffix, algebra, space[1], low, high)

@@ -161,7 +161,10 @@ def listed_module(
         found = operators.of_product(source.monomials).get(numbers[source.name], {})
         if found != stated:
             with located(place):
-                raise InputError(f"the other actions make this {spelled_sum(found, names)}")
+                term = " ".join(
+                    [*(monomial_name(p, word) for word in source.monomials), source.name]
+                )
+                raise InputError(f"{term}: the other actions make this {spelled_sum(found, names)}")
     acting = {word: operator for word, operator in operators.actions.items() if operator}
     return with_weights(ModpModule(name, algebra, tuple(degrees), tuple(names), acting), weights)
 

@@ -1,14 +1,14 @@
 """The MODULE argument at an odd prime or over A/τ, such as S_3, C3^Calpha, CP8@5 or my.json."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 from steenrod.errors import InputError
 from steenrod.files import read_text
-from steenrod.modp.algebra import ModpAlgebra, word_layout
+from steenrod.modp.algebra import word_layout
 from steenrod.modp.builtin import MODP_NAMES, at_prime, modp_builtin, prime_of_name
 from steenrod.modp.files import read_modp_module, stated_prime
 from steenrod.modp.module import ModpModule, only_mod_2
@@ -36,9 +36,14 @@ def modp_module(source: object, over: object = None) -> ModpModule | None:
     prime = _prime_of(Path(text)) if is_path else _prime(list(islice(_words(text), MAX_PARTS)))
     if prime is None:
         return None
-    word_layout(prime)
-    parser = _ModpParser(prime, None if over is None else parse_modp_algebra(over, prime))
+    parser = _ModpParser(prime, over)
     return parser.from_file(ModuleFile(Path(text))) if is_path else parser.parse(text)
+
+
+def modp_modules(texts: Sequence[str], over: object = None) -> list[ModpModule] | None:
+    """Modules that are to be combined. As in an expression, one of them may state the prime."""
+    prime = _prime([word for text in texts for word in islice(_words(text), MAX_PARTS)])
+    return None if prime is None else [_ModpParser(prime, over).parse(text) for text in texts]
 
 
 def _words(text: str, depth: int = 0) -> Iterator[str]:
@@ -80,9 +85,10 @@ class _ModpParser(ExpressionParser[ModpModule]):
 
     examples = "C3[2], C3^Calpha, S_5+C5 or D(CP6)@3"
 
-    def __init__(self, prime: int, over: ModpAlgebra | None) -> None:
+    def __init__(self, prime: int, over: object) -> None:
         super().__init__()
-        self._prime, self._over = prime, over
+        self._prime = word_layout(prime).prime
+        self._over = None if over is None else parse_modp_algebra(over, prime)
 
     def named(self, name: str) -> ModpModule:
         """A built-in module or a file. It is an error if the name is both, and they differ."""

@@ -33,7 +33,8 @@ _SPELLINGS = {name.lower(): name for name in (*_DIAGRAMS, *_QUOTIENTS)} | {
 }
 _CELL_SPACING = {"R": 1, "C": 2, "H": 4}
 _NUMBER = "[m-]?[0-9]{1,9}"
-_PROJECTIVE = re.compile(rf"([RCH])P(?:_?({_NUMBER})_|_)?({_NUMBER}|inf)", re.IGNORECASE)
+STUNTED_RANGE = rf"(?:_?({_NUMBER})_|_)?({_NUMBER}|inf)"  # the 3_9 of RP3_9, or the 9 of RP9
+_PROJECTIVE = re.compile(rf"([RCH])P{STUNTED_RANGE}", re.IGNORECASE)
 _INDEX = r"(?:_?([0-9]{1,6})|\(([0-9]{1,6})\))"
 _GROUPS = {group.lower(): group for group in FAMILIES}
 _BUNDLE = re.compile(rf"([BM])({'|'.join(FAMILIES)}){_INDEX}", re.IGNORECASE)
@@ -101,14 +102,14 @@ def builtin_module(name: str, through: int | None = None, over: Profile | None =
             return restricted(_induced_from(smaller, name), over)
         return restricted(algebra_quotient(name, larger, smaller, through), over)
     if match := _PROJECTIVE.fullmatch(name):
-        field, low = match[1].upper(), _power(match[2] or "1")
+        field, low = match[1].upper(), signed_power(match[2] or "1")
         if match[3].lower() == "inf":
             skeleton = _projective_name(field, low, suggested_top(low))
             module = infinite_projective(
                 field, low, through, f"write {skeleton} in place of {name}"
             )
         else:
-            module = projective_space(field, low, _power(match[3]))
+            module = projective_space(field, low, signed_power(match[3]))
         return restricted(module.renamed(name), over)
     known = _SPELLINGS[name.lower()]
     if known in _QUOTIENTS:
@@ -129,7 +130,7 @@ def _from_diagram(name: str) -> Module:
     return Module.from_listed(listed, name)
 
 
-def _power(text: str) -> int:
+def signed_power(text: str) -> int:
     return int(text.lower().replace("m", "-"))
 
 

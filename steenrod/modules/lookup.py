@@ -151,9 +151,12 @@ class _ClassicalParser(ExpressionParser[LazyModule]):
 def _refuse_unknown(name: str) -> NoReturn:
     if os.path.isdir(name):
         raise InputError(f"{name} is a directory, and MODULE is a built-in name or a file")
+    if re.fullmatch("L[-m_0-9]+", name):
+        raise InputError(f"there is no file {name}, and a lens space needs a prime, as in {name}@3")
     close = difflib.get_close_matches(name, BUILTIN_NAMES, 1)
     raise InputError(
         f"there is no built-in module or file {quoted(name)}. "
         + (f"Did you mean {close[0]}? " if close else "")
-        + f"Built in are {', '.join(BUILTIN_NAMES)} and the like."
+        + f"Built in are {', '.join(BUILTIN_NAMES)} and the like. `actors module list` also "
+        "has those at odd primes and over A/τ."
     )

@@ -237,3 +237,14 @@ def test_a_cofibre_has_the_ranks_of_the_long_exact_sequence(three, tmp_path, cli
     path.write_text(json.dumps(fields | {"cofiber": {"s": s, "t": t + 2}}))
     with pytest.raises(InputError, match="has rank 0"):
         actors.resolve(path, 20, threads=1)
+
+
+def test_a_table_with_weights_is_compared_by_weight(tau, tmp_path, cli):
+    table, text = tmp_path / "ranks.csv", cli("ranks", tau.directory, "--weights").out
+    bidegrees = [tuple(line.split(",")[:2]) for line in text.split()]
+    assert len(set(bidegrees)) < len(bidegrees)
+    table.write_text(text)
+    assert cli("verify", tau.directory, "--against", table).code == 0
+    table.write_text(text.replace("\n8,3,5,1\n", "\n8,3,4,1\n"))
+    outcome = cli("verify", tau.directory, "--against", table)
+    assert outcome.code == 1 and "weights [5] in the save and [4]" in outcome.out

@@ -1,6 +1,7 @@
 """Modules at odd primes and over A/τ: names, files and operations."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -128,11 +129,36 @@ def test_a_presented_module_is_resolved_by_change_of_rings(load):
         ("C3[1,1]", "has no weights"),
         ("L5000@3", "the limit is 1,024"),
         ("C3+", "is incomplete"),
+        ("L1_9", "needs a prime"),
+        ("C2[1,1]", "has weights"),
+        ("sub(L9@3, x2)", r"sub\(...\) is built only"),
+        ("skeleton(HZ@3, 4)", "skeleton of an infinite"),
     ],
 )
 def test_bad_expressions_are_refused(name, message):
     with pytest.raises(InputError, match=message):
         load_module(name)
+
+
+@pytest.mark.parametrize("suffix", ["@3", "@tau"])
+def test_a_skeleton_is_the_smaller_lens_space(cli, suffix):
+    smaller = load_module(f"L11{suffix}")
+    assert load_module(f"skeleton(L30{suffix}, 11)") == smaller
+    assert load_module(f"skeleton(L30[2], 13)[-2]{suffix}") == smaller
+    written = cli("module", "skeleton", f"L30{suffix}", 11).out
+    assert json.loads(written)["actions"] == json.loads(write_module(smaller))["actions"]
+
+
+def test_one_of_several_modules_sets_the_prime_of_all(cli):
+    assert cli("module", "smash", "CP4", "C5").out == write_module(load_module("CP4^C5"))
+    assert cli("module", "sum", "S_5", "Calpha").out == write_module(load_module("S_5+Calpha"))
+    assert "not at p = 3" in cli("module", "sum", "C3", "C5").err
+
+
+def test_a_path_is_a_file_whatever_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (path := Path("C3")).write_text(write_module(load_module("Ceta"), "bruner"))
+    assert load_module(path) == load_module("Ceta")
 
 
 def test_modules_of_different_primes_do_not_combine():
