@@ -54,10 +54,12 @@ def command(
 ) -> None:
     """Hand out the work to workers over TCP, and keep the save. The same command resumes."""
     import uvloop
+    from msgspec.structs import replace
 
     from actors.cluster.phases import Extras
     from actors.cluster.process import network_from
     from actors.net.address import Address
+    from actors.planning.algebras import family_of
     from actors.planning.model import models_json
     from actors.registry import DEFAULT_POLICY, RESOLUTION
     from actors.workloads.resolution.by_pieces import settings_for
@@ -72,7 +74,6 @@ def command(
         raise InputError(f"--lease must be between 0.5 and 86400 seconds, not {lease}")
     settings = Settings(
         policy=policy or DEFAULT_POLICY,
-        cost_models=models_json(),
         lease_seconds=lease,
         known_digest=KNOWN_DIGEST,
         inspect=True,
@@ -83,7 +84,8 @@ def command(
     RESOLUTION.policy_named(settings.policy)
     address, metrics_address = Address.parse(listen), Address.parse(metrics) if metrics else None
     loaded = any_module_for_run(module, over, stem, save)
-    box, settings = box_for(loaded, stem, max_s), settings_for(loaded, settings, bool(policy))
+    box, settings = box_for(loaded, stem, max_s), settings_for(loaded, settings)
+    settings = replace(settings, cost_models=models_json(family=family_of(loaded)))
     extras = Extras(d2, products, ranks_only)
     extras.check(loaded, box)
     check_can_start(save, loaded)

@@ -24,6 +24,7 @@ from actors.core.tasks import PieceKey
 from actors.journal import LOG_FILE
 from actors.net.address import ADDRESS_FILE, Address, Locator
 from actors.net.listener import PeerListener
+from actors.planning.algebras import family_of
 from actors.planning.model import models_json
 from actors.testing.faults import FaultInjector, Faults
 from actors.testing.hardware import FakeHardware
@@ -39,7 +40,6 @@ COORDINATOR = "coordinator"
 SECRET = Secret(b"the fake cluster's secret")
 SETTINGS = Settings(
     policy="erratic",
-    cost_models=models_json(),
     lease_seconds=6.0,
     quarantine_seconds=2.0,
     known_digest=KNOWN_DIGEST,
@@ -82,6 +82,7 @@ class FakeCluster:
         self.directory, self.module, self.box = directory, module, box
         self.extras = Extras(d2, products, ranks_only)
         self.log_file = directory / LOG_FILE
+        settings.setdefault("cost_models", models_json(family=family_of(module)))
         self.settings = settings_for(module, replace(SETTINGS, **settings))
         self.dice = FaultInjector(seed, faults or Faults())
         self.switch = Switch(self.dice)

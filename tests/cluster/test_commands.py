@@ -12,7 +12,7 @@ import pytest
 
 from actors.testing.schedules import one_machine_digest
 from steenrod.grading import Box
-from steenrod.modules.lookup import load_module
+from steenrod.modp.either import load_module
 from steenrod.save.reader import Save
 from steenrod.save.writer import SaveWriter
 from tests.cluster.certificates import certificate
@@ -60,6 +60,20 @@ def test_a_run_that_is_drained_and_resumed_on_another_port(cli, start, tmp_path)
     report = json.loads(cli("replay", save / "log.jsonl", "--json").out)
     assert report["starts"] == 2 and report["status"]["checks"]["passed"] >= 3
     assert cli("status", *access).out == "the run is done\n"
+
+
+@pytest.mark.parametrize(("name", "box"), [("S_3", Box(120, 12)), ("Ctau", Box(30, 10))])
+def test_two_workers_at_another_algebra_end_on_the_digest_of_one_machine(
+    cli, start, tmp_path, name, box
+):
+    expected, save = one_machine_digest(load_module(name), box), tmp_path / "save"
+    for _ in range(2):
+        start("worker", f"@{save}/address", "--device=cpu", "--threads=1")
+    problem = name, "--stem", box.stem, "--max-s", box.max_s
+    coordinator = start("coordinator", *problem, "--save", save, "--listen", "127.0.0.1:0")
+    log = coordinator.communicate(timeout=180)[1]
+    assert coordinator.returncode == 0 and Save(save).digest(box) == expected, log
+    assert cli("replay", save / "log.jsonl").code == 0
 
 
 def test_a_whole_run_under_tls(cli, start, tmp_path):

@@ -19,11 +19,20 @@ def test_the_known_range():
 
 
 @pytest.mark.parametrize(
-    ("name", "box", "seed"),
-    [("C3", Box(80, 6), 1), ("Ctau", Box(24, 6), 2), ("S_3", Box(50, 7), 3)],
+    ("name", "box", "seed", "policy"),
+    [
+        ("C3", Box(80, 6), 1, "erratic"),
+        ("Ctau", Box(24, 6), 2, "erratic"),
+        ("S_3", Box(50, 7), 3, "erratic"),
+        ("Ctau", Box(24, 6), 4, "longest-chain"),
+        ("L1_4@5", Box(90, 5), 5, "longest-chain"),
+    ],
 )
-async def test_a_cluster_with_faults_ends_on_the_digest_of_one_machine(tmp_path, name, box, seed):
-    async with FakeCluster(tmp_path, load_module(name), box, seed, Faults.drawn(seed)) as fake:
+async def test_a_cluster_with_faults_ends_on_the_digest_of_one_machine(
+    tmp_path, name, box, seed, policy
+):
+    module, faults = load_module(name), Faults.drawn(seed)
+    async with FakeCluster(tmp_path, module, box, seed, faults, policy=policy) as fake:
         for number in range(3):
             fake.add_worker(f"w{number}", slots=2)
         await expect_right_ending(fake)

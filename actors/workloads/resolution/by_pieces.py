@@ -20,7 +20,6 @@ from actors.workloads.resolution.saving import discard_from_save, holds_intact, 
 from actors.workloads.resolution.stages import WindowTask
 from actors.workloads.resolution.workload import Resolution
 from steenrod.checks.modp_quick import bidegree_fault, piece_defects
-from steenrod.errors import InputError
 from steenrod.grading import Bidegree, Box
 from steenrod.modp.either import AnyModule, WindowEngine, engine_for, load_module, windows_for
 from steenrod.modp.module import ModpModule
@@ -34,20 +33,13 @@ if TYPE_CHECKING:
 # What each new kind of worker must get right: the sphere at p = 3. A test compares the digest with
 # that of a range whose ranks are those of a naive resolver.
 KNOWN_RANGE, KNOWN_DIGEST = Box(60, 6), "4c54f32c80b5c6477d8e03a6c4c3b364"
-PRICED_POLICY = "longest-chain"
 
 
-def settings_for(module: AnyModule, settings: Settings, is_policy_chosen: bool = True) -> Settings:
-    """The settings that apply to a module. Only the classical p = 2 has stages and a cost model."""
+def settings_for(module: AnyModule, settings: Settings) -> Settings:
+    """The settings that apply to a module. Only the classical p = 2 has stages."""
     if not isinstance(module, ModpModule):
         return settings
-    if settings.policy == PRICED_POLICY and is_policy_chosen:
-        raise InputError(
-            f"the policy {PRICED_POLICY} is only for the classical p = 2: use row-by-row"
-        )
-    policy = "row-by-row" if settings.policy == PRICED_POLICY else settings.policy
-    known = settings.known_digest and KNOWN_DIGEST
-    return replace(settings, policy=policy, may_split=False, known_digest=known)
+    return replace(settings, may_split=False, known_digest=settings.known_digest and KNOWN_DIGEST)
 
 
 def known_range_digest(backend: "Backend") -> str:
