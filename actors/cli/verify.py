@@ -196,7 +196,7 @@ def _check_modp(
 
     with Progress("checking d∘d") as progress:
         report = verify_modp(
-            save, full=full, effort=effort, seed=seed or 0, on_progress=progress.update
+            save, device.backend, full=full, effort=effort, seed=seed, on_progress=progress.update
         )
     _report("minimality and d∘d = 0", report.describe_problems())
     for line in report.describe_coverage():

@@ -1,6 +1,6 @@
 """Checks that a whole resolution is minimal and has d∘d = 0. Exactness has a file of its own."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 
 from steenrod.checks.composite import NOT_ZERO, FiltrationCheck, failures_in_full
@@ -9,7 +9,7 @@ from steenrod.checks.functional.field import Functional
 from steenrod.checks.functional.launching import CheckKernels, CpuCheckKernels
 from steenrod.checks.minimality import minimality_faults
 from steenrod.checks.ranks import known_rank
-from steenrod.checks.report import DeepReport
+from steenrod.checks.report import DeepReport, OnProgress
 from steenrod.cpu.backend import CpuBackend
 from steenrod.grading import Bidegree, Box
 from steenrod.maps.free import Multiplier
@@ -19,7 +19,6 @@ from steenrod.resolution.finished import Finished
 from steenrod.save.faults import Dependents, WrongBidegree
 
 BATCH_WORDS = 1 << 24
-OnProgress = Callable[[float, float, str], None]
 
 
 def verify_deep(
@@ -58,21 +57,15 @@ def verify_deep(
                 wrong.update(failures_in_full(batch, multiplier or CpuMultiplier()))
         else:
             check = FunctionalCheck(finished, module.profile, module.bottom, ends)
-            wrong.update(_random_failures(check, kernels, report, on_progress))
+            wrong.update(
+                report.run_rounds(
+                    lambda random, show: check.failures(Functional.draw(random), kernels, show),
+                    check.miss_chance,
+                    on_progress,
+                )
+            )
     report.problems += [WrongBidegree(bidegree, NOT_ZERO) for bidegree in sorted(wrong)]
     return report
-
-
-def _random_failures(
-    check: FunctionalCheck, kernels: CheckKernels, report: DeepReport, on_progress: OnProgress
-) -> Iterator[Bidegree]:
-    report.miss_chance = check.miss_chance**report.rounds
-    for number, random in enumerate(report.randomness()):
-
-        def show(share: float, s: int, number: int = number) -> None:
-            on_progress(number + share, report.rounds, f"d∘d, s={s}")
-
-        yield from check.failures(Functional.draw(random), kernels, show)
 
 
 def _augmentation_failures(finished: Finished, module: Module, through: int) -> Iterator[Bidegree]:

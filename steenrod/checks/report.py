@@ -2,16 +2,20 @@
 
 import math
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
 from steenrod.errors import InputError
+from steenrod.grading import Bidegree
 from steenrod.save.faults import WrongBidegree
 
 MOST_ROUNDS = 4  # after which a miss is far less likely than a fault of the machine that checks
+OnProgress = Callable[[float, float, str], None]
+# It yields the bidegrees that fail, and reports the share that is done and the filtration.
+RandomTest = Callable[[np.random.Generator, Callable[[float, int], None]], Iterator[Bidegree]]
 
 
 @dataclass
@@ -34,9 +38,17 @@ class DeepReport:
         rounds = 0 if full else min(math.ceil(effort), MOST_ROUNDS)
         return cls(secrets.randbits(64) if seed is None else seed, rounds)
 
-    def randomness(self) -> Iterator[np.random.Generator]:
-        """An independent source for each round."""
-        return (np.random.default_rng([number, self.seed]) for number in range(self.rounds))
+    def run_rounds(
+        self, test: RandomTest, miss_chance: float, on_progress: OnProgress
+    ) -> Iterator[Bidegree]:
+        """Yield what fails in each round of a test that has this chance of a miss."""
+        self.miss_chance = miss_chance**self.rounds
+        for number in range(self.rounds):
+
+            def show(share: float, s: int, number: int = number) -> None:
+                on_progress(number + share, self.rounds, f"d∘d, s={s}")
+
+            yield from test(np.random.default_rng([number, self.seed]), show)
 
     def describe_problems(self) -> list[str]:
         return [str(problem) for problem in sorted(self.problems)]

@@ -120,7 +120,7 @@ def test_the_test_is_new_each_time_unless_its_seed_is_given():
     assert verify_deep(finished, module, box, seed=first.seed) == first
     twice = verify_deep(finished, module, box, effort=1.5)
     assert twice.miss_chance == first.miss_chance**2 and "2 random" in twice.describe_coverage()[0]
-    assert len({random.integers(1 << 60) for random in twice.randomness()}) == 2
+    assert len(set(twice.run_rounds(lambda random, _: [random.random()], 0.5, print))) == 2
     assert verify_deep(finished, module, box, full=True).miss_chance == 0
 
 

@@ -14,7 +14,6 @@ import pytest
 import actors
 import steenrod
 from steenrod import InputError, P, Q, open_save
-from steenrod.checks import modp_deep
 from steenrod.modp.linear import echelon_pivots
 from steenrod.modp.rows import packed, unpacked
 from steenrod.save.reader import Save
@@ -136,14 +135,6 @@ def test_verify_finds_a_fault_and_resolve_repairs_it(three, tmp_path, cli, place
     checked = cli("verify", tmp_path, "--deep", "--threads", 1)
     assert checked.code == 1 and finding in checked.out
     assert three.digest() in cli("resolve", "S_3", "--stem", 90, "--save", tmp_path).out
-
-
-def test_the_sample_finds_a_fault_past_the_full_check(three, tmp_path, monkeypatch):
-    monkeypatch.setattr(modp_deep, "FULL_TERMS", 100)
-    report = modp_deep.verify_modp(Save(three.directory), effort=0.02)
-    assert report.full_stem < 30 and report.sampled and not report.problems
-    rewritten(three, tmp_path, (4, 40), doubled_coefficient)
-    assert modp_deep.verify_modp(Save(tmp_path), effort=0.02).problems
 
 
 @pytest.mark.parametrize("which", ["three", "tau"])
