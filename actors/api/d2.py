@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING
 
 from actors.api.derived import Resolved, named_box, opened, resolve_missing, through, writer_for
 from actors.api.devices import ComputeDevice, choose_device
-from actors.api.lifting import lift_into
 from actors.api.resolving import Machine, checked_machine
 from actors.console.interrupts import interruptible
 from actors.console.output import note
 from actors.console.progress import showing
-from steenrod.algebra.profile import STEENROD
-from steenrod.errors import NotComputedError
+from steenrod.errors import NotComputedError, ResidualError
 from steenrod.grading import Box
 from steenrod.results.d2 import D2, checked_structure
 from steenrod.save.errors import DamagedSaveError
@@ -23,10 +21,7 @@ from steenrod.secondary import store
 from steenrod.secondary.reach import ranges_needed, require_d2
 
 if TYPE_CHECKING:
-    from steenrod.secondary.band import BandTerms
     from steenrod.secondary.structure import Structures
-
-BAND_SHARE = 1 / 8  # of the memory that is to spare, for bands longer than one filtration
 
 
 @interruptible()
@@ -70,9 +65,6 @@ class D2Run:
     """The work of adding d2 out of a box to a save."""
 
     def __init__(self, held: Save, box: Box, device: ComputeDevice, verbose: bool) -> None:
-        from steenrod.maps.change_of_rings import InducedModule, RightCosets
-        from steenrod.secondary.horner.terms import SecondaryTerms
-        from steenrod.secondary.induced import InducedTerms, homotopy_algebra
         from steenrod.secondary.memory import degree_needed, product_bytes
 
         self._held, self._box, self._device, self._verbose = held, box, device, verbose
@@ -80,13 +72,6 @@ class D2Run:
         self._top = degree_needed(held.module, box)
         self._product_bytes = product_bytes(self._top)
         self._description = f"d2 of {held.name} {through(box)}"
-        terms = SecondaryTerms(device.backend, device.d2_kernels, self._top)
-        self._terms: BandTerms = terms
-        self._induced: InducedModule | None = None
-        if held.profile != STEENROD:
-            cosets = RightCosets(held.profile, homotopy_algebra(held.module))
-            self._induced = InducedModule(cosets, held.module, self._low_range.stem)
-            self._terms = InducedTerms(terms, held.module, cosets.large)
 
     def add_to_save(self, structure: int | None = None) -> None:
         """Whatever can be refused is refused before the save is opened for writing."""
@@ -102,15 +87,16 @@ class D2Run:
                 structures = self._structures(save)
             self._lift(save, structures)
 
-    def _require_memory(self, save: Save, choices: int) -> tuple[int, int]:
-        """Check the budget. Returns the bytes that the host needs, and those that are to spare."""
+    def _require_memory(self, save: Save, choices: int) -> int:
+        """Check the budget, and return the bytes that the host needs."""
         from steenrod.secondary.memory import d2_need
 
         need = d2_need(save, self._box, self._top, choices)
         what = self._description
         if choices:
             what += f", for its 2^{choices} secondary structures,"
-        return need.host, self._device.require(what, *need)
+        self._device.require(what, *need)
+        return need.host
 
     def _structures_without_writing(self) -> tuple["Structures", str]:
         """The secondary structures, and the digest of the resolution in which they are given.
@@ -131,28 +117,26 @@ class D2Run:
     def _structures(self, save: Save) -> "Structures":
         from steenrod.secondary.structure import secondary_structures, structures_need
 
-        target = self._induced.module if self._induced else save.module
-        need = structures_need(save.module, save, target, self._top)
-        self._device.require(self._description, need.buffers + self._product_bytes, need.host)
-        with self._device.set_aside(need.host), showing("secondary structures", self._verbose):
-            return secondary_structures(save.module, save, target, self._terms)
+        device, need = self._device, structures_need(save.module, save)
+        device.require(self._description, need.buffers + self._product_bytes, need.host)
+        with device.set_aside(need.host), showing("secondary structures", self._verbose):
+            return secondary_structures(save.module, save, device.backend, device.d2_kernels)
 
     def _lift(self, save: SaveWriter, structures: "Structures") -> None:
-        from steenrod.maps.change_of_rings import InducedLift
         from steenrod.secondary.homotopy import D2Builder
-        from steenrod.secondary.multiplier import multipliers
+        from steenrod.secondary.steps import D2Steps
 
         device, box = self._device, self._box
-        host_bytes, spare = self._require_memory(save, structures.choices)
-        band_bytes = int(BAND_SHARE * spare)
+        host_bytes = self._require_memory(save, structures.choices)
         if self._verbose:
             note(f"computing d2 {through(box)} on {device.backend.description}")
-        with device.set_aside(host_bytes + band_bytes), showing("d2", self._verbose) as display:
-            lift = lift_into(save, self._range, device)
-            if self._induced:
-                lift = InducedLift(save, box.stem, self._induced, lift)
-            multiplier = multipliers(
-                save.module, device.backend, self._top, lambda: device.multiplier
-            )
-            builder = D2Builder(save, box, structures, self._terms, multiplier, lift, band_bytes)
-            builder.run(display.update)
+        kernels = device.backend, device.d2_kernels, lambda: device.multiplier
+        builder = D2Builder(save, box, structures, D2Steps(save.module, box, save, *kernels))
+        with device.set_aside(host_bytes), showing("d2", self._verbose) as display:
+            try:
+                builder.run(display.update)
+            except ResidualError as error:
+                raise ResidualError(
+                    f"{error}, so the save or this machine is faulty. Run `actors verify --deep` "
+                    f"on {save.directory}; `actors resolve` then repairs it."
+                ) from error

@@ -117,7 +117,7 @@ class Cpu(ComputeDevice):
     def d2_kernels(self) -> "D2Kernels":
         from steenrod.secondary.horner.kernels import CpuD2Kernels
 
-        return CpuD2Kernels(self.backend.pool.size, self.backend.parallel_for)
+        return CpuD2Kernels(self.backend)
 
     @cached_property
     def check_kernels(self) -> "CheckKernels":
@@ -171,7 +171,7 @@ class Gpu(ComputeDevice):
     def d2_kernels(self) -> "D2Kernels":
         from gpu.secondary.kernels import CudaD2Kernels
 
-        return CudaD2Kernels(self.card)
+        return CudaD2Kernels(self.card, self.backend)
 
     @cached_property
     def check_kernels(self) -> "CheckKernels":

@@ -35,9 +35,11 @@ def results_in(directory: Path, box: Box, extras: Extras) -> dict[str, object]:
     save = Save(directory)
     found: dict[str, object] = {"digest": save.digest(box)}
     if extras.d2:
-        values = save.index.values.values()
-        found["d2"] = store.stored_filtrations(save)
-        found["homotopy"] = {x.key: x.checksum for x in values if x.store == store.HOMOTOPY_STORE}
+        found["d2"] = stored = store.stored_filtrations(save)
+        found["homotopy"] = [
+            {t: x.tobytes() for t, x in store.component(save, k, box.stem, 1 + d.choices).items()}
+            for k, d in sorted(stored.items())
+        ]
     if extras.products:
         region, ring = Region.of_box(save.bottom, box), None
         if not save.module.is_sphere:

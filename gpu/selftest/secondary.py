@@ -1,4 +1,4 @@
-"""The kernels of d2 on random maps, on a card and on the CPU."""
+"""The composites of d2 on random maps, on a card and on the CPU."""
 
 from contextlib import closing
 from itertools import pairwise
@@ -13,15 +13,13 @@ from steenrod.arrays import Ints, Words, word_count
 from steenrod.cpu.backend import CpuBackend
 from steenrod.device.backend import Backend
 from steenrod.linalg.matrix import random_rows
-from steenrod.maps.free import Application, Elements, FreeMap, FreeModule
-from steenrod.modules.lookup import load_module
+from steenrod.maps.resolutions import FreeResolution
 from steenrod.resolution.finished import InMemory
-from steenrod.secondary.band import FILTRATIONS_BELOW, Band
 from steenrod.secondary.horner.kernels import CpuD2Kernels, D2Kernels
-from steenrod.secondary.horner.terms import SecondaryTerms
-from steenrod.secondary.multiplier import ContractionTables, DifferentialMultiplier
+from steenrod.secondary.horner.terms import Images
+from steenrod.secondary.induced import terms_over_a
 
-TOP = 66  # the highest degree of a generator
+STEM = 64  # the highest of a generator
 
 
 def _random_rows(rng: np.random.Generator, count: int, degrees: Ints) -> Words:
@@ -31,45 +29,37 @@ def _random_rows(rng: np.random.Generator, count: int, degrees: Ints) -> Words:
     return np.hstack([np.zeros((count, 0), np.uint64), *blocks])
 
 
-def random_band(seed: int) -> Band:
+def random_maps(seed: int) -> FreeResolution:
     """Four filtrations with random maps between them, whose composites are not zero."""
     rng, finished = np.random.default_rng(seed), InMemory()
-    below, *above = (rng.integers(1, TOP + 1, count) for count in (2, 20, 70, 5))
-    generators = [np.sort(degrees) for degrees in (np.append(below, 0), *above)]
-    for s, (targets, sources) in enumerate(pairwise(generators), 1):
-        for t, rank in enumerate(np.bincount(sources, minlength=TOP + 1).tolist()):
+    below, *above = (rng.integers(0, STEM + 1, count) for count in (3, 20, 70, 40))
+    generators = [np.sort(stems) + s for s, stems in enumerate([np.append(below, 0), *above])]
+    for s, (targets, sources) in enumerate(pairwise([np.zeros(0, np.int64), *generators])):
+        for t, rank in enumerate(np.bincount(sources, minlength=STEM + s + 1).tolist()):
             finished.add(s, t, _random_rows(rng, rank, t - targets[targets < t]))
-    return Band(finished, 0, generators, generators[FILTRATIONS_BELOW:])
+    return FreeResolution(finished, STEENROD, 0, [STEM] * len(generators))
 
 
-def random_application(band: Band, seed: int) -> Application:
-    """A map like h, of degree -1 and with unit coefficients, and the band's last differentials."""
-    rng, (_, targets, sources, _) = np.random.default_rng(seed), band.generators
-    first = int(sources.searchsorted(targets[0] + 1))
-    degrees, ranks = (each.tolist() for each in np.unique(sources[first:] - 1, return_counts=True))
-    rows = {
-        t: _random_rows(rng, rank, t - targets[targets <= t])
-        for t, rank in zip(degrees, ranks, strict=True)
-    }
-    h = FreeMap(Elements.from_rows(FreeModule(STEENROD, targets), rows), first, shift=1)
-    source = FreeModule(STEENROD, sources)
-    return h, Elements.differentials(band.finished, source, FILTRATIONS_BELOW, range(TOP + 1))
+def random_homotopy(maps: FreeResolution, seed: int) -> Images:
+    """A map from F_2 to F_0 that lowers degrees by 1, and has unit coefficients."""
+    rng, targets = np.random.default_rng(seed), maps.module(0).degrees
+    degrees, ranks = (x.tolist() for x in np.unique(maps.module(2).degrees, return_counts=True))
+    pairs = zip(degrees, ranks, strict=True)
+    return {t: _random_rows(rng, rank, t - 1 - targets[targets < t]) for t, rank in pairs}
 
 
-def results(backend: Backend, kernels: D2Kernels, band: Band, seed: int) -> list[Words]:
-    """h d for the map of this seed, and A(d, d d)."""
-    (terms, pbw), _ = SecondaryTerms(backend, kernels, TOP).unchecked(band)
-    tables = ContractionTables(backend, load_module("S_2"), TOP + 1)
-    multiplier = DifferentialMultiplier(tables, {t: rows for (_, t), rows in pbw.items()})
-    [composite] = multiplier.apply([random_application(band, seed)])
-    return [composite.words, *terms.values()]
+def results(backend: Backend, kernels: D2Kernels, seed: int) -> tuple[Images, Images]:
+    """h d and A(d, d d), for the maps of this seed."""
+    maps = random_maps(seed)
+    terms = terms_over_a(maps, backend, kernels, STEM + 3)
+    after_d = terms.after_d(3, random_homotopy(maps, seed), maps.module(0).degrees)
+    return after_d, terms.terms(3, check=False)
 
 
 def formulas_agree(device: CudaDevice, seed: int) -> bool:
     """Whether the card gives what the CPU gives, on the maps of this seed."""
-    band = random_band(seed)
     with closing(CudaBackend(device, 1)) as card, closing(CpuBackend(1)) as host:
-        card.least_tensor_bytes = 0  # as in a large run
-        found = results(card, CudaD2Kernels(device), band, seed)
-        expected = results(host, CpuD2Kernels(1, host.parallel_for), band, seed)
-    return all(map(np.array_equal, found, expected))
+        found = results(card, CudaD2Kernels(device, card), seed)
+        expected = results(host, CpuD2Kernels(host), seed)
+    pairs = zip(found, expected, strict=True)
+    return all(np.array_equal(own[t], rows) for own, other in pairs for t, rows in other.items())

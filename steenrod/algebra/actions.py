@@ -82,7 +82,7 @@ def _sources(generator: int, targets: Ints, index: Ints, mask: int, ends: Ints) 
 
 
 @kernel
-def _write_table(table: Int32s, rows: int, sources: Int32s, ends: Ints, renumber: Ints) -> None:
+def write_table(table: Int32s, rows: int, sources: Int32s, ends: Ints, renumber: Ints) -> None:
     order, place = np.empty(_SORTED_TOGETHER, np.int64), np.empty(_LONG_ROW + 2, np.int64)
     row, entry = 0, 2 * rows + 2
     for first in range(0, len(ends) - 1, _SORTED_TOGETHER):
@@ -129,7 +129,7 @@ def action_tables(
         while used + size > len(tables):
             tables = _doubled(tables)
         renumber = order[first[degree - GENERATOR_DEGREE[generator]] :] if len(order) else order
-        _write_table(tables[used:], rows, sources, ends, renumber)
+        write_table(tables[used:], rows, sources, ends, renumber)
         directory[generator, START], directory[generator, ROWS] = 4 * used, rows
         used += size + size % 2
     return tables[:used], directory

@@ -70,7 +70,7 @@ def _write_entry(address: int, target: int, sources: Ints, first: int, terms: in
 def _write_group(header: int, table: int, first: int, stop: int, page: int, latest: Ints) -> int:
     """Write the terms of some rows whose sources have the high bits `page`.
 
-    Returns the next header.
+    Returns the next header. `latest` is scratch for the diagonals, or empty if none are wanted.
     """
     sources = np.empty(table_row(table, stop - 1)[2] - table_row(table, first)[1], np.int64)
     ends, sizes, kept = np.zeros(stop - first + 1, np.int64), np.zeros(3, np.int64), 0
@@ -94,7 +94,7 @@ def _write_group(header: int, table: int, first: int, stop: int, page: int, late
         store_i32(header, 2 + i, sizes[: i + 1].sum())
 
     _, _, fours, twos, ones, diagonals, _ = read_group(header)
-    end = write_diagonals(diagonals, targets, ends, sources, latest)
+    end = write_diagonals(diagonals, targets, ends, sources, latest) if len(latest) else diagonals
     store_i32(header, 5, end - fours)
     for i in range(stop - first):
         target, place = targets[i], ends[i]
@@ -116,14 +116,19 @@ def _last_source(table: int, rows: int) -> int:
 
 
 @kernel
-def as_terms(tables: Int32s, directory: Ints, dimension: int) -> tuple[Int32s, Ints]:
-    """Convert what `action_tables` gives, where all targets and sources are below `dimension`."""
+def as_terms(
+    tables: Int32s, directory: Ints, dimension: int, for_half_words: bool = True
+) -> tuple[Int32s, Ints]:
+    """Convert what `action_tables` gives, where all targets and sources are below `dimension`.
+
+    The diagonals are left out unless the tables are also `for_half_words`.
+    """
     pages, moved = (dimension >> SOURCE_BITS) + 1, directory.copy()
     # At worst every source is alone in its entry, and on its diagonal.
     headers = len(directory) * (1 + pages * ((dimension >> TARGET_BITS) + 1))
     result = np.empty(2 * len(tables) + headers * (_HEADER_BYTES // 4 + 1), np.int32)
     address = address_of(result)
-    latest = np.zeros(min(dimension, 1 << SOURCE_BITS) + DIAGONAL_ROWS, np.int64)
+    latest = np.zeros(for_half_words * (min(dimension, 1 << SOURCE_BITS) + DIAGONAL_ROWS), np.int64)
     for generator in range(len(directory)):
         table, rows = address_of(tables) + directory[generator, START], directory[generator, ROWS]
         moved[generator, START], first = address - address_of(result), 0

@@ -60,7 +60,7 @@ class ActionTables:
         )
         if self._on_host or self._backend.reads_terms:
             dimension = int(self._algebra.dimensions[: degree + 1].max())
-            tables, directory = as_terms(tables, directory, dimension)
+            tables, directory = as_terms(tables, directory, dimension, True)
         if self._on_host:
             self._buffers.append(tables := tables.copy())
             directory[:, START] += tables.ctypes.data

@@ -9,7 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
-from steenrod.algebra.profile import STEENROD
+from steenrod.algebra.profile import STEENROD, Profile
 from steenrod.arrays import Ints
 
 
@@ -18,16 +18,19 @@ def y_degree(low: int, high: int) -> int:
     return (1 << low) + (1 << high) - 1
 
 
-def y_indices(top: int) -> Iterator[tuple[int, int]]:
-    """The (k, l) of each Y_(k,l) of degree at most `top`."""
-    return (pair for pair in combinations(range(top.bit_length()), 2) if y_degree(*pair) <= top)
+def y_indices(algebra: Profile, top: int) -> Iterator[tuple[int, int]]:
+    """The (k, l) of each Y_(k,l) of degree at most `top` that matters over A or a quotient."""
+    whole_slots = sum(map(int.__eq__, algebra.heights, STEENROD.heights))
+    pairs = combinations(range(whole_slots + 1), 2)
+    return (pair for pair in pairs if y_degree(*pair) <= top)
 
 
-def shifted_dimensions(shifts: Iterable[int], top: int) -> Ints:
-    """Entry (i, e) is the dimension in degree e <= top of a copy of A that starts at shifts[i]."""
-    return np.array([np.pad(STEENROD.dimensions, (shift, 0))[: top + 1] for shift in shifts])
+def shifted_dimensions(algebra: Profile, shifts: Iterable[int], top: int) -> Ints:
+    """Entry (i, e) is the dimension in degree e <= top of a copy that starts at shifts[i]."""
+    return np.array([np.pad(algebra.dimensions, (shift, 0))[: top + 1] for shift in shifts])
 
 
-def b0_bits(top: int) -> Ints:
+def b0_bits(algebra: Profile, top: int) -> Ints:
     """The bits of an element of B0 in each degree: two for each Sq(R), one for each Y Sq(R)."""
-    return shifted_dimensions([0, 0, *(y_degree(*y) for y in y_indices(top))], top).sum(axis=0)
+    shifts = [0, 0, *(y_degree(*y) for y in y_indices(algebra, top))]
+    return shifted_dimensions(algebra, shifts, top).sum(axis=0)

@@ -13,15 +13,19 @@ carry, and only Y_(m,n) with n ≤ l. So a term of A(d, d d) is an element of B 
 Each has degree below 2^(l+1). This bounds both C and the degrees in which products are needed.
 """
 
+from steenrod.algebra.mod2 import Mod2Algebra
 from steenrod.algebra.monomials import GENERATOR_DEGREE, GENERATORS
 from steenrod.algebra.profile import STEENROD, Profile
-from steenrod.grading import Bidegree
-from steenrod.maps.change_of_rings import InducedResolution, RowLayout
+from steenrod.device.backend import Backend
+from steenrod.maps.change_of_rings import InducedModule, InducedResolution, RightCosets, RowLayout
+from steenrod.maps.free import FreeModule
+from steenrod.maps.resolutions import FreeResolution
 from steenrod.modules.algebras import generators_through, smallest_profile
 from steenrod.modules.module import Module
-from steenrod.secondary.band import FILTRATIONS_BELOW, Band, BandResult, Images, OnShare
-from steenrod.secondary.horner.terms import SecondaryTerms
-from steenrod.secondary.reach import last_generator
+from steenrod.resolution.tables import AlgebraTables
+from steenrod.secondary.horner.kernels import D2Kernels
+from steenrod.secondary.horner.terms import Images, SecondaryTerms
+from steenrod.secondary.reach import last_generator, structure_range
 
 
 def homotopy_algebra(module: Module) -> Profile:
@@ -45,28 +49,29 @@ def _last_slot(profile: Profile) -> int:
     return max((sum(GENERATORS[bit]) for bit in profile.generators), default=0)
 
 
-class InducedTerms:
-    """Finds A(d, d d) of a band over B, as rows over C. It is worked out over A."""
+def induced_module(module: Module) -> InducedModule:
+    """As much of A ⊗ N as the secondary structures involve, over the algebra C."""
+    cosets = RightCosets(module.profile, homotopy_algebra(module))
+    return InducedModule(cosets, module, structure_range(module).stem)
 
-    def __init__(self, terms: SecondaryTerms, module: Module, large: Profile) -> None:
-        self._terms, self._module, self._large = terms, module, large
 
-    def best_part(self, band: Band, most_bytes: int) -> Band:
-        """The start of a band that is best done at once."""
-        return self._terms.best_part(band, most_bytes)
+def terms_over_a(
+    resolution: FreeResolution, backend: Backend, kernels: D2Kernels, top: int
+) -> SecondaryTerms:
+    """The terms of A ⊗ F, for a resolution F over any subalgebra or over A itself."""
+    finished, bottom, small = resolution.finished, resolution.bottom, resolution.profile
+    if small != STEENROD:
+        finished = InducedResolution(finished, bottom, small, STEENROD, top)
+    over_a = FreeResolution(finished, STEENROD, bottom, resolution.stems)
+    return SecondaryTerms(over_a, AlgebraTables(backend, Mod2Algebra(STEENROD), top), kernels, top)
 
-    def of_band(self, band: Band, on_share: OnShare | None = None) -> BandResult:
-        """A(d, d d) of the wanted generators."""
-        module, top = self._module, self._terms.top
-        over_a = InducedResolution(band.finished, module.bottom, module.profile, STEENROD, top)
-        images = self._terms.of_band(band._replace(finished=over_a), on_share).terms
-        for (s, t), rows in images.items():
-            targets = band.generators[s - band.lowest - FILTRATIONS_BELOW]
-            gaps = t - 1 - targets[targets < t]
-            terms = RowLayout(STEENROD, gaps, top - 1).terms(rows)
-            images[Bidegree(s, t)] = RowLayout(self._large, gaps).rows(len(rows), terms)
-        return BandResult(images, {})
 
-    def change_of_lift(self, band: Band) -> Images:
-        """Nothing is added, since these structures are numbered under our own lift of d."""
-        return {}
+def over_homotopy_algebra(module: Module, terms: Images, target: FreeModule, top: int) -> Images:
+    """What `terms_over_a` gave, as rows over C."""
+    large, found = homotopy_algebra(module), {}
+    for t, rows in terms.items():
+        gaps = t - 1 - target.degrees[target.degrees < t]
+        found[t] = RowLayout(large, gaps).rows(
+            len(rows), RowLayout(STEENROD, gaps, top - 1).terms(rows)
+        )
+    return found

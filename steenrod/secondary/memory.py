@@ -1,22 +1,35 @@
 """What d2 needs of memory, so that a range that cannot be held is refused before any work."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
 import numpy as np
 
 from steenrod.algebra.monomials import MAX_DEGREE
-from steenrod.algebra.profile import STEENROD
-from steenrod.arrays import WORD_BYTES, Ints
+from steenrod.algebra.profile import STEENROD, Profile
+from steenrod.arrays import Ints
 from steenrod.errors import InputError
 from steenrod.grading import Box
-from steenrod.maps.lifter import COPIES_OF_A_COMPONENT
 from steenrod.modules.module import Module
+from steenrod.resolution.skipping import profile_modulo
 from steenrod.save.reader import Save
 from steenrod.secondary.algebra import b0_bits
-from steenrod.secondary.band import FILTRATIONS_BELOW, MemoryNeed, band_need, map_bytes
-from steenrod.secondary.horner.jobs import EARLY_STAGES, RING
+from steenrod.secondary.costs import map_bytes
 from steenrod.secondary.induced import highest_term, homotopy_algebra
-from steenrod.secondary.reach import structure_range
+from steenrod.secondary.reach import ideal_of_component, structure_range
 
-TABLE_BYTES = 1.5  # for each bit of B0, times the last degree: fitted at degrees 102 and 152
+# For each bit of B0: the tables, times the last degree, and the blocks of the lowest column.
+TABLE_BYTES, COLUMN_BYTES = 1.5, 160
+# The copies that are held at once: of d in buffers and on the host, and of a component.
+BUFFERS_OF_D, ARRAYS_OF_D, ARRAYS_OF_A_COMPONENT = 4, 3, 8
+
+
+class MemoryNeed(NamedTuple):
+    """Bytes in buffers of the backend, and in arrays on the host."""
+
+    buffers: int
+    host: int
 
 
 def degree_needed(module: Module, box: Box) -> int:
@@ -32,31 +45,31 @@ def degree_needed(module: Module, box: Box) -> int:
 
 
 def product_bytes(top: int) -> int:
-    """The buffers for products through degree `top`, whatever the module.
+    """The buffers for products through degree `top`, whatever the module."""
+    return int(float(b0_bits(STEENROD, top).sum()) * (TABLE_BYTES * top + COLUMN_BYTES))
 
-    They are the tables of Horner's rule, and either the largest state of one product or the copy
-    of those tables that is made while they are built.
-    """
-    bits = b0_bits(top)
-    tables = TABLE_BYTES * bits.sum() * top
-    blocks = bits * STEENROD.dimensions[top::-1]
-    by_horner = RING * blocks.max() + (blocks.sum() >> EARLY_STAGES)
-    return int(tables + max(WORD_BYTES * by_horner, tables))
+
+def terms_need(generators: Sequence[Ints], algebra: Profile, top: int) -> MemoryNeed:
+    """About what the maps take that the terms of these consecutive filtrations are made from."""
+    dimensions = algebra.dimensions[: top + 1]
+    d = sum(map_bytes(upper, lower, dimensions) for lower, upper in pairwise(generators))
+    return MemoryNeed(BUFFERS_OF_D * d, ARRAYS_OF_D * d)
 
 
 def d2_need(save: Save, box: Box, top: int, choices: int) -> MemoryNeed:
     """The least memory for d2 out of a box, counting the generators that the save has so far.
 
-    That is the products, the shortest band, and a component of the homotopy for each choice.
+    That is the products, the maps of one filtration's terms, and a component for each choice.
     """
     generators = [_known_generators(save, s, box.stem) for s in range(box.max_s + 3)]
-    dimensions = homotopy_algebra(save.module).dimensions
-    buffers = host = 0
-    for s in range(2, len(generators)):
-        band = band_need(generators[max(s - FILTRATIONS_BELOW, 0) : s + 1], top)
-        component = map_bytes(generators[s] - 1, generators[s - 2], dimensions)
-        buffers = max(buffers, band.buffers)
-        host = max(host, band.host + (1 + choices) * COPIES_OF_A_COMPONENT * component)
+    whole, buffers, host = homotopy_algebra(save.module), 0, 0
+    for k in range(box.max_s + 1):
+        ideal = ideal_of_component(save.module, box.stem, k)
+        terms = terms_need(generators[max(k - 1, 0) : k + 3], profile_modulo(ideal, STEENROD), top)
+        dimensions = profile_modulo(ideal, whole).dimensions
+        component = map_bytes(generators[k + 2] - 1, generators[k], dimensions)
+        buffers = max(buffers, terms.buffers)
+        host = max(host, terms.host + (1 + choices) * ARRAYS_OF_A_COMPONENT * component)
     return MemoryNeed(product_bytes(top) + buffers, host)
 
 

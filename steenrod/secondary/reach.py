@@ -6,6 +6,9 @@ from steenrod.errors import InputError
 from steenrod.grading import Box
 from steenrod.modules.algebras import algebra_name, is_finite
 from steenrod.modules.module import Module
+from steenrod.resolution.rule import is_valid_for
+from steenrod.resolution.skipping import IDEALS
+from steenrod.resolution.subalgebra import subalgebra_named
 
 
 def require_d2(module: Module) -> None:
@@ -46,3 +49,14 @@ def structure_range(module: Module) -> Box:
 def ranges_needed(module: Module, box: Box) -> list[Box]:
     """The parts of the resolution that d2 out of the box depends on."""
     return [Box(box.stem, box.max_s + 2), structure_range(module)]
+
+
+def ideal_of_component(module: Module, stem: int, k: int) -> str:
+    """The largest ideal modulo which d2 through a stem needs component k of the homotopy, or "".
+
+    It must leave the resolution exact at F_k, as quotients.py explains.
+    """
+    if module.profile != STEENROD or k == 0:
+        return ""
+    ideals = (subalgebra_named(name, STEENROD) for name in IDEALS)
+    return next((each.name for each in ideals if is_valid_for(module, each, k + 1, stem + k)), "")

@@ -1,8 +1,11 @@
-"""The two steps of d2 as pure functions of a resolution, for workers that have no save.
+"""The two steps of d2, as pure functions of a resolution.
 
-Component k of the homotopy h goes from F_(k+2) to F_k. Its *terms* are A(d, d d) of the generators
-of F_(k+2), each followed over the whole algebra by its differential in PBW coordinates. They depend
-on the resolution alone. The component needs them and component k - 1.
+Component k of the homotopy h goes from F_(k+2) to F_k, and lowers degrees by 1. Its unit
+coefficients are d2 out of filtration k. Component 0 lifts the module's secondary structure, and the
+others solve d h = h d + A(d, d d). Those *terms* A(d, d d) depend on the resolution alone.
+
+The difference between two structures is a cocycle, and its chain map is the difference between
+their homotopies. So a component is a stack, with a layer for h and one for each choice.
 """
 
 from collections.abc import Callable, Mapping
@@ -10,36 +13,54 @@ from functools import cached_property
 
 import numpy as np
 
-from steenrod.algebra.profile import STEENROD
+from steenrod.algebra.mod2 import Mod2Algebra
+from steenrod.algebra.profile import STEENROD, Profile
 from steenrod.arrays import Words
 from steenrod.device.backend import Backend
+from steenrod.errors import OutOfMemoryError
 from steenrod.grading import Box
-from steenrod.maps.chain_maps import ChainMap, Homotopy, ResolutionMap, RowsByDegree
-from steenrod.maps.change_of_rings import (
-    InducedLift,
-    InducedModule,
-    RightCosets,
-    induced_resolution,
-)
-from steenrod.maps.free import Elements, Multiplier
-from steenrod.maps.lifter import Lift, Lifter
+from steenrod.maps.change_of_rings import InducedLift, induced_resolution
+from steenrod.maps.free import Elements, FreeMap, FreeModule, Multiplier
+from steenrod.maps.lifter import Lift
 from steenrod.maps.resolutions import FreeResolution
 from steenrod.modules.module import Module
+from steenrod.resolution.engine import Engine
 from steenrod.resolution.finished import Finished
-from steenrod.resolution.stages import StagedEngine
-from steenrod.secondary.band import FILTRATIONS_BELOW, Band, BandTerms
-from steenrod.secondary.homotopy import SHIFT
+from steenrod.resolution.skipping import profile_modulo
+from steenrod.resolution.tables import AlgebraTables
 from steenrod.secondary.horner.kernels import D2Kernels
-from steenrod.secondary.horner.terms import SecondaryTerms
-from steenrod.secondary.induced import InducedTerms, homotopy_algebra
+from steenrod.secondary.horner.terms import Images, SecondaryTerms, Watcher
+from steenrod.secondary.induced import (
+    homotopy_algebra,
+    induced_module,
+    over_homotopy_algebra,
+    terms_over_a,
+)
 from steenrod.secondary.memory import degree_needed
-from steenrod.secondary.multiplier import MultiplierFor, multipliers
-from steenrod.secondary.reach import structure_range
-from steenrod.secondary.structure import secondary_structures
+from steenrod.secondary.quotients import QuotientLift, QuotientResolution, projected
+from steenrod.secondary.reach import ideal_of_component
+from steenrod.secondary.structure import Structures
 
-# For each degree t of the sources, an array with a row for each of them. Those of a component are
-# stacks, as steenrod/secondary/store.py keeps them.
-BySourceDegree = Mapping[int, Words]
+# For each degree t of the sources, an array of shape (layers, sources, words).
+Component = Mapping[int, Words]
+
+
+class _Quotient:
+    """What the components over one quotient of A share."""
+
+    def __init__(
+        self,
+        module: Module,
+        algebra: Profile,
+        whole: FreeResolution,
+        tables: AlgebraTables,
+        kernels: D2Kernels,
+    ) -> None:
+        self.finished = QuotientResolution(whole, algebra, tables.top)
+        stems = [stem - 1 for stem in whole.stems]
+        sources = FreeResolution(self.finished, algebra, module.bottom, stems)
+        self.terms = SecondaryTerms(sources, tables, kernels, tables.top)
+        self.lift = QuotientLift(module, self.finished, algebra, tables)
 
 
 class D2Steps:
@@ -55,90 +76,185 @@ class D2Steps:
         multiplier: Callable[[], Multiplier],
     ) -> None:
         self._module, self._box, self._finished = module, box, finished
-        self._backend, self._multiplier = backend, multiplier
-        self.top = degree_needed(module, box)
-        terms, algebra = SecondaryTerms(backend, kernels, self.top), homotopy_algebra(module)
-        self._terms: BandTerms = terms
-        self._induced: InducedModule | None = None
-        if module.profile != STEENROD:
-            cosets = RightCosets(module.profile, algebra)
-            self._induced = InducedModule(cosets, module, structure_range(module).stem)
-            self._terms = InducedTerms(terms, module, algebra)
-        self._source, self._target = (
-            induced_resolution(
-                FreeResolution(finished, module.profile, module.bottom, stems), algebra
-            )
-            for stems in ([box.stem - 1] * (box.max_s + 3), [box.stem] * (box.max_s + 1))
+        self._backend, self._kernels, self._multiplier = backend, kernels, multiplier
+        self.ideals = [ideal_of_component(module, box.stem, k) for k in range(box.max_s + 1)]
+        # h raises the stem by 1, so its sources stop a stem short of its targets.
+        self._sources, self._targets = (
+            FreeResolution(finished, module.profile, module.bottom, [stem] * (box.max_s + 3))
+            for stem in (box.stem - 1, box.stem)
         )
+        self._algebra = homotopy_algebra(module)
+        self._top = max(box.stem - module.bottom, 0) + 2
+        self._quotients: dict[str, _Quotient] = {}
 
-    def terms(self, components: range, band_bytes: int) -> list[BySourceDegree]:
-        """The terms of some components from 1 on, found in bands of at most about so many bytes."""
-        found: dict[int, dict[int, Words]] = {k: {} for k in components}
-        k = components.start
-        while k < components.stop:
-            lowest = k + 2 - FILTRATIONS_BELOW
-            generators = [
-                self._source.module(s).degrees for s in range(lowest, components.stop + 2)
-            ]
-            band = Band(self._finished, lowest, generators, generators[FILTRATIONS_BELOW:])
-            band = self._terms.best_part(band, band_bytes)
-            if any(map(len, band.wanted)):
-                terms, pbw = self._terms.of_band(band)
-                for b, rows in terms.items():
-                    found[b.s - 2][b.t] = np.hstack([rows, pbw[b]]) if pbw else rows
-            k += len(band.wanted)
-        return list(found.values())
+    def terms(
+        self, k: int, last: int, lowest: int | None = None, watcher: Watcher | None = None
+    ) -> Images:
+        """The terms of component k >= 1, on its sources from the degree `lowest` on.
 
-    def first_component(self) -> tuple[BySourceDegree, int]:
-        """Component 0, which lifts the secondary structures, and the number of its layers."""
-        target = self._induced.module if self._induced else self._module
-        structures = secondary_structures(self._module, self._finished, target, self._terms)
-        maps = [
-            ChainMap(self._source, self._target, SHIFT, self._stems, values)
-            for values in structures.as_rows()
-        ]
-        return self._found(0, [*maps], {}), len(maps)
+        Those through component `last` will be wanted next.
+        """
+        terms = self._terms_of(k)
+        last = k + self.ideals[k + 1 : last + 1].count(self.ideals[k])
+        self._keep_only(k, range(k, last + 3))
+        for s in range(k, k + 3):
+            terms.pbw(s, ahead=last + 2)
+        found = terms.terms(k + 2, lowest, watcher)
+        if self._module.profile == STEENROD:
+            return found
+        return over_homotopy_algebra(self._module, found, self._sources.module(k - 1), terms.top)
 
-    def component(
-        self, k: int, layers: int, below: BySourceDegree, terms: BySourceDegree
-    ) -> BySourceDegree:
-        """Component k >= 1. Raises ResidualError if its inputs do not fit together."""
+    def terms_to_send(self, k: int, last: int) -> Images:
+        """The terms, and over the whole algebra what else of their work `component` can use."""
+        terms = self.terms(k, last)
+        if self._module.profile != STEENROD:
+            return terms
+        return self._terms_of(k).with_pbw(k + 2, terms)
 
-        defects, pbw = {}, {}
-        for t, both in terms.items():
-            own = 0 if self._induced else self._finished.differentials(k + 2, t).shape[1]
-            defects[t - 1], pbw[t] = np.hsplit(both, [both.shape[1] - own])
+    def received_terms(self, k: int, sent: Images) -> Images:
+        """The terms, from what `terms_to_send` gave."""
+        if self._module.profile != STEENROD:
+            return sent
+        self._keep_only(k, range(k, k + 3))
+        return self._terms_of(k).take_pbw(k + 2, sent)
 
-        def defect(k: int, generators: range) -> RowsByDegree:
-            return defects
+    def first_component(self, structures: Structures, lowest: int | None = None) -> Component:
+        """Component 0, on its sources from the degree `lowest` on."""
+        values, given = list(structures.as_rows()), {}
+        target = structures.cochains.module
+        for t, rank in self.source_ranks(0, lowest).items():
+            given[t] = np.zeros((len(values), rank, (target.dimension(t - 1) + 63) >> 6), np.uint64)
+            for layer, rows in zip(given[t], values, strict=True):
+                layer[:] = rows.get(t - 1, 0)
+        return self._solve(0, given)
 
-        given = self._source, self._target, SHIFT, self._stems
-        maps: list[ResolutionMap] = [Homotopy(*given, {}, defect)]
-        maps += [ChainMap(*given, {}) for _ in range(1, layers)]
-        for layer, f in enumerate(maps):
-            rows = {t - 1: stack[layer] for t, stack in below.items()}
-            images = Elements.from_rows(self._target.module(k - 1), rows)
-            f.add_images(k - 1, f.lacking(k - 1), images)
-        return self._found(k, maps, pbw)
+    def component(self, k: int, layers: int, below: Component, terms: Images) -> Component:
+        """Component k >= 1 where its terms are given, from the whole of the one below it.
 
-    @property
-    def _stems(self) -> list[int]:
-        return [self._box.stem] * (self._box.max_s + 1)
+        Raises ResidualError if these do not fit together.
+        """
+        if not terms:
+            return {}
+        if self.ideals[k] != self.ideals[k - 1]:
+            below = {t: self._over_next_algebra(k, t - 1, stack) for t, stack in below.items()}
+        each_layer = [{t: stack[layer] for t, stack in below.items()} for layer in range(layers)]
+        images = self._after_d(k, each_layer, min(terms))
+        boundaries = {t: np.stack([layer[t] for layer in images]) for t in terms}
+        del images
+        for t, rows in terms.items():
+            boundaries[t][0, :, : rows.shape[1]] ^= rows
+        return self._solve(k, boundaries)
+
+    def source_ranks(self, k: int, lowest: int | None = None) -> dict[int, int]:
+        """The ranks of the sources of component k that are not zero, from a degree on."""
+        degrees, ranks = np.unique(self._sources.module(k + 2).degrees, return_counts=True)
+        pairs = zip(degrees.tolist(), ranks.tolist(), strict=True)
+        return {t: rank for t, rank in pairs if lowest is None or t >= lowest}
+
+    def algebra_of(self, k: int) -> Profile:
+        """The algebra over which component k and its terms are written."""
+        return profile_modulo(self.ideals[k], self._algebra)
+
+    def release_below(self, k: int) -> None:
+        """Free the tables that no component from k on needs."""
+        self._quotients = {
+            ideal: each for ideal, each in self._quotients.items() if ideal in self.ideals[k:]
+        }
+        if all(self.ideals[k:]):
+            for name in "_whole_terms", "_engine", "_whole_lift":
+                vars(self).pop(name, None)
 
     @cached_property
-    def _lift(self) -> Lift:
-        box, backend = self._box, self._backend
-        engine = StagedEngine(self._module, Box(box.stem, box.max_s + 2), self._finished, backend)
-        if self._induced:
-            return InducedLift(self._finished, box.stem, self._induced, engine.lift)
-        return engine.lift
+    def _engine(self) -> Engine:
+        box = Box(self._box.stem, self._box.max_s + 2)
+        return Engine(self._module, box, self._finished, self._backend)
 
     @cached_property
-    def _multiplier_for(self) -> MultiplierFor:
-        return multipliers(self._module, self._backend, self.top, self._multiplier)
+    def _whole_lift(self) -> Lift:
+        if self._module.profile == STEENROD:
+            return self._engine.lift
+        induced = induced_module(self._module)
+        return InducedLift(self._finished, self._box.stem, induced, self._engine.lift)
 
-    def _found(self, k: int, maps: list[ResolutionMap], pbw: BySourceDegree) -> BySourceDegree:
-        lifter = Lifter(self._target, self._lift, self._multiplier_for(pbw), memory=0)
-        lifter.find_component(k, maps)
-        layers = [f.components[k].images.by_degree() for f in maps]
-        return {t + 1: np.stack([each[t] for each in layers]) for t in layers[0]}
+    @cached_property
+    def _whole_terms(self) -> SecondaryTerms:
+        if self._module.profile == STEENROD:
+            return SecondaryTerms(self._sources, self._engine.tables, self._kernels, self._top)
+        top = min(degree_needed(self._module, self._box), self._top)
+        return terms_over_a(self._sources, self._backend, self._kernels, top)
+
+    def _quotient(self, k: int) -> _Quotient:
+        if (ideal := self.ideals[k]) not in self._quotients:
+            algebra = self.algebra_of(k)
+            tables = AlgebraTables(self._backend, Mod2Algebra(algebra), self._top)
+            self._quotients[ideal] = _Quotient(
+                self._module, algebra, self._targets, tables, self._kernels
+            )
+        return self._quotients[ideal]
+
+    def _terms_of(self, k: int) -> SecondaryTerms:
+        return self._quotient(k).terms if self.ideals[k] else self._whole_terms
+
+    def _keep_only(self, k: int, filtrations: range) -> None:
+        """Of the differentials over the algebra of component k, keep only these."""
+        self._terms_of(k).forget_outside(filtrations)
+        if self.ideals[k]:
+            self._quotient(k).finished.forget_outside(filtrations)
+
+    def _over_next_algebra(self, k: int, t: int, stack: Words) -> Words:
+        """Images under component k - 1 that have degree t, over the algebra of component k."""
+        ranks, rows = self._quotient(k).finished.ranks_through(k - 1, t), np.concatenate(stack)
+        found = projected(rows, ranks, self.algebra_of(k - 1), self.algebra_of(k), self._top)
+        return found.reshape(*stack.shape[:2], found.shape[1])
+
+    def _after_d(self, k: int, maps: list[Images], lowest: int) -> list[Images]:
+        """f d on F_(k+2) from the degree `lowest` on, for each of these maps out of F_(k+1)."""
+        if self._module.profile == STEENROD:
+            target = self._targets.module(k - 1).degrees
+            return [self._terms_of(k).after_d(k + 2, f, target, lowest) for f in maps]
+        sources, targets = (
+            induced_resolution(each, self._algebra) for each in (self._sources, self._targets)
+        )
+        d, module = sources.differential(k + 2), targets.module(k - 1)
+        d = d.between(lowest, int(d.degrees[-1]) + 1)
+        images = (Elements.from_rows(module, {t - 1: x for t, x in f.items()}) for f in maps)
+        found = self._multiplier().apply([(FreeMap(each, 0, 1), d) for each in images])
+        return [{t + 1: rows for t, rows in each.by_degree().items()} for each in found]
+
+    def _solve(self, k: int, boundaries: Component) -> Component:
+        """The stacks of elements of F_k that have these boundaries, by the degree of a source."""
+        degrees = np.array(list(boundaries), np.int64) - 1
+        module = self._targets.module(k)
+        widths = FreeModule(self.algebra_of(k), module.degrees).row_words(degrees).tolist()
+        found, wanted, chosen = {}, {}, {}
+        for (t, stack), width in zip(boundaries.items(), widths, strict=True):
+            found[t] = np.zeros((*stack.shape[:2], width), np.uint64)
+            if (is_nonzero := stack.any(axis=2)).any():
+                wanted[t - 1], chosen[t - 1] = stack[is_nonzero], is_nonzero
+        if wanted:
+            lift = self._quotient(k).lift if self.ideals[k] else self._whole_lift
+            with self._backend.phase("lifts over a quotient" if self.ideals[k] else "lifts"):
+                for t, rows in _within_memory(lift, k, wanted).items():
+                    found[t + 1][chosen[t]] = rows
+            if self.ideals[k]:
+                self._quotient(k).lift.release(k)
+            else:
+                self._engine.release(k + 1, self._box.stem + k + 2)
+        return found
+
+
+def _within_memory(lift: Lift, k: int, rows: Images) -> Images:
+    """Lift these rows. What does not fit is halved: by degree, and then by row."""
+    try:
+        return lift(k, rows)
+    except OutOfMemoryError:
+        if sum(map(len, rows.values())) <= 1:
+            raise
+    # This is outside the handler, whose traceback would keep the buffers alive.
+    if len(degrees := sorted(rows)) > 1:
+        low = {t: rows[t] for t in degrees[: len(degrees) // 2]}
+        high = {t: rows[t] for t in degrees if t not in low}
+        return _within_memory(lift, k, low) | _within_memory(lift, k, high)
+    (t,) = degrees
+    halves = [_within_memory(lift, k, {t: half})[t] for half in np.array_split(rows[t], 2)]
+    return {t: np.concatenate(halves)}

@@ -13,14 +13,18 @@ import numpy as np
 
 from steenrod.arrays import Bits, Words
 from steenrod.grading import Bidegree, Box
+from steenrod.save.index import DerivedValue
 from steenrod.save.reader import Save
 from steenrod.save.writer import SaveWriter
-from steenrod.secondary.reach import structure_range
+from steenrod.secondary.reach import ideal_of_component, structure_range
 
 D2_STORE, D2_VERSION = "d2", "1"
 # A homotopy depends on how d is lifted to B0. This version lifts each PBW monomial to the product
 # of its generators.
 HOMOTOPY_STORE, HOMOTOPY_VERSION = "d2 homotopy", "2"
+# A component over a quotient algebra serves only one last stem, and is one record. That has the
+# words in a row of each degree that has sources, and then their stacks.
+QUOTIENT_STORE, QUOTIENT_VERSION = "d2 homotopy over a quotient", "1"
 
 
 class StoredFiltration(NamedTuple):
@@ -47,6 +51,57 @@ def homotopy(save: Save, s: int, t: int, layers: int) -> Words | None:
     if (data := save.derived(HOMOTOPY_STORE, HOMOTOPY_VERSION, f"{s} {t}")) is None:
         return None
     return np.frombuffer(data, np.uint64).reshape(layers, save.rank(s, t), -1)
+
+
+def source_ranks(save: Save, k: int, stem: int) -> dict[int, int]:
+    """The ranks of F_(k+2) that are not zero, as far as component k goes for d2 through a stem."""
+    degrees = Box(stem - 1, k + 2).degrees(k + 2, save.bottom)
+    return {t: rank for t in degrees if (rank := save.rank(k + 2, t))}
+
+
+def component(save: Save, k: int, stem: int, layers: int) -> dict[int, Words]:
+    """What is stored of component k for d2 through a stem, by degree, up to the first gap."""
+    ranks, found = source_ranks(save, k, stem), {}
+    if not ideal_of_component(save.module, stem, k):
+        for t in ranks:
+            if (stack := homotopy(save, k + 2, t, layers)) is None:
+                break
+            found[t] = stack
+    elif data := save.derived(QUOTIENT_STORE, QUOTIENT_VERSION, f"{k + 2} {stem}"):
+        words, start = np.frombuffer(data, np.uint64), len(ranks)
+        for (t, rank), width in zip(ranks.items(), words[:start].tolist(), strict=True):
+            found[t] = words[start : start + layers * rank * width].reshape(layers, rank, width)
+            start += found[t].size
+    return found
+
+
+def add_to_component(save: SaveWriter, k: int, stem: int, stacks: Mapping[int, Words]) -> None:
+    """Keep the stacks that `component` lacks."""
+    if not ideal_of_component(save.module, stem, k):
+        for t, stack in stacks.items():
+            add_homotopy(save, k + 2, t, stack)
+    elif ordered := [stacks[t] for t in sorted(stacks)]:
+        widths = np.array([stack.shape[2] for stack in ordered], np.uint64)
+        data = np.concatenate([widths, *(stack.ravel() for stack in ordered)]).tobytes()
+        key, needs = f"{k + 2} {stem}", _needs(save, stem, k + 2)
+        save.add_derived(QUOTIENT_STORE, QUOTIENT_VERSION, key, data, needs)
+
+
+def is_component_from(k: int, value: DerivedValue) -> bool:
+    """Whether a record belongs to component k of the homotopy, or to a later one."""
+    return value.store in (HOMOTOPY_STORE, QUOTIENT_STORE) and int(value.key.split()[0]) >= k + 2
+
+
+def d2_of_component(
+    save: Save, k: int, stem: int, layers: int, stacks: Mapping[int, Words]
+) -> dict[int, Bits]:
+    """The stacks of d2 out of filtration k, by degree. A row ends with its unit coefficients."""
+    found = {}
+    for t in Box(stem, k).degrees(k, save.bottom):
+        rank = save.rank(k, t)
+        stack = stacks.get(t + 1, np.zeros((layers, 0, rank), np.uint64))
+        found[t] = stack[:, :, stack.shape[2] - rank :].transpose(0, 2, 1).astype(np.uint8)
+    return found
 
 
 def add_d2(

@@ -3,13 +3,14 @@
 One is a map h: F_2 → M of degree -1 with h d = A(d, d d) on F_3. So the obstruction to having any
 lies in Ext^(3,1)(M, M), and up to homotopy they differ by the elements of Ext^(2,1)(M, M).
 
-For a module N over a subalgebra, M is the module over A that it induces. The functions here take
-enough of M as their `target`. Over the whole algebra that is the module itself.
+For a module N over a subalgebra, M is the module over A that it induces.
 """
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from steenrod.algebra.profile import STEENROD
+from steenrod.device.backend import Backend
 from steenrod.errors import SteenrodError
 from steenrod.grading import Bidegree
 from steenrod.linalg.equations import LinearSystem, combination
@@ -20,14 +21,10 @@ from steenrod.maps.cochains import Cochains, augmentation
 from steenrod.maps.resolutions import FreeResolution
 from steenrod.modules.module import Module
 from steenrod.resolution.finished import Finished
-from steenrod.secondary.band import (
-    FILTRATIONS_BELOW,
-    Band,
-    BandTerms,
-    Images,
-    MemoryNeed,
-    band_need,
-)
+from steenrod.secondary.horner.kernels import D2Kernels
+from steenrod.secondary.horner.terms import Images
+from steenrod.secondary.induced import induced_module, over_homotopy_algebra, terms_over_a
+from steenrod.secondary.memory import MemoryNeed, degree_needed, terms_need
 from steenrod.secondary.reach import structure_range
 
 PAIR_BYTES = 250  # what Python holds for each bit of a cochain
@@ -55,16 +52,22 @@ class Structures(NamedTuple):
         )
 
 
-def structures_need(module: Module, finished: Finished, target: Module, top: int) -> MemoryNeed:
+def structures_need(module: Module, finished: Finished) -> MemoryNeed:
     """About the memory of `secondary_structures`, besides that of its products."""
-    generators = _band(_low_filtrations(module, finished)).generators
+    low, target = _low_filtrations(module, finished), _target(module)
+    generators = [low.module(s).degrees for s in range(len(low.stems))]
     one, two, three = (sum(target.dimension(t - 1) for t in x.tolist()) for x in generators[1:])
     if not (two or three):
         return MemoryNeed(0, PAIR_BYTES * one)
     # The coboundaries, their echelon forms and the cocycles are dense matrices of Python integers.
     equations = two * (2 * one + 3 * two + 2 * three) // 7
-    band = band_need(generators, top)
-    return MemoryNeed(band.buffers, band.host + PAIR_BYTES * (one + two + three) + equations)
+    terms = terms_need(generators, STEENROD, degree_needed(module, structure_range(module)))
+    return MemoryNeed(terms.buffers, terms.host + PAIR_BYTES * (one + two + three) + equations)
+
+
+def _target(module: Module) -> Module:
+    """As much of M as the structures involve."""
+    return module if module.profile == STEENROD else induced_module(module).module
 
 
 def _low_filtrations(module: Module, finished: Finished) -> FreeResolution:
@@ -73,34 +76,34 @@ def _low_filtrations(module: Module, finished: Finished) -> FreeResolution:
     return FreeResolution(finished, module.profile, module.bottom, (top, top, top - 1, top - 2))
 
 
-def _band(low: FreeResolution) -> Band:
-    generators = [low.module(s).degrees for s in range(len(low.stems))]
-    return Band(low.finished, 0, generators, generators[FILTRATIONS_BELOW:])
-
-
 def secondary_structures(
-    module: Module, finished: Finished, target: Module, terms: BandTerms
+    module: Module, finished: Finished, backend: Backend, kernels: D2Kernels
 ) -> Structures:
     """Solve for the structures, or raise an ObstructedError.
 
     The first is the solution that elimination gives under Milnor's lift of d, carried over to ours.
     That fixes the numbers of the structures, on which stored results depend.
     """
-    low = _low_filtrations(module, finished)
-    resolution, band = induced_resolution(low, target.profile), _band(low)
+    low, target = _low_filtrations(module, finished), _target(module)
+    resolution = induced_resolution(low, target.profile)
+    terms = terms_over_a(low, backend, kernels, degree_needed(module, structure_range(module)))
     one, two, three = (Cochains(resolution, target, Bidegree(s, 1)) for s in (1, 2, 3))
     zero = Cochains(resolution, target, Bidegree(0, 0))
     onto = augmentation(resolution, target)
 
     def in_module(cochains: Cochains, images: Images) -> int:
         """A map into F_0, followed by the map onto M."""
-        values = cochains.composite(zero, onto, lambda t: images.get(Bidegree(cochains.s, t), ()))
+        values = cochains.composite(zero, onto, lambda t: images.get(t, ()))
         return cochains.of_values(values)
 
     coboundaries = three.coboundaries(two)
     equations = LinearSystem(coboundaries)
-    change = in_module(two, terms.change_of_lift(band)) if two.pairs else 0
-    obstruction = in_module(three, terms.of_band(band).terms) if three.pairs else 0
+    # Over a subalgebra the structures are numbered under our own lift of d.
+    change = in_module(two, terms.change_of_lift(2)) if two.pairs and target is module else 0
+    found = terms.terms(3) if three.pairs else {}
+    if target is not module:
+        found = over_homotopy_algebra(module, found, low.module(0), terms.top)
+    obstruction = in_module(three, found) if three.pairs else 0
     solution, unmet = equations.solve(obstruction ^ combination(coboundaries, change))
     if unmet:
         where = Bidegree(3, int(three.degrees[three.pairs[unmet.bit_length() - 1][0]]))

@@ -6,9 +6,9 @@ from itertools import combinations
 from itertools import product as cartesian
 from math import comb
 
-import numpy as np
-
-from steenrod.secondary.band import Band
+from steenrod.algebra.profile import STEENROD
+from steenrod.maps.resolutions import FreeResolution
+from steenrod.secondary.induced import terms_over_a
 from tests import naive
 
 
@@ -104,8 +104,14 @@ def d2(resolution, seed=None):
     }
 
 
+def terms_of(resolution, backend, kernels):
+    """The product's `SecondaryTerms` of a naive resolution."""
+    bottom, stems = min(resolution.degrees[0]), [resolution.stem] * (resolution.max_s + 1)
+    free = FreeResolution(resolution.finished(), STEENROD, bottom, stems)
+    return terms_over_a(free, backend, kernels, resolution.stem - bottom + 3)
+
+
 def change_of_lift(resolution, terms, s):
     """For each generator of F_s, what the product adds to the oracle's h to get its own."""
-    generators = [np.array(resolution.degrees[k]) for k in range(s - 2, s + 1)]
-    found = terms.change_of_lift(Band(resolution.finished(), s - 2, generators, []))
-    return [x for (_, t), rows in found.items() for x in resolution.from_words(s - 2, t - 1, rows)]
+    found = terms.change_of_lift(s)
+    return [x for t, rows in found.items() for x in resolution.from_words(s - 2, t - 1, rows)]

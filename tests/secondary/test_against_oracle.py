@@ -12,9 +12,7 @@ from steenrod.save.reader import Save
 from steenrod.save.writer import SaveWriter
 from steenrod.secondary import store
 from steenrod.secondary.homotopy import D2Builder
-from steenrod.secondary.horner.terms import SecondaryTerms
-from steenrod.secondary.memory import degree_needed
-from steenrod.secondary.multiplier import multipliers
+from steenrod.secondary.steps import D2Steps
 from steenrod.secondary.structure import secondary_structures
 from tests import saves
 from tests.secondary import oracle
@@ -28,11 +26,10 @@ def computed(directory, name, stem, max_s, spoil=None):
     with SaveWriter.start(directory, module, whole) as save, Cpu(1) as cpu:
         for s, t in saves.bidegrees(whole, module.bottom):
             save.add(s, t, finished.differentials(s, t))
-        top = degree_needed(module, box)
-        terms = SecondaryTerms(cpu.backend, cpu.d2_kernels, top)
-        multiplier = multipliers(module, cpu.backend, top, lambda: cpu.multiplier)
-        structures = secondary_structures(module, save, module, terms)
-        D2Builder(save, box, structures, terms, multiplier, resolution.lift, 1 << 30).run()
+        kernels = cpu.backend, cpu.d2_kernels
+        steps = D2Steps(module, box, save, *kernels, lambda: cpu.multiplier)
+        steps._whole_lift = resolution.lift
+        D2Builder(save, box, secondary_structures(module, save, *kernels), steps).run()
     return D2(Save(directory), box), resolution
 
 
@@ -93,7 +90,7 @@ def test_a_structure_is_found_where_the_zero_seed_fails(tmp_path, name):
         )
     with Cpu(1) as cpu:
         change = oracle.change_of_lift(
-            resolution, SecondaryTerms(cpu.backend, cpu.d2_kernels, 24), 2
+            resolution, oracle.terms_of(resolution, cpu.backend, cpu.d2_kernels), 2
         )
     expected = oracle.d2(resolution, {x: h ^ change[x] for x, h in seed.items()})
     assert matrices(result, expected, 0) == expected

@@ -15,13 +15,17 @@ from actors.api.d2 import d2
 from actors.api.products import products
 from steenrod import InputError, Module, NotComputedError, SteenrodError, load_module, open_save
 from steenrod.grading import Bidegree
+from steenrod.resolution import rule
+from steenrod.resolution.bordered.steps import BorderedFactors
 from steenrod.resolution.engine import Engine
+from steenrod.resolution.skipping import IDEALS
 from steenrod.save.reader import Save
 from steenrod.save.writer import SaveWriter
 from steenrod.secondary import checkpoints, store
-from steenrod.secondary.horner.kernels import CpuD2Kernels
 from steenrod.secondary.horner.terms import SecondaryTerms
 from steenrod.secondary.laws import broken_laws
+from steenrod.secondary.quotients import QuotientLift
+from steenrod.secondary.reach import ideal_of_component
 from tests import saves
 
 STEM = 64
@@ -212,20 +216,28 @@ def all_of(directory, box):
 
 
 def test_a_run_resumes_and_extends_without_repeating_a_lift(sphere, tmp_path, monkeypatch):
-    lift, asked, stops = Engine.lift, [], {5, 9}
+    """Only the lifts over a quotient are done again, once, for a larger stem."""
+    asked, stops = [], {2, 5, 9}
 
-    def interrupted(engine, s, boundaries):
-        if s in stops:
-            stops.remove(s)
-            raise KeyboardInterrupt
-        asked.extend((s, t) for t in boundaries)
-        return lift(engine, s, boundaries)
+    def interrupt(owner, name, for_stem):
+        lift = getattr(owner, name)
 
-    monkeypatch.setattr(Engine, "lift", interrupted)
+        def interrupted(self, s, boundaries):
+            if s in stops:
+                stops.remove(s)
+                raise KeyboardInterrupt
+            asked.extend((s, t, for_stem and Save(tmp_path).box.stem) for t in boundaries)
+            return lift(self, s, boundaries)
+
+        monkeypatch.setattr(owner, name, interrupted)
+
+    interrupt(Engine, "lift", False)
+    interrupt(QuotientLift, "__call__", True)
     actors.resolve("S_2", 30, 7, save=tmp_path, **QUIET)
-    with pytest.raises(KeyboardInterrupt):
-        d2(tmp_path, **QUIET)
-    assert max(b.s for b in store.stored_d2(Save(tmp_path))) == 4
+    for finished in 1, 4:
+        with pytest.raises(KeyboardInterrupt):
+            d2(tmp_path, **QUIET)
+        assert max(b.s for b in store.stored_d2(Save(tmp_path))) == finished
     d2(tmp_path, **QUIET)
     with pytest.raises(KeyboardInterrupt):
         d2(tmp_path, 48, **QUIET)
@@ -236,32 +248,44 @@ def test_a_run_resumes_and_extends_without_repeating_a_lift(sphere, tmp_path, mo
     assert all_of(tmp_path, box) == all_of(sphere[0], box)
 
 
-def test_neither_bands_nor_the_budget_change_the_result(sphere, tmp_path, monkeypatch):
-    bands, terms = [], SecondaryTerms.of_band
-
-    def counting(self, band, on_share):
-        bands.append(len(band.wanted))
-        return terms(self, band, on_share)
-
-    monkeypatch.setattr(SecondaryTerms, "of_band", counting)
-    monkeypatch.setattr("steenrod.secondary.band.FULL_ENOUGH", 0.1)
+def test_neither_quotients_nor_the_budget_change_the_result(sphere, tmp_path, monkeypatch):
+    assert {ideal_of_component(load_module("S_2"), STEM, k) for k in range(30)} == {"", *IDEALS}
+    monkeypatch.setattr("steenrod.secondary.reach.IDEALS", ())
     box = Save(actors.resolve("S_2", 48, save=tmp_path, **QUIET).directory).box
     d2(tmp_path, memory="24M", **QUIET)
-    assert len(bands) > 1 and min(bands) > 1
+    assert store.homotopy(Save(tmp_path), 20, 20, 1) is not None
     assert all_of(tmp_path, box) == all_of(sphere[0], box)
 
 
-@pytest.mark.parametrize("damaged", [False, True])
-def test_a_band_goes_on_from_its_checkpoints(sphere, tmp_path, monkeypatch, damaged):
-    """The run is stopped twice among the sums and once among the lifts, and repeats no chunk."""
-    contract, lift, chunks, stops = CpuD2Kernels.contract, Engine.lift, [], set()
+def test_a_quotient_serves_exactly_where_it_leaves_the_resolution_exact():
+    """Tor_k over the ideal of F'(3) starts in degree 14 k, above the bottom cell."""
+    for name, bottom in ("S_2", 0), ("C2[-5]", -5):
+        found = [ideal_of_component(load_module(name), bottom + n, 4) for n in (19, 20, 24, 51, 52)]
+        assert found == ["F'(2)", "F(2)", "F'(3)", "F'(3)", ""]
 
-    def counting(kernels, words, batch):
-        if len(chunks) in stops:
-            stops.remove(len(chunks))
+
+def test_lifts_work_with_the_bordered_factorisation(sphere, tmp_path, monkeypatch):
+    monkeypatch.setitem(
+        rule.RULES, rule.RULE, rule.bordering(rule.RULES["horner-2"], 0, "A(2):A(3)")
+    )
+    actors.resolve("S_2", STEM, 8, save=tmp_path, **QUIET)
+    solvers, asked = BorderedFactors.solvers, []
+    monkeypatch.setattr(BorderedFactors, "solvers", lambda *x: asked.append(x) or solvers(*x))
+    assert d2(tmp_path, STEM, 6, **QUIET).ranks() == d2(sphere[0], STEM, 6, **QUIET).ranks()
+    assert asked
+
+
+@pytest.mark.parametrize("damaged", [False, True])
+def test_the_terms_go_on_from_their_checkpoint(sphere, tmp_path, monkeypatch, damaged):
+    """The run is stopped twice among the terms and once in a lift, and repeats no column."""
+    add, lift, columns, stops = SecondaryTerms._add_terms, Engine.lift, [], set()
+
+    def counting(terms, s, piece, *arguments):
+        if len(columns) in stops:
+            stops.remove(len(columns))
             raise KeyboardInterrupt
-        chunks.append(batch.chunk_count)
-        contract(kernels, words, batch)
+        columns.append(piece.ranks.sum())
+        add(terms, s, piece, *arguments)
 
     def lifting(engine, s, boundaries):
         if -s in stops:
@@ -269,41 +293,36 @@ def test_a_band_goes_on_from_its_checkpoints(sphere, tmp_path, monkeypatch, dama
             raise KeyboardInterrupt
         return lift(engine, s, boundaries)
 
-    monkeypatch.setattr(CpuD2Kernels, "contract", counting)
+    monkeypatch.setattr(SecondaryTerms, "_add_terms", counting)
     monkeypatch.setattr(Engine, "lift", lifting)
     monkeypatch.setattr(checkpoints, "SECONDS", 0)
-    monkeypatch.setattr("steenrod.secondary.horner.maps.MOST_CHUNKS", 16)
-    monkeypatch.setattr("steenrod.secondary.horner.maps.SLAB_WORDS", 100)
-    box = Save(actors.resolve("S_2", 36, save=tmp_path, **QUIET).directory).box
-    d2(actors.resolve("S_2", 36, **QUIET), **QUIET)
-    needed, folder = sum(chunks), tmp_path / checkpoints.FOLDER
-    stops.update({len(chunks) // 2, len(chunks) - 2, -5})
-    chunks.clear()
+    monkeypatch.setattr("steenrod.secondary.horner.terms.PIECE_SHARE", 0)
+    box = Save(actors.resolve("S_2", 36, 5, save=tmp_path, **QUIET).directory).box
+    d2(actors.resolve("S_2", 36, 5, **QUIET), **QUIET)
+    needed, folder = sum(columns), tmp_path / checkpoints.FOLDER
+    stops.update({len(columns) // 2, len(columns) - 2, -2})
+    columns.clear()
     for _ in range(3):
         with pytest.raises(KeyboardInterrupt):
             d2(tmp_path, **QUIET)
     if damaged:
-        saves.flip(max(folder.iterdir(), key=lambda path: path.stat().st_size), 40)
+        saves.flip(folder / checkpoints.FILE, 40)
     d2(tmp_path, **QUIET)
-    assert sum(chunks) > needed if damaged else sum(chunks) == needed
+    assert sum(columns) > needed if damaged else sum(columns) == needed
     assert all_of(tmp_path, box) == all_of(sphere[0], box) and not folder.exists()
 
 
-def test_checkpoints_of_another_resolution_are_ignored(tmp_path):
-    shape = checkpoints.BandShape(1, [2, 3])
-    ours, others = (
-        checkpoints.Checkpoints(tmp_path, identity) for identity in ("a".lower, "b".lower)
-    )
-    ours.begin(shape)
-    ours.keep(1, 0, 4, np.arange(3, dtype=np.uint64))
-    assert (ours.recorded_shape(), others.recorded_shape()) == (shape, None)
-    assert [(a, b, words.tolist()) for a, b, words in ours.pieces(1)] == [(0, 4, [0, 1, 2])]
+def test_a_checkpoint_of_other_terms_is_ignored(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoints, "SECONDS", 0)
+    ours, others = (checkpoints.Checkpoint(tmp_path, x.lower, float) for x in "ab")
+    ours.note(4, 0.5, lambda: np.arange(3, dtype=np.uint64))
+    assert (ours.recall()[0], ours.recall()[1].tolist(), others.recall()) == (4, [0, 1, 2], None)
 
 
 def test_damaged_and_discarded_results_are_recomputed(sphere, tmp_path):
     shutil.copytree(sphere[0], tmp_path, dirs_exist_ok=True)
     values = Save(tmp_path).index.values
-    for key in (("d2", "4"), ("d2 homotopy", "6 22"), ("d2 homotopy", "5 19")):
+    for key in (("d2", "4"), ("d2 homotopy", "6 22"), (store.QUOTIENT_STORE, f"9 {STEM}")):
         saves.flip(tmp_path / "data.bin", values[key].offset)
     with SaveWriter.open(tmp_path) as save:
         save.discard(25, 80)

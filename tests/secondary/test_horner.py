@@ -8,18 +8,25 @@ import pytest
 
 from actors.api.devices import Cpu
 from gpu.selftest import secondary as trial
+from steenrod.algebra.mod2 import Mod2Algebra
+from steenrod.algebra.profile import STEENROD
 from steenrod.errors import ResidualError
+from steenrod.maps.free import Elements, FreeMap
 from steenrod.maps.multiplier import CpuMultiplier
-from steenrod.secondary.band import FILTRATIONS_BELOW, Band, coefficient_counts
+from steenrod.maps.resolutions import FreeResolution
+from steenrod.resolution.skipping import IDEALS, profile_modulo
+from steenrod.resolution.tables import AlgebraTables
+from steenrod.secondary.costs import coefficient_counts
+from steenrod.secondary.horner.contraction import Shape
+from steenrod.secondary.horner.jobs import D2Job
 from steenrod.secondary.horner.terms import SecondaryTerms
+from steenrod.secondary.induced import terms_over_a
+from steenrod.secondary.quotients import QuotientResolution, projected
 from tests import saves
 from tests.gpu.emulator import EmulatedDevice
-from tests.gpu.test_seeding import ONE_BY_ONE
 from tests.secondary import oracle
 
 STEM, MAX_S = 32, 8
-TOP = STEM + FILTRATIONS_BELOW
-IDLE = SimpleNamespace(contract=lambda *arguments: None)
 
 
 @pytest.mark.parametrize(
@@ -36,49 +43,72 @@ def test_the_oracle_has_the_published_values_of_a(monomial, y, value):
 
 
 @cache
-def band_and_terms():
-    """A band of the Joker, and its terms as the oracle gives them.
+def oracle_terms():
+    """A resolution of the Joker, and its terms in each filtration from 4 on.
 
-    The band starts above F_0, and leaves out the lowest generators of its first wanted filtration.
     The oracle uses Milnor's lift. If K is the change of lift, our terms differ by K d + d K.
     """
     resolution = saves.oracle("Joker", STEM, MAX_S)[2]
-    generators = [np.array(resolution.degrees[s]) for s in range(1, MAX_S + 1)]
-    first, *rest = generators[FILTRATIONS_BELOW:]
-    band = Band(resolution.finished(), 1, generators, [first[first > 20], *rest])
     with Cpu(1) as cpu:
-        terms = SecondaryTerms(cpu.backend, cpu.d2_kernels, TOP)
+        terms = oracle.terms_of(resolution, cpu.backend, cpu.d2_kernels)
         change = {s: oracle.change_of_lift(resolution, terms, s) for s in range(3, MAX_S + 1)}
     d, expected, changed = resolution.d, {}, 0
-    for s, wanted in enumerate(band.wanted, 1 + FILTRATIONS_BELOW):
+    for s in range(4, MAX_S + 1):
         below = [oracle.composite(element, d[s - 2]) for element in d[s - 1]]
-        for t in set(wanted.tolist()):
-            expected[s, t] = []
-            for g in resolution.generators(s, t):
-                difference = resolution.apply(s - 3, change[s - 1], d[s][g])
-                difference ^= resolution.boundary(s - 2, change[s][g])
-                expected[s, t].append(oracle.secondary_term(d[s][g], below) ^ difference)
-                changed += bool(difference)
+        expected[s] = {t: [] for t in resolution.degrees[s]}
+        for g, t in enumerate(resolution.degrees[s]):
+            difference = resolution.apply(s - 3, change[s - 1], d[s][g])
+            difference ^= resolution.boundary(s - 2, change[s][g])
+            expected[s][t].append(oracle.secondary_term(d[s][g], below) ^ difference)
+            changed += bool(difference)
     assert changed > 30
-    return resolution, band, expected
+    return resolution, expected
 
 
-def test_the_terms_are_the_oracles_up_to_the_change_of_lift(hardware):
-    (resolution, band, expected), shares = band_and_terms(), []
-    found = SecondaryTerms(*hardware, TOP).of_band(band, shares.append).terms
-    assert {b: resolution.from_words(b.s - 3, b.t - 1, x) for b, x in found.items()} == expected
-    assert shares == sorted(shares) and shares[-1] == 1
+@pytest.mark.parametrize("depth", [None, 0, 3])
+def test_the_terms_are_the_oracles_up_to_the_change_of_lift(hardware, monkeypatch, depth):
+    resolution, expected = oracle_terms()
+    if depth is not None:
+        monkeypatch.setattr(Shape, "best_depth", lambda *arguments: depth)
+    if depth == 3:  # then every degree of the sources has a state of its own
+        monkeypatch.setattr("steenrod.secondary.horner.terms.COLUMN_SHARE", 0)
+    terms = oracle.terms_of(resolution, *hardware)
+    for s, lowest in (4, 21), (5, None), (8, None):
+        shares = []
+        watcher = SimpleNamespace(recall=lambda: None, note=lambda *x, to=shares: to.append(x[1]))
+        found = terms.terms(s, lowest, watcher)
+        found = {t: resolution.from_words(s - 3, t - 1, rows) for t, rows in found.items()}
+        assert found == {t: x for t, x in expected[s].items() if t >= (lowest or 0)}
+        assert shares == sorted(shares) and shares[-1] == 1
 
 
 @pytest.mark.parametrize("seed", [1, 2])
 def test_h_d_is_what_milnors_product_gives(hardware, monkeypatch, seed):
-    monkeypatch.setattr(trial, "TOP", 36)
-    if seed == 2:  # each element is a group of its own
-        monkeypatch.setattr("steenrod.resolution.sweep.groups.ENTRIES_SHARE", 0)
-    band = trial.random_band(seed)
-    [expected] = CpuMultiplier().apply([trial.random_application(band, seed)])
+    monkeypatch.setattr(trial, "STEM", 36)
+    maps = trial.random_maps(seed)
+    h = {t - 1: rows for t, rows in trial.random_homotopy(maps, seed).items()}
+    h = FreeMap(Elements.from_rows(maps.module(0), h), 0, shift=1)
+    [expected] = CpuMultiplier().apply([(h, maps.differential(3))])
+    found = trial.results(*hardware, seed)[0]
     assert expected.words.any()
-    assert np.array_equal(trial.results(*hardware, band, seed)[0], expected.words)
+    assert np.array_equal(Elements.from_rows(maps.module(0), found).words, expected.words)
+
+
+@pytest.mark.parametrize("ideal", IDEALS)
+def test_the_terms_over_a_quotient_are_the_image_of_the_terms(ideal):
+    """That holds for any maps, and these have every monomial."""
+    maps, algebra, top = trial.random_maps(3), profile_modulo(ideal, STEENROD), trial.STEM + 3
+    finished = QuotientResolution(maps, algebra, top)
+    with Cpu(1) as cpu:
+        whole = terms_over_a(maps, cpu.backend, cpu.d2_kernels, top).terms(3, check=False)
+        tables = AlgebraTables(cpu.backend, Mod2Algebra(algebra), top)
+        small = SecondaryTerms(
+            FreeResolution(finished, algebra, 0, maps.stems), tables, cpu.d2_kernels, top
+        ).terms(3, check=False)
+    assert sum(rows.any() for rows in small.values()) > 15
+    for t, rows in whole.items():
+        ranks = np.bincount(maps.module(0).degrees, minlength=t)[:t]
+        assert np.array_equal(small[t], projected(rows, ranks, STEENROD, algebra, top))
 
 
 def test_coefficients_are_counted_by_degree():
@@ -90,12 +120,15 @@ def test_coefficients_are_counted_by_degree():
         assert coefficient_counts(sources, targets, 12).tolist() == expected
 
 
-def test_the_trial_of_the_doctor(monkeypatch):
-    monkeypatch.setattr(trial, "TOP", 40)
-    monkeypatch.setattr("gpu.resolver.seeding.contractor.SEED_PRODUCT", ONE_BY_ONE)
-    assert trial.formulas_agree(EmulatedDevice(), 1)
-    monkeypatch.setattr(trial.CudaBackend, "contractor", lambda *arguments: IDLE)
-    assert not trial.formulas_agree(EmulatedDevice(), 1)
-    monkeypatch.setattr(trial.CudaD2Kernels, "contract", lambda *arguments: None)
-    with pytest.raises(ResidualError, match="this machine is faulty"):
-        trial.formulas_agree(EmulatedDevice(), 1)
+@pytest.mark.parametrize("skipped", [None, *D2Job])
+def test_the_trial_of_the_doctor_needs_every_kernel(monkeypatch, skipped):
+    run = trial.CudaD2Kernels.run
+    monkeypatch.setattr(trial, "STEM", 36)
+    monkeypatch.setattr(
+        trial.CudaD2Kernels, "run", lambda self, kind, x: kind == skipped or run(self, kind, x)
+    )
+    if skipped is D2Job.ARRANGE:
+        with pytest.raises(ResidualError, match="ψ came out wrong"):
+            trial.formulas_agree(EmulatedDevice(), 1)
+    else:
+        assert trial.formulas_agree(EmulatedDevice(), 1) == (skipped is None)

@@ -10,11 +10,13 @@ from actors.api.devices import Cpu
 from steenrod import InputError, SteenrodError, load_module
 from steenrod.algebra.profile import STEENROD
 from steenrod.maps.change_of_rings import InducedModule, RightCosets
-from steenrod.resolution.finished import generator_degrees
+from steenrod.maps.resolutions import FreeResolution
 from steenrod.save.reader import Save
-from steenrod.secondary.band import Band
-from steenrod.secondary.horner.terms import SecondaryTerms
-from steenrod.secondary.induced import InducedTerms, highest_term, homotopy_algebra
+from steenrod.secondary.induced import (
+    highest_term,
+    over_homotopy_algebra,
+    terms_over_a,
+)
 from tests import naive, saves
 from tests.modules.random_modules import assert_is_a_module
 from tests.ring.test_products import QUIETLY
@@ -102,14 +104,14 @@ def test_the_secondary_terms_keep_to_their_degrees_and_their_algebra(over):
     """They are found here with no such bound, and then written as rows that have it."""
     stem, resolved = 50, actors.resolve("S_2", 50, 5, over=over, **QUIETLY)
     save, count = Save(resolved.directory), 0
-    generators = [generator_degrees(save, 0, s, stem + s - (s > 2)) for s in range(6)]
-    band, large = Band(save, 0, generators, generators[3:]), homotopy_algebra(save.module)
+    free = FreeResolution(save, save.profile, 0, [stem - 1] * 6)
+    found, expected = {}, {}
     with Cpu(1) as cpu:
-        bounded, whole = (
-            InducedTerms(SecondaryTerms(cpu.backend, cpu.d2_kernels, top), save.module, large)
-            for top in (highest_term(save.profile), stem + 2)
-        )
-        found, expected = bounded.of_band(band).terms, whole.of_band(band).terms
+        for results, top in (found, highest_term(save.profile)), (expected, stem + 2):
+            terms = terms_over_a(free, cpu.backend, cpu.d2_kernels, top)
+            for s in 3, 4, 5:
+                rows = over_homotopy_algebra(save.module, terms.terms(s), free.module(s - 3), top)
+                results.update({(s, t): x for t, x in rows.items()})
     assert found.keys() == expected.keys()
     for bidegree, rows in expected.items():
         assert np.array_equal(found[bidegree], rows)

@@ -18,10 +18,11 @@ from steenrod.grading import Box
 from steenrod.modules.lookup import load_module
 from steenrod.modules.module import Module
 from steenrod.resolution.finished import Finished
-from steenrod.secondary.memory import product_bytes
+from steenrod.secondary.memory import degree_needed, product_bytes
 from steenrod.secondary.steps import D2Steps
+from steenrod.secondary.structure import secondary_structures
 
-HOST_SHARE = 1 / 8  # of the memory that the products leave, for a band or a component
+HOST_SHARE = 1 / 8  # of the memory that the products leave, for terms or a component
 KNOWN_D2_RANGE = Box(KNOWN_RANGE.stem, 6)
 
 
@@ -42,27 +43,33 @@ class D2Runner(DerivedRunner):
         """A component is given the one below it, and its terms if the save has them."""
         steps = self._steps or self._new_steps(self._module, self._box, self.received[0])
         self._steps = steps
-        spare = self._device.require(f"d2 to stem {self._box.stem}", product_bytes(steps.top), 0)
-        with self._device.set_aside(host_bytes := int(HOST_SHARE * spare)):
+        device, module, k = self._device, self._module, task.start
+        top = degree_needed(module, self._box)
+        spare = device.require(f"d2 to stem {self._box.stem}", product_bytes(top), 0)
+        with device.set_aside(int(HOST_SHARE * spare)):
             if task.kind == TERMS:
-                return [
-                    Stacks(1, {t: rows[None] for t, rows in terms.items()}).packed()
-                    for terms in steps.terms(task.components, host_bytes)
-                ]
-            if task.start == 0:
-                stacks, layers = steps.first_component()
-                return [Stacks(layers, stacks).packed()]
+                sent = (steps.terms_to_send(each, task.stop - 1) for each in task.components)
+                return [Stacks(1, {t: x[None] for t, x in each.items()}).packed() for each in sent]
+            steps.release_below(k)
+            if k == 0:
+                kernels = device.backend, device.d2_kernels
+                structures = secondary_structures(module, self.received[0], *kernels)
+                return [Stacks(1 + structures.choices, steps.first_component(structures)).packed()]
             (layers, below), *saved = map(Stacks.unpack, given)
-            found = [{t: stack[0] for t, stack in each.by_degree.items()} for each in saved]
-            (terms,) = found or steps.terms(task.components, host_bytes)
-            return [Stacks(layers, steps.component(task.start, layers, below, terms)).packed()]
+            if saved:
+                terms = steps.received_terms(k, {t: x[0] for t, x in saved[0].by_degree.items()})
+            else:
+                terms = steps.terms(k, k)
+            return [Stacks(layers, steps.component(k, layers, below, terms)).packed()]
 
     def known_range(self) -> list[Words]:
-        finished, box = resolve_known_range(self._device.backend), KNOWN_D2_RANGE
-        steps, units = self._new_steps(load_module("S_2"), box, finished), []
-        stacks, layers = steps.first_component()
-        for k, terms in enumerate(steps.terms(range(1, box.max_s + 1), 1 << 30), 1):
-            stacks = steps.component(k, layers, stacks, terms)
+        device, sphere, box = self._device, load_module("S_2"), KNOWN_D2_RANGE
+        finished = resolve_known_range(device.backend)
+        steps, units = self._new_steps(sphere, box, finished), []
+        structures = secondary_structures(sphere, finished, device.backend, device.d2_kernels)
+        stacks = steps.first_component(structures)
+        for k in range(1, box.max_s + 1):
+            stacks = steps.component(k, 1, stacks, steps.terms(k, box.max_s))
             for t, stack in sorted(stacks.items()):
                 units.append(stack[0, :, stack.shape[2] - finished.rank(k, t - 1) :].ravel())
         return [np.concatenate(units)]

@@ -23,25 +23,17 @@ from actors.workloads.resolution.messages import BoxToResolve
 from steenrod.arrays import Bits, Words
 from steenrod.grading import Bidegree, Box
 from steenrod.maps.free import FreeModule
+from steenrod.resolution.skipping import profile_modulo
 from steenrod.results.d2 import D2
-from steenrod.save.index import DerivedValue
 from steenrod.save.writer import SaveWriter
 from steenrod.secondary import store
-from steenrod.secondary.band import (
-    Band,
-    coefficient_counts,
-    coefficient_work,
-    filled_length,
-    map_bytes,
-)
+from steenrod.secondary.costs import component_costs, map_bytes
 from steenrod.secondary.induced import homotopy_algebra
 from steenrod.secondary.laws import broken_laws
-from steenrod.secondary.memory import degree_needed
-from steenrod.secondary.reach import ranges_needed
+from steenrod.secondary.reach import ideal_of_component, ranges_needed
 
-# A record is the packed terms of one component through one stem. Like the homotopy, they depend on
-# how d is lifted to B0, so they have its version.
-TERMS_STORE = "d2 terms"
+# A record is the packed terms of one component through one stem.
+TERMS_STORE, TERMS_VERSION = "d2 terms", "3"
 
 
 class D2Store(DerivedStore):
@@ -58,11 +50,13 @@ class D2Store(DerivedStore):
             max(each.stem for each in ranges if s <= each.max_s)
             for s in range(max(each.max_s for each in ranges) + 1)
         ]
-        algebra = homotopy_algebra(save.module)
-        self._modules = [
-            FreeModule.of_filtration(save, algebra, save.bottom, s, box.stem + s)
-            for s in range(box.max_s + 3)
-        ]
+        self._modules = []  # each over the algebra of the component that maps into it
+        for s in range(box.max_s + 3):
+            ideal = ideal_of_component(save.module, box.stem, s)
+            algebra = profile_modulo(ideal, homotopy_algebra(save.module))
+            self._modules.append(
+                FreeModule.of_filtration(save, algebra, save.bottom, s, box.stem + s)
+            )
         stored = store.stored_filtrations(save)
         self._stored_stems = {k: record.stem for k, record in stored.items()}
         self._layers = 1 + stored[0].choices if 0 in stored else 1
@@ -72,21 +66,15 @@ class D2Store(DerivedStore):
 
     def _plan(self) -> D2Plan:
         save, box, components = self.save, self.box, range(self.box.max_s + 1)
-        top, dimensions = degree_needed(save.module, box), self._modules[0].profile.dimensions
-        generators = [
-            each.degrees[each.degrees < box.stem + s] for s, each in enumerate(self._modules)
-        ]
-        work, costs, sizes, lengths = coefficient_work(top), [1.0], [0], [1]
+        costs = [cost.terms for cost in component_costs(save, save.module, box)]
+        sizes = [0]
         for k in components[1:]:
-            sources, targets = generators[k + 2], generators[k - 1]
-            costs.append(1 + float(coefficient_counts(sources, targets, top) @ work))
-            sizes.append(map_bytes(sources - 1, targets, dimensions))
-            rest = Band(save, k - 1, generators[k - 1 :], generators[k + 2 :])
-            lengths.append(filled_length(rest, top))
-        keys = set(save.derived_keys(TERMS_STORE, store.HOMOTOPY_VERSION))
+            sources, dimensions = self._modules[k + 2].degrees, self._modules[k].profile.dimensions
+            sizes.append(map_bytes(sources - 1, self._modules[k - 1].degrees, dimensions))
+        keys = set(save.derived_keys(TERMS_STORE, TERMS_VERSION))
         has_terms = [self._key(k) in keys for k in components]
         finished = next((k for k in components if not self._is_saved(k)), len(components))
-        return D2Plan(box.stem, costs, sizes, has_terms, lengths, finished)
+        return D2Plan(box.stem, costs, sizes, has_terms, finished)
 
     def new_feed(self, budget: int) -> FiltrationFeed:
         return FiltrationFeed([SavedPart(self.save, self._stems)], budget, _filtrations_read)
@@ -117,7 +105,7 @@ class D2Store(DerivedStore):
             return
         for k, words in zip(task.components, result.arrays, strict=True):
             record = self._key(k), words.tobytes(), Box(self.box.stem, k + 2)
-            self.save.add_derived(TERMS_STORE, store.HOMOTOPY_VERSION, *record)
+            self.save.add_derived(TERMS_STORE, TERMS_VERSION, *record)
 
     def inspect(self, now: float, task: D2Task, result: Parcel) -> LawsInspected:
         if checksum(self._saved(task)) != result.digest:
@@ -137,7 +125,7 @@ class D2Store(DerivedStore):
         first, keys = command.start, set(map(self._key, range(command.start, command.stop)))
         self.save.forget_derived(
             lambda value: (
-                _is_homotopy_from(first, value)
+                store.is_component_from(first, value)
                 or (value.store == store.D2_STORE and int(value.key) >= first)
                 or (value.store == TERMS_STORE and value.key in keys)
             )
@@ -151,15 +139,12 @@ class D2Store(DerivedStore):
     def _key(self, k: int) -> str:
         return f"{k} {self.box.stem}"
 
-    def _sources(self, k: int) -> dict[int, int]:
-        """The ranks of F_(k+2) that are not zero, as far as component k goes."""
-        degrees = Box(self.box.stem - 1, k + 2).degrees(k + 2, self.save.bottom)
-        return {t: rank for t in degrees if (rank := self.save.rank(k + 2, t))}
-
     def _fits(self, kind: str, k: int, stacks: Stacks) -> bool:
         """Whether there is a row for each source, and those of a component are whole."""
         layers, by_degree = stacks
-        if {t: stack.shape[1] for t, stack in by_degree.items()} != self._sources(k):
+        if {t: stack.shape[1] for t, stack in by_degree.items()} != store.source_ranks(
+            self.save, k, self.box.stem
+        ):
             return False
         if kind == TERMS:
             return layers == 1
@@ -169,7 +154,9 @@ class D2Store(DerivedStore):
 
     def _is_saved(self, k: int) -> bool:
         has_d2 = self._stored_stems.get(k, self.box.stem - 1) >= self.box.stem
-        return has_d2 and len(self._component(k).by_degree) == len(self._sources(k))
+        return has_d2 and len(self._component(k).by_degree) == len(
+            store.source_ranks(self.save, k, self.box.stem)
+        )
 
     def _saved(self, task: D2Task) -> list[Words]:
         """The result of a task, as the save has it."""
@@ -178,44 +165,31 @@ class D2Store(DerivedStore):
         return [self._component(task.start).packed()]
 
     def _terms(self, components: range) -> list[Words]:
-        version = store.HOMOTOPY_VERSION
-        records = (self.save.derived(TERMS_STORE, version, self._key(k)) for k in components)
+        records = (self.save.derived(TERMS_STORE, TERMS_VERSION, self._key(k)) for k in components)
         return [np.frombuffer(data, np.uint64) for data in records if data is not None]
 
     def _component(self, k: int) -> Stacks:
         """What the save has of a component."""
-        stacks = {t: store.homotopy(self.save, k + 2, t, self._layers) for t in self._sources(k)}
-        return Stacks(self._layers, {t: x for t, x in stacks.items() if x is not None})
+        return Stacks(self._layers, store.component(self.save, k, self.box.stem, self._layers))
 
     def _save_component(self, k: int, stacks: Stacks) -> None:
         save, self._layers = self.save, stacks.layers
         held = self._component(k).by_degree
         if not all(np.array_equal(stack, stacks.by_degree[t]) for t, stack in held.items()):
             # A smaller range took other lifts, so its later components do not fit this one.
-            save.forget_derived(lambda value: _is_homotopy_from(k, value))
+            save.forget_derived(lambda value: store.is_component_from(k, value))
             held = {}
-        for t, stack in stacks.by_degree.items():
-            if t not in held:
-                store.add_homotopy(save, k + 2, t, stack)
+        new = {t: stack for t, stack in stacks.by_degree.items() if t not in held}
+        store.add_to_component(save, k, self.box.stem, new)
         self._recent[k] = d2 = self._d2(k, stacks)
         if self._stored_stems.get(k, self.box.stem) <= self.box.stem:
             by_degree = ((source.t, stack) for source, stack in d2.items())
             store.add_d2(save, k, self.box.stem, stacks.layers - 1, by_degree)
 
     def _d2(self, k: int, stacks: Stacks) -> dict[Bidegree, Bits]:
-        """The stacks of d2 out of filtration k. The last words of a row are unit coefficients."""
-        found = {}
-        for t in self.box.degrees(k, self.save.bottom):
-            rank = self.save.rank(k, t)
-            stack = stacks.by_degree.get(t + 1, np.zeros((stacks.layers, 0, rank), np.uint64))
-            units = stack[:, :, stack.shape[2] - rank :]
-            found[Bidegree(k, t)] = units.transpose(0, 2, 1).astype(np.uint8)
-        return found
-
-
-def _is_homotopy_from(k: int, value: DerivedValue) -> bool:
-    """Whether a record belongs to component k of the homotopy, or to a later one."""
-    return value.store == store.HOMOTOPY_STORE and int(value.key.split()[0]) >= k + 2
+        """The stacks of d2 out of filtration k."""
+        found = store.d2_of_component(self.save, k, self.box.stem, *stacks)
+        return {Bidegree(k, t): stack for t, stack in found.items()}
 
 
 def _filtrations_read(task: D2Task) -> list[FiltrationKey]:

@@ -16,9 +16,7 @@ from actors.workloads.derived.scheduling import Lots, OneEach
 
 TERMS, HOMOTOPY, CALIBRATE = "terms", "homotopy", "calibrate"
 TASK_BYTES = 256 << 20  # the most terms in one result, unless one component has more
-# A task for terms is a band, as on one machine, unless that is more than this many times a worker's
-# share of all terms. The first is shorter, since its worker then begins the components.
-FIRST_SHARES, LATER_SHARES = 2 / 3, 4 / 3
+TASKS_PER_WORKER = 8  # of terms. Longer ones keep the components waiting, and shorter repeat more.
 LAW_REACH = 2  # A law relates d2 out of filtration s to d2 out of those so far below.
 
 
@@ -29,7 +27,6 @@ class D2Plan(Struct, frozen=True):
     costs: list[float]  # in any unit
     term_bytes: list[int]
     has_terms: list[bool]
-    band_lengths: list[int]  # of the band that one machine would begin there
     finished: int  # how many components are saved
 
 
@@ -128,9 +125,7 @@ class D2Workload(Workload):
         if self.next_is_ready:
             return self.open(homotopy_task(self.finished))
         lots, workers = self._lots, len(self.state.workers)
-        start = min(lots.waiting)
-        shares = FIRST_SHARES if start <= 1 and workers > 1 else LATER_SHARES
-        taken = lots.next_range(shares * sum(lots.costs) / workers)[: self.plan.band_lengths[start]]
+        taken = lots.next_range(sum(lots.costs) / workers / TASKS_PER_WORKER)
         return self.open(D2Task(TERMS, taken.start, taken.stop))
 
     def open(self, task: D2Task) -> PendingTask:

@@ -1,1 +1,15 @@
-"""A(d, d d) by Horner's rule, with each differential lifted to B0 by its PBW monomials."""
+"""Composites with d by Horner's rule, in A and in B0, on the resolver's kinds of job.
+
+A PBW monomial lifts to the product in B0 of its generators.
+
+    terms          A(d, d d), as three contractions
+    pbw            d in PBW coordinates
+    contraction    one contraction, for some target generators
+    left           the coefficients of d, as the matrices that seed a contraction
+    layout         how blocks and maps lie in memory
+    plan           the job tables of a contraction
+    spaces         the action tables of A, and of the space of rules.py
+    rules          how each algebra generator acts on B0 and on pairs
+    operators      the sparse maps on A of which those actions are made
+    jobs, kernels  the three kinds of job that the resolver lacks, and how a CPU runs them
+"""

@@ -1,54 +1,79 @@
-"""The kernel that only d2 needs, and the way that a CPU's threads share it."""
+"""What a device must provide for d2 besides its backend, and the CPU's kernels for jobs.py."""
 
-from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
-from steenrod.device.backend import Backend, Buffer
-from steenrod.secondary.horner.cpu import contract_chunks
-from steenrod.secondary.horner.cpu_table import upload_parts
-from steenrod.secondary.horner.jobs import ChunkBatch
-from steenrod.secondary.horner.rules import ActionRules
+from steenrod.arrays import Ints
+from steenrod.device.backend import Backend
+from steenrod.device.tuning import MB
+from steenrod.jit.decorators import kernel
+from steenrod.secondary.horner import jobs
+from steenrod.secondary.horner.jobs import D2Job
 
-WORDS_PER_PART = 1 << 14  # less than this does not pay for waking a thread
-
-
-class RulesOnDevice(NamedTuple):
-    """The rules of Horner's rule in the form that one device reads."""
-
-    buffers: list[Buffer]
-    terms: dict[str, int]  # the field of that name in the `SpaceAction` of "a", "b0" and "pairs"
-    row_starts: int = 0  # if the terms are listed by row, the address of where each row's start
+JOBS_FOR_A_THREAD = 16  # fewer do not pay for waking it
 
 
 class D2Kernels(Protocol):
-    """What a device must provide for d2, besides its backend."""
+    """Runs the jobs that only d2 has, in turn with the backend's."""
 
-    batch_words: int  # the best size for all the blocks of a batch
-    least_chunks: int  # how many chunks keep the device busy
+    piece_bytes: int  # the best size for the blocks of a contraction, memory permitting
+    has_whole_lines: bool  # whether a product needs rows that are whole cache lines
+    terms_per_step: float  # of a product, in the time that Horner's rule spends on as many lanes
 
-    def tabulate(self, backend: Backend, rules: ActionRules) -> RulesOnDevice:
-        """Build the operators of the rules, and put them on the device."""
+    def run(self, kind: D2Job, table: Ints) -> None: ...
 
-    def contract(self, words: list[int], batch: ChunkBatch) -> None:
-        """Write every block of a batch. `words` has the size of all the blocks of each degree."""
+
+@kernel
+def _arrange(table: Ints, share: int, shares: int) -> None:
+    for number in range(share, len(table), shares):
+        job = jobs.read_arrange(table, number)
+        for part in range(jobs.arrange_shape(job)[2]):
+            jobs.arrange(job, 0, 0, part)
+
+
+@kernel
+def _seed_carries(table: Ints, share: int, shares: int) -> None:
+    for number in range(share, len(table), shares):
+        job = jobs.read_seed_carries(table, number)
+        copies, rows, parts = jobs.seed_carries_shape(job)
+        for copy in range(copies):
+            for part in range(parts):
+                for row in range(rows):
+                    jobs.seed_carries(job, copy, row, part)
+
+
+@kernel
+def _act_with_carries(table: Ints, share: int, shares: int) -> None:
+    for number in range(share, len(table), shares):
+        job = jobs.read_act_with_carries(table, number)
+        copies, rows, words = jobs.act_with_carries_shape(job)
+        for copy in range(copies):
+            if words == 1:  # the usual case, for which the masks are found only once
+                for row in range(rows):
+                    jobs.act_with_carries(job, copy, row, 0)
+                continue
+            for row in range(rows):
+                for word in range(words):
+                    jobs.act_with_carries(job, copy, row, word)
+
+
+_KERNELS = {
+    D2Job.ARRANGE: _arrange,
+    D2Job.SEED_CARRIES: _seed_carries,
+    D2Job.ACT_WITH_CARRIES: _act_with_carries,
+}
 
 
 class CpuD2Kernels:
-    """The `D2Kernels` of a CPU. The kernel is told which of how many parts it is to do."""
+    """The `D2Kernels` of a CPU, on the threads of its backend."""
 
-    def __init__(
-        self, threads: int, parallel_for: Callable[[int, Callable[[int], None]], None]
-    ) -> None:
-        self._threads, self._parallel_for = threads, parallel_for
-        self.batch_words, self.least_chunks = threads << 18, threads
+    has_whole_lines, terms_per_step = False, 32.0
 
-    def tabulate(self, backend: Backend, rules: ActionRules) -> RulesOnDevice:
-        return RulesOnDevice(*upload_parts(backend, rules))
+    def __init__(self, backend: Backend) -> None:
+        self._backend, self.piece_bytes = backend, 8 * MB * backend.threads
 
-    def contract(self, words: list[int], batch: ChunkBatch) -> None:
-        arguments = batch.action, batch.blocks, batch.chunk_count, batch.size
-        parts = min(self._threads, sum(words) // WORDS_PER_PART)
-        if parts > 1:
-            self._parallel_for(parts, lambda part: contract_chunks(part, parts, *arguments))
+    def run(self, kind: D2Job, table: Ints) -> None:
+        shares = min(self._backend.threads, len(table) // JOBS_FOR_A_THREAD)
+        if shares > 1:
+            self._backend.parallel_for(shares, lambda share: _KERNELS[kind](table, share, shares))
         else:
-            contract_chunks(0, 1, *arguments)
+            _KERNELS[kind](table, 0, 1)

@@ -1,18 +1,16 @@
-"""Sparse linear maps on the Steenrod algebra, in all degrees at once."""
+"""Sparse linear maps on the Steenrod algebra or on a quotient of it, in many degrees at once."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from steenrod.algebra.actions import Int32s
 from steenrod.algebra.basis import MilnorBasis, exponent, position
 from steenrod.algebra.monomials import SLOT_SHIFT, SLOTS
-from steenrod.arrays import Ints, starts
+from steenrod.arrays import Int32s, Ints, starts
 from steenrod.jit.decorators import kernel
 from steenrod.jit.records import address_of, keep_alive
 
-USUAL_TERMS = 16  # for each monomial; a product with more is enumerated twice
+USUAL_TERMS = 24  # for each monomial; a product with more is enumerated twice
 
 
 class Times(NamedTuple):
@@ -22,18 +20,26 @@ class Times(NamedTuple):
     t: int
     bit: int = 0
 
+    @property
+    def degree(self) -> int:
+        return self.r * ((1 << self.t) - 1)
+
 
 class Lowering(NamedTuple):
     """The map that sends Sq(S) to Sq(S - e_slot)."""
 
     slot: int
 
+    @property
+    def degree(self) -> int:
+        return 1 - (1 << self.slot)
+
 
 OperatorName = Times | Lowering
 
 
 class SparseOperator(NamedTuple):
-    """A linear map on A, whose monomials are numbered through all degrees.
+    """A linear map into the first so many monomials, which are numbered through all degrees.
 
     Monomial i occurs in the image of each of sources[first[i] : first[i + 1]].
     """
@@ -44,20 +50,14 @@ class SparseOperator(NamedTuple):
 
 @kernel
 def _product_terms(
-    r: int,
-    t: int,
-    words: Ints,
-    first: Ints,
-    index: Ints,
-    binomials: Ints,
-    gaps: Ints,
-    terms: Int32s,
-) -> int:
-    """Write the terms of Sq(r e_t) Sq(S) as rows (T, S, coefficient), as many as fit.
+    name: Times, basis: tuple[Ints, Ints, Ints], binomials: Ints, gaps: Ints, found: SparseOperator
+) -> None:
+    """List the terms of Sq(r e_t) Sq(S) by target. Sources that do not fit are only counted.
 
-    Returns how many there are. Each is a solution of Σ 2^j x_j = r, with the product of the
-    C(T_(t+j), x_j) as its coefficient. `gaps[n, k]` leads to the next k whose binomial is not zero.
+    Each is a solution of Σ 2^j x_j = r, with the product of the C(T_(t+j), x_j) as its coefficient.
+    `gaps[n, k]` leads to the next k whose binomial is not zero.
     """
+    (r, t, bit), (words, first, index), (ends, sources) = name, basis, found
     x, degree, count = np.zeros(SLOTS + 2, np.int64), r * ((1 << t) - 1), 0
     for lower in range(len(first) - 1 - degree):
         for number in range(first[lower + degree], first[lower + degree + 1]):
@@ -65,17 +65,16 @@ def _product_terms(
             while (2 << deepest) <= r and target >> SLOT_SHIFT[t + deepest + 1]:
                 deepest += 1
             # An odometer over x_1, x_2, ...; x_0 is whatever they leave of r.
-            left, source, j = r, target, 0
+            left, source, j, own = r, target, 0, exponent(target, t)
             while j <= deepest:
-                coefficient = binomials[exponent(target, t), left]
-                if coefficient:
+                coefficient = binomials[own, left]
+                if coefficient and bit:
                     for i in range(1, deepest + 1):
                         coefficient *= binomials[exponent(target, t + i), x[i]]
-                if coefficient & 3:
-                    if count < len(terms):
+                if (coefficient >> bit) & 1:
+                    if count < len(sources):
                         place = position(address_of(index), source - (left << SLOT_SHIFT[t]))
-                        terms[count, 0], terms[count, 1] = number, first[lower] + place
-                        terms[count, 2] = coefficient & 3
+                        sources[count] = first[lower] + place
                     count += 1
                 j = 1
                 while j <= deepest:
@@ -88,8 +87,8 @@ def _product_terms(
                     if x[j]:
                         break
                     j += 1
+            ends[number + 1] = count
     keep_alive(index)
-    return count
 
 
 @kernel
@@ -107,7 +106,7 @@ def _after(outer: SparseOperator, inner: SparseOperator) -> tuple[Ints, Int32s]:
     return first, sources
 
 
-def composite(operators: Sequence[SparseOperator], count: int) -> SparseOperator:
+def composite(operators: list[SparseOperator], count: int) -> SparseOperator:
     """The composite, in which the last is applied first, into the first `count` monomials."""
     outer, *rest = operators
     outer = SparseOperator(outer.first[: count + 1], outer.sources[: outer.first[count]])
@@ -133,31 +132,25 @@ def _gaps_to_nonzero(table: Ints) -> Ints:
 
 
 class OperatorBuilder:
-    """Builds operators through the last degree of a basis. Any thread may use it."""
+    """Builds operators within a basis. Any thread may use it."""
 
     def __init__(self, basis: MilnorBasis) -> None:
         self._basis = basis
-        self._degrees = np.repeat(np.arange(basis.top + 1), basis.dimensions)
         mod_4 = _binomials_mod_4(basis.top + 2)
-        self._binomials = {m: (mod_4 % m, _gaps_to_nonzero(mod_4 % m)) for m in (2, 4)}
+        self._binomials = [(mod_4 % m, _gaps_to_nonzero(mod_4 % m)) for m in (2, 4)]
 
-    def build(self, name: OperatorName) -> SparseOperator:
-        basis = self._basis
+    def build(self, name: OperatorName, top: int) -> SparseOperator:
+        """The operator into the degrees through `top`. Its sources must lie within the basis."""
+        basis, first = self._basis, self._basis.first[: top + 2]
         if isinstance(name, Lowering):
-            raised = self._degrees + (1 << name.slot) - 1
-            targets = np.flatnonzero(raised <= basis.top)
-            places = basis.positions(basis.words[targets] + (1 << SLOT_SHIFT[name.slot]))
-            sources = basis.first[raised[targets]] + places
-        else:
-            terms = self._terms(name.r, name.t, 2 << name.bit)
-            targets, sources, _ = terms[(terms[:, 2] >> name.bit) == 1].T
-        first = starts(np.bincount(targets, minlength=len(self._degrees)))
-        return SparseOperator(first, sources.astype(np.int32))
-
-    def _terms(self, r: int, t: int, modulus: int) -> Int32s:
-        basis = self._basis
-        tables = basis.words, basis.first, basis.index, *self._binomials[modulus]
-        room = np.empty((USUAL_TERMS * len(basis.words), 3), np.int32)
-        while (count := _product_terms(r, t, *tables, room)) > len(room):
-            room = np.empty((count, 3), np.int32)
-        return room[:count]
+            places = basis.positions(basis.words[: first[-1]] + (1 << SLOT_SHIFT[name.slot]))
+            places += basis.first[-name.degree :][: top + 1].repeat(basis.dimensions[: top + 1])
+            return SparseOperator(starts(np.ones_like(places)), places.astype(np.int32))
+        ends, room = np.zeros(first[-1] + 1, np.int64), USUAL_TERMS * first[-1]
+        while True:  # Only the part of the room that is written takes any memory.
+            found = SparseOperator(ends, np.empty(room, np.int32))
+            tables = basis.words, first, basis.index
+            _product_terms(name, tables, *self._binomials[name.bit], found)
+            if ends[-1] <= room:
+                return SparseOperator(ends, found.sources[: ends[-1]].copy())
+            room = ends[-1]

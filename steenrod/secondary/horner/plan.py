@@ -1,200 +1,196 @@
-"""Laying out a batch of chunks, and the transpositions that bring their factors in."""
+"""The job tables of a contraction."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from steenrod.arrays import Ints
-from steenrod.device.jobs import Transpose, transposition
-from steenrod.device.views import after, scattered, strided
+from steenrod.arrays import Ints, word_count
+from steenrod.device.jobs import Act, Transpose, action_into, transposition
+from steenrod.device.views import after, strided
 from steenrod.jit.decorators import kernel, portable
 from steenrod.jit.records import new_table, write
-from steenrod.secondary.horner.actions import PbwOrder, Space
-from steenrod.secondary.horner.jobs import CHUNK_LANES, EARLY_STAGES, RING, ChunkBlock, read_block
-
-SLACK = 8  # words after a block, for a vector that runs over
-
-
-class PlacedMap(NamedTuple):
-    """A map on a band, in a device's memory.
-
-    Entry (x, y) of `places` is the word at which a coefficient starts. The source x is numbered
-    through the whole band, and the target y within its filtration. Place 0 holds zeros.
-    """
-
-    address: int
-    places: Ints
+from steenrod.linalg.product import Multiply
+from steenrod.secondary.horner.jobs import ActWithCarries, SeedCarries
+from steenrod.secondary.horner.layout import Blocks, Columns, PlacedMap
+from steenrod.secondary.horner.spaces import Space
 
 
-class Coefficients(NamedTuple):
-    """The coefficients of a composite that are to be found, by ascending degree and in chunks."""
+class BlockRows(NamedTuple):
+    """The rows of the blocks."""
 
-    chunk_first: Ints
-    chunk_degrees: Ints
-    sources: Ints
-    targets: Ints
-    middle_first: Ints  # the number of the first generator of the middle filtration
-    lowest: Ints  # the entry of `below` for the middle filtration and the target's degree
-    below: Ints  # the number of generators below each degree, one filtration after another
-    right_is_identity: bool
+    columns: Columns
+    space: Space
+    first: Ints  # entry (m, e): the first row of block m whose basis element has degree e or less
 
 
-class ChunkSizes(NamedTuple):
-    """The memory that each chunk needs."""
+class Stages(NamedTuple):
+    """Multiplications by algebra generators. Each array has an entry or a row for each."""
 
-    widths: Ints  # entry (chunk, e) is the field of that name in block e
-    depths: Ints  # likewise
-    ring_words: Ints  # of one place in the chunk's ring
-    words: Ints  # all that the chunk needs
-
-
-@portable
-def _middles(coefficients: Coefficients, i: int, e: int, degree: int) -> tuple[int, int]:
-    """The middle generators whose right factor has degree e. No differential has a unit in it."""
-    if coefficients.right_is_identity:
-        return coefficients.targets[i], coefficients.targets[i] + (e == 0)
-    if e == 0 or e == degree:
-        return 0, 0
-    return coefficients.below[coefficients.lowest[i] + e], coefficients.below[
-        coefficients.lowest[i] + e + 1
-    ]
-
-
-@portable
-def _kept_width(order: PbwOrder, width: int, left_degree: int) -> int:
-    return min(width, order.counts[EARLY_STAGES, left_degree])
+    generators: Ints
+    degrees: Ints
+    reaches: Ints  # the highest degree e in which the sources can be nonzero
+    # These are indexed by the degree m of the target.
+    widths: Ints
+    target_bits: Ints
+    source_bits: Ints
 
 
 @kernel
-def _measure(space: Space, order: PbwOrder, coefficients: Coefficients, sizes: ChunkSizes) -> None:
-    for chunk, degree in enumerate(coefficients.chunk_degrees):
-        widths = sizes.widths[chunk]
-        for e in range(degree + 1):
-            depth, left_degree = 0, degree - e
-            if e == 0 or not coefficients.right_is_identity:
-                for i in range(
-                    coefficients.chunk_first[chunk], coefficients.chunk_first[chunk + 1]
-                ):
-                    first, stop = _middles(coefficients, i, e, degree)
-                    depth = max(depth, stop - first)
-            # A block with no seed is only as wide as the first stage that brings it anything.
-            width = order.counts[0, left_degree] if depth else 0
-            for stage, step in enumerate(order.stage_degrees):
-                if width or step > e:
-                    break
-                if widths[e - step] > order.counts[stage + 1, left_degree + step]:
-                    width = order.counts[stage + 1, left_degree]
-            widths[e], sizes.depths[chunk, e] = width, depth
-            rows = space.relation_rows[e] + space.head_rows[e]
-            sizes.ring_words[chunk] = max(sizes.ring_words[chunk], rows * width + SLACK)
-            sizes.words[chunk] += rows * _kept_width(order, width, left_degree) + SLACK
-            sizes.words[chunk] += depth * (width + space.seeded_rows[e])
-        sizes.words[chunk] += RING * sizes.ring_words[chunk]
+def first_rows(ranks: Ints, rows: Ints) -> Ints:
+    """The field `first` of `BlockRows`, for columns of these ranks."""
+    first = np.zeros((len(ranks), len(rows)), np.int64)
+    for m in range(len(ranks)):
+        for e in range(min(m, len(rows) - 1), 0, -1):
+            first[m, e - 1] = first[m, e] + ranks[m - e] * rows[e]
+    return first
 
 
-def measure(space: Space, order: PbwOrder, coefficients: Coefficients) -> ChunkSizes:
-    """The sizes of all the chunks of a composite."""
-    shape = len(coefficients.chunk_degrees), coefficients.chunk_degrees.max(initial=0) + 1
-    sizes = ChunkSizes(*np.zeros((2, *shape), np.int64), *np.zeros((2, shape[0]), np.int64))
-    _measure(space, order, coefficients, sizes)
-    return sizes
+@portable
+def _row(rows: BlockRows, blocks: Blocks, m: int, e: int, row: int) -> int:
+    """The address of a row of degree e in block m, for the first column that has one."""
+    return after(blocks.addresses[m], (rows.first[m, e] + row) * blocks.strides[m])
+
+
+@portable
+def _blocks_with(rows: BlockRows, e: int) -> range:
+    """The blocks that may have rows of degree e."""
+    return range(rows.columns.lowest + e, min(rows.columns.highest + e + 1, len(rows.first)))
 
 
 @kernel
-def lay_out(space: Space, order: PbwOrder, degrees: Ints, sizes: ChunkSizes, free: int) -> Ints:
-    """A table of the blocks of chunks of these degrees, in the memory from address `free` on.
-
-    Each chunk has as many records as the last, and those beyond its own degree are zero.
-    """
-    size = degrees[-1] + 1
-    blocks = new_table(ChunkBlock, len(degrees) * size)
-    blocks.fill(0)
-    for chunk, degree in enumerate(degrees):
-        ring, ring_words = free, sizes.ring_words[chunk]
-        free = after(ring, RING * ring_words)
-        for e in range(degree + 1):
-            width, depth = sizes.widths[chunk, e], sizes.depths[chunk, e]
-            kept_width, relations = _kept_width(order, width, degree - e), space.relation_rows[e]
-            rights = after(free, depth * width)
-            kept = after(rights, depth * space.seeded_rows[e])
-            block = ChunkBlock(
-                left_degree=degree - e,
+def plan_stage(
+    rows: BlockRows, blocks: Blocks, stages: Stages, number: int, carries: bool
+) -> tuple[Ints, Ints]:
+    """The `Act` jobs of one stage, and its `ActWithCarries` jobs if there are `carries`."""
+    space, ranks, generator = rows.space, rows.columns.ranks, stages.generators[number]
+    step, most = stages.degrees[number], len(space.rows) * np.count_nonzero(ranks)
+    linear, carrying = new_table(Act, most), new_table(ActWithCarries, most * carries)
+    linear_count = carrying_count = 0
+    for e in range(step, min(stages.reaches[number] + step + 1, len(space.rows))):
+        action, lower = action_into(space.linear, e, generator), e - step
+        for m in _blocks_with(rows, e):
+            copies, width = ranks[m - e], stages.widths[number, m]
+            if not (copies and width):
+                continue
+            stride, source_stride = blocks.strides[m], blocks.strides[m - step]
+            job = Act(
+                table=action.address,
+                rows=action.rows,
                 width=width,
-                depth=depth,
-                lefts=free,
-                rights=rights,
-                whole=after(ring, (e % RING) * ring_words + relations * width),
-                kept=after(kept, relations * kept_width),
-                kept_width=kept_width,
+                copies=copies,
+                target=_row(rows, blocks, m, e, 0),
+                target_stride=stride,
+                target_step=space.rows[e] * stride,
+                target_bit=stages.target_bits[number, m],
+                source=_row(rows, blocks, m - step, lower, 0),
+                source_stride=source_stride,
+                source_step=space.rows[lower] * source_stride,
+                source_bit=stages.source_bits[number, m],
             )
-            write(blocks, chunk * size + e, block)
-            free = after(block.kept, space.head_rows[e] * kept_width + SLACK)
-    return blocks
+            if job.rows:
+                write(linear, linear_count, job)
+                linear_count += 1
+            if carries and action_into(space.carrying, e, generator).rows:
+                table, count = action_into(space.carrying, e, generator)
+                with_carries = ActWithCarries(
+                    table=table,
+                    rows=count,
+                    width=width,
+                    copies=copies,
+                    target=after(job.target, space.low.first[e] * stride),
+                    target_stride=stride,
+                    target_step=job.target_step,
+                    target_bit=job.target_bit,
+                    source=after(job.source, space.low.first[lower] * source_stride),
+                    source_stride=source_stride,
+                    source_step=job.source_step,
+                    source_bit=job.source_bit,
+                    low_rows=space.low.heights[e],
+                )
+                write(carrying, carrying_count, with_carries)
+                carrying_count += 1
+    return linear[:linear_count], carrying[:carrying_count]
+
+
+class Seeding(NamedTuple):
+    """For each block, the product of the table and the left factor's matrix, and their sizes."""
+
+    state: Blocks
+    table: Blocks
+    matrices: Blocks
+    terms: Ints
+    lanes: Ints
+    reach: int  # the highest degree e in which the table can be nonzero
 
 
 @kernel
-def plan_factors(
-    space: Space,
-    order: PbwOrder,
-    coefficients: Coefficients,
-    chunks: tuple[int, int],
-    blocks: Ints,
-    left: PlacedMap,
-    right: PlacedMap,
-    places: Ints,
-    places_address: int,
-) -> Ints:
-    """The transpositions that fill `lefts` and `rights`, for a range of chunks.
-
-    Each reads the factors that one row of `places` lists. This fills `places`, which the caller
-    must then write to `places_address`.
-    """
-    jobs, job = new_table(Transpose, len(places)), 0
-    size = len(blocks) // (chunks[1] - chunks[0])
-    for number in range(len(blocks)):
-        block, chunk, e = read_block(blocks, number), chunks[0] + number // size, number % size
-        start, stop = coefficients.chunk_first[chunk], coefficients.chunk_first[chunk + 1]
-        for j in range(block.depth):
-            for i in range(start, stop):
-                first, end = _middles(coefficients, i, e, e + block.left_degree)
-                middle = first + j
-                if middle < end:
-                    source, target = coefficients.middle_first[i] + middle, coefficients.targets[i]
-                    places[job, i - start] = left.places[coefficients.sources[i], middle]
-                    places[job + 1, i - start] = right.places[source, target]
-            in_pbw_order = after(order.lanes, order.first[block.left_degree])
-            lefts = scattered(in_pbw_order, block.width, after(block.lefts, j * block.width))
-            rights = strided(after(block.rights, j * space.seeded_rows[e]), space.seeded_rows[e], 1)
-            for sliced, origin in (lefts, left.address), (rights, right.address):
-                given = scattered(after(places_address, CHUNK_LANES * job), stop - start, origin)
-                write(jobs, job, transposition(sliced, given))
-                job += 1
-    return jobs
+def plan_seeds(rows: BlockRows, seeding: Seeding, carries: bool) -> tuple[Ints, Ints]:
+    """The `Multiply` jobs that seed the state, and any `SeedCarries` jobs."""
+    (state, table, matrices, terms, lanes, reach), space = seeding, rows.space
+    columns, reach = rows.columns, min(reach, len(space.rows) - 1)
+    products, product_count, carry_count = new_table(Multiply, len(terms)), 0, 0
+    sums = new_table(SeedCarries, carries * (reach + 1) * np.count_nonzero(columns.ranks))
+    for m in range(columns.lowest, min(columns.highest + reach + 1, len(terms))):
+        if not (state.strides[m] and table.strides[m] and lanes[m]):
+            continue
+        highest, words = min(reach, m), word_count(lanes[m])
+        product = Multiply(
+            target=_row(rows, state, m, highest, 0),
+            target_stride=state.strides[m],
+            left=_row(rows, table, m, highest, 0),
+            left_stride=table.strides[m],
+            right=matrices.addresses[m],
+            right_stride=matrices.strides[m],
+            rows=rows.first[m, 0] + columns.ranks[m] * space.rows[0] - rows.first[m, highest],
+            inner=terms[m],
+            words=words,
+        )
+        write(products, product_count, product)
+        product_count += 1
+        for e in range(highest + 1 if carries and terms[m] > 1 else 0):
+            if columns.ranks[m - e]:
+                low, count = space.low.first[e], space.low.heights[e]
+                job = SeedCarries(
+                    copies=columns.ranks[m - e],
+                    step=space.rows[e],
+                    rows=count,
+                    words=words,
+                    inner=terms[m],
+                    target=_row(rows, state, m, e, low - count),
+                    target_stride=product.target_stride,
+                    left=_row(rows, table, m, e, low),
+                    left_stride=product.left_stride,
+                    right=product.right,
+                    right_stride=product.right_stride,
+                )
+                write(sums, carry_count, job)
+                carry_count += 1
+    return products[:product_count], sums[:carry_count]
 
 
 @kernel
-def plan_results(
-    coefficients: Coefficients,
-    chunks: tuple[int, int],
-    blocks: Ints,
-    rows: tuple[Ints, Ints],
-    result: int,
-    places: int,
+def plan_transposes(
+    rows: BlockRows, blocks: Blocks, placed: PlacedMap, ranks: Ints, into_lanes: bool
 ) -> Ints:
-    """The transpositions of each chunk's last block into the map at the address `result`.
+    """The jobs that copy images into the first lanes of the blocks, or add those to the images.
 
-    `rows` has, for each degree, how many rows are wanted before row 0 and from it on. `places` is
-    the address of the list of where each coefficient goes.
+    Only the degrees in which `ranks` has generators are taken.
     """
-    count = chunks[1] - chunks[0]
-    jobs, job, size = new_table(Transpose, count), 0, len(blocks) // count
-    for chunk in range(chunks[0], chunks[1]):
-        start, stop = coefficients.chunk_first[chunk], coefficients.chunk_first[chunk + 1]
-        degree = coefficients.chunk_degrees[chunk]
-        last, before = read_block(blocks, (chunk - chunks[0]) * size + degree), rows[0][degree]
-        if last.width:
-            sums = strided(after(last.kept, -before), before + rows[1][degree], 1)
-            found = scattered(after(places, start), stop - start, result)
-            write(jobs, job, transposition(found, sums))
-            job += 1
-    return jobs[:job]
+    layout, columns, space = placed.layout, rows.columns, rows.space
+    jobs, count = new_table(Transpose, len(space.rows) * np.count_nonzero(columns.ranks)), 0
+    for m in range(columns.lowest, len(ranks)):
+        stride, address = blocks.strides[m], after(placed.address, layout.starts[m])
+        for e in range(min(m, len(space.rows) - 1) if ranks[m] and stride else -1, -1, -1):
+            height, words = layout.rows.heights[e], word_count(layout.rows.heights[e])
+            if columns.ranks[m - e] and height:
+                skipped = columns.skipped * (placed.has_all_targets and m - e == columns.lowest)
+                images = strided(after(address, skipped * words), ranks[m], layout.widths[m], words)
+                first = _row(rows, blocks, m, e, layout.rows.first[e])
+                lanes = strided(first, height, stride, space.rows[e] * stride)
+                if into_lanes:
+                    write(jobs, count, transposition(lanes, images, columns.ranks[m - e]))
+                else:
+                    write(jobs, count, transposition(images, lanes, columns.ranks[m - e], 1))
+                count += 1
+            address = after(address, layout.targets[m - e] * words)
+    return jobs[:count]

@@ -1,118 +1,294 @@
-"""A(d, d d) by Horner's rule. A PBW monomial lifts to the product in B0 of its generators."""
+"""The composites that d2 needs: A(d, d d), and h d.
 
+For one column w, three contractions follow each other. The first applies d to the identity, which
+lifts d to B0. The second applies d to that, and gives c = d d. The third applies d to the pairs
+(0, c), whose first parts are then A(d, c).
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import Protocol
 
-from steenrod.arrays import Ints
-from steenrod.device.backend import Backend
+import numpy as np
+
+from steenrod.arrays import WORD_BYTES, Ints, Words, starts
+from steenrod.device.backend import Buffer
+from steenrod.device.tuning import MB
 from steenrod.errors import ResidualError
-from steenrod.secondary.band import (
-    FILTRATIONS_BELOW,
-    Band,
-    BandResult,
-    Images,
-    OnShare,
-    band_need,
-    filled_length,
-)
-from steenrod.secondary.horner.actions import SpaceActions
+from steenrod.maps.resolutions import FreeResolution
+from steenrod.resolution.tables import AlgebraTables, unit_ranks
+from steenrod.secondary.horner.contraction import Contraction, Shape, cut_columns
 from steenrod.secondary.horner.kernels import D2Kernels
-from steenrod.secondary.horner.maps import BandMap, BandMaps, nonzero_coefficients
+from steenrod.secondary.horner.layout import Columns, MapLayout, PlacedMap
+from steenrod.secondary.horner.left import LeftFactor, PbwAlgebra
+from steenrod.secondary.horner.pbw import convert_to_pbw
+from steenrod.secondary.horner.spaces import RowRange, SecondarySpace, Space
+
+FILTRATIONS_BELOW = 3  # A(d, d d) goes from F_s to F_(s-3)
+# The shares of the memory beside the tables: for a piece of several columns, and for one column.
+PIECE_SHARE, COLUMN_SHARE = 1 / 4, 1 / 2
+# Several differentials are converted to PBW coordinates together, up to this size and this share.
+CONVERTED_BYTES, CONVERTED_SHARE = 32 * MB, 1 / 64
+
+# For each degree t, the images of the generators of that degree.
+Images = dict[int, Words]
+
+
+class Watcher(Protocol):
+    """What follows the sums for one filtration. It may have kept their beginning earlier."""
+
+    def recall(self) -> tuple[int, Words] | None:
+        """The columns that are done, and the words of the whole map so far, if any were kept."""
+
+    def note(self, columns: int, share: float, words: Callable[[], Words]) -> None:
+        """So many columns are done, which is this share of the work."""
 
 
 class SecondaryTerms:
-    """Finds A(d, d d), for coefficients through degree `top`. Its tables are built on first use.
+    """Composites with the d of a resolution over A or a quotient, whose `tables` are given.
 
-    The rows that it reads and returns have no blocks for higher coefficients.
+    The rows that it reads and returns have no blocks for coefficients above degree `top`.
     """
 
-    def __init__(self, backend: Backend, kernels: D2Kernels, top: int) -> None:
-        self._backend, self._kernels, self.top = backend, kernels, top
+    def __init__(
+        self, resolution: FreeResolution, tables: AlgebraTables, kernels: D2Kernels, top: int
+    ) -> None:
+        self._resolution, self._algebra = resolution, PbwAlgebra(tables, kernels, top)
+        self._backend, self.top = tables.backend, top
+        last = max(stem + s for s, stem in enumerate(resolution.stems))
+        self._size = max(last - resolution.bottom, 0) + 2
+        is_cut_off = top < resolution.stems[-1] - resolution.bottom + FILTRATIONS_BELOW
+        self._span = top + 1 if is_cut_off else self._size
+        self._pbw: dict[int, Words] = {}
+        self._lefts: dict[int, tuple[LeftFactor, int]] = {}
+        self._table_bytes = 0
 
-    @cached_property
-    def _actions(self) -> SpaceActions:
-        with self._backend.phase("d2 tables"):
-            return SpaceActions(self._backend, self._kernels, self.top)
+    def pbw(self, s: int, ahead: int = 0) -> Words:
+        """The differentials of F_s in PBW coordinates, end to end.
 
-    def best_part(self, band: Band, most_bytes: int) -> Band:
-        """The start of a band that fills the chunks, or less if that exceeds so many bytes."""
-        top, count = self.top, filled_length(band, self.top)
-        rest = band._replace(generators=band.generators[count:], wanted=band.wanted[count:])
-        if filled_length(rest, top) == len(rest.wanted):  # alone, it would leave its words empty
-            count = len(band.wanted)
-        while count > 1 and sum(band_need(band.shortened(count).generators, top)) > most_bytes:
-            count = count * 3 // 4
-        return band.shortened(count)
+        Those through the filtration `ahead` will be wanted soon, and may be converted with them.
+        """
+        if s not in self._pbw:
+            batch: dict[int, tuple[MapLayout, Words]] = {}
+            room = min(CONVERTED_BYTES, CONVERTED_SHARE * self._spare_bytes)
+            for each in range(s, max(s, ahead) + 1):
+                room -= (layout := self._layout_of_d(each)).nbytes
+                if each in self._pbw or (batch and room < 0):
+                    break
+                batch[each] = layout, self._differentials(each, layout)
+            with self._backend.phase("d2: PBW coordinates"):
+                convert_to_pbw(self._algebra, list(batch.values()), self._words(COLUMN_SHARE))
+            self._pbw.update((each, words) for each, (_, words) in batch.items())
+        return self._pbw[s]
 
-    def of_band(self, band: Band, on_share: OnShare | None = None) -> BandResult:
-        """A(d, d d) of the wanted generators. It is checked on the way that d d is zero in A."""
-        result, faulty = self.unchecked(band, on_share)
-        if faulty is not None:
-            raise ResidualError(
-                f"d d is not zero in filtration {faulty}, so the save or this machine is faulty. "
-                "Run `actors verify --deep` on the save; `actors resolve` then repairs it."
-            )
-        return result
+    def with_pbw(self, s: int, images: Images) -> Images:
+        """The image of each generator of F_s, followed by its differential in PBW coordinates."""
+        pbw = self._images(self._layout_of_d(s), self.pbw(s))
+        return {t: np.hstack([rows, pbw[t]]) for t, rows in images.items()}
 
-    def unchecked(
-        self, band: Band, on_share: OnShare | None = None
-    ) -> tuple[BandResult, int | None]:
-        """A(d, d d), and the first filtration on which d d is not zero in A, if there is one."""
-        wanted, count = dict(enumerate(band.wanted, FILTRATIONS_BELOW)), len(band.generators)
-        actions, report = self._actions, on_share or (lambda share: None)
-        maps = BandMaps(self._backend, self._kernels, actions, band, self.top)
-        with self._backend.phase("d2 by Horner's rule"):
-            pbw, lifted = self._lift_to_b0(maps, band, count - 2)
-            degrees = maps.degrees(2, _whole(band, 2, count - 1))
-            in_a, relations = maps.compose(
-                actions.b0, pbw, lifted, degrees, on_share=lambda share: report(share / 2)
-            )
-            faulty = maps.first_nonzero_filtration(in_a)
-            del lifted, in_a
-            degrees = maps.degrees(FILTRATIONS_BELOW, wanted)
-            [terms] = maps.compose(
-                actions.pairs,
-                pbw,
-                relations,
-                degrees,
-                on_share=lambda share: report((1 + share) / 2),
-            )
-        found = maps.images(terms, actions.pairs, wanted), maps.images(pbw, actions.a, wanted)
-        return BandResult(*found), faulty
+    def take_pbw(self, s: int, both: Images) -> Images:
+        """Keep the differentials that `with_pbw` added elsewhere, and return the images."""
+        layout, images, pbw = self._layout_of_d(s), {}, {}
+        for t, rows in both.items():
+            own = rows.shape[1] - layout.widths[t - self._resolution.bottom]
+            images[t], pbw[t] = rows[:, :own], rows[:, own:]
+        self._pbw[s] = self._flat(layout, pbw, f"d of filtration {s}")
+        self._lefts.pop(s, None)
+        return images
 
-    def change_of_lift(self, band: Band) -> Images:
-        """What to add to a homotopy for Milnor's lift to get one for ours, on the third filtration.
+    def forget_outside(self, filtrations: range) -> None:
+        """Free what is kept of the differentials of the other filtrations."""
+        for held in self._pbw, self._lefts:
+            for s in [s for s in held if s not in filtrations]:
+                del held[s]
+
+    def terms(
+        self, s: int, lowest: int | None = None, watcher: Watcher | None = None, check: bool = True
+    ) -> Images:
+        """A(d, d d) of the generators of F_s, or of those from the degree `lowest` on.
+
+        Unless told not to, it checks on the way that d d is zero in the algebra.
+        """
+        wanted, targets = self._wanted(s, lowest), self._ranks(s - FILTRATIONS_BELOW)
+        layout = MapLayout.of(wanted, targets, self._secondary.h)
+        done, words = (watcher and watcher.recall()) or (0, None)
+        result = self._zeros(layout) if words is None else self._backend.upload(words)
+
+        def so_far() -> Words:
+            return self._backend.download(result.address, layout.words)
+
+        if layout.words:
+            for each in range(s - 2, s + 1):
+                self._left(each)
+            with self._backend.phase("d2: A(d, dd)"):
+                for columns, stop, share in self._pieces(s, wanted, targets, self._space, done):
+                    self._add_terms(s, columns, PlacedMap(layout, result.address, True), check)
+                    if watcher:
+                        watcher.note(stop, share, so_far)
+        return self._images(layout, so_far())
+
+    def change_of_lift(self, s: int) -> Images:
+        """What to add to a homotopy for Milnor's lift to get one for ours, on F_s.
 
         Milnor's lift gives each Milnor monomial the coefficient 1. The two lifts of d differ by a
-        relation r, which is the part of ours outside the head, and the homotopies by A(d, r).
+        relation r, which is the part of ours outside the low digit, and the homotopies by A(d, r).
         Secondary structures are numbered under Milnor's lift, so stored results depend on this.
         """
-        maps, wanted = (
-            BandMaps(self._backend, self._kernels, self._actions, band, self.top),
-            _whole(band, 2, 3),
-        )
-        pbw, lifted = self._lift_to_b0(maps, band, 2)
-        [change] = maps.compose(self._actions.pairs, pbw, lifted, maps.degrees(2, wanted))
-        return maps.images(change, self._actions.pairs, wanted)
+        wanted, targets = self._ranks(s), self._ranks(s - 2)
+        result = self._zeros(layout := MapLayout.of(wanted, targets, self._secondary.h))
+        for columns, _, _ in self._pieces(s, wanted, targets, self._space):
+            _buffer, lifted = self._lifted(s - 1, columns, self._secondary.relations)
+            whole = PlacedMap(layout, result.address, True)
+            self._contraction(s, wanted, columns, self._space).run(lifted, [whole])
+        return self._images(layout, self._backend.download(result.address, layout.words))
 
-    def _lift_to_b0(self, maps: BandMaps, band: Band, stop: int) -> tuple[BandMap, BandMap]:
-        """d in PBW coordinates, and its lift to B0 on the band's filtrations before `stop`."""
-        a, b0 = self._actions.a, self._actions.b0
-        degrees, identity = maps.degrees(1, _whole(band, 1, len(band.generators))), maps.identity(a)
-        # ψ - 1 raises May weights, so the inverse of ψ is the sum of its first `top` powers.
-        power, places = maps.differentials(degrees)
-        total = power.copy()
-        for _ in range(self.top + 1):
-            if not (nonzero := nonzero_coefficients(power, places)).any():
-                break
-            [image] = maps.compose(a, maps.upload(power, places), identity, degrees, nonzero)
-            power ^= maps.download(image)
-            total ^= power
-        else:
-            raise ResidualError("ψ came out wrong, so this machine is faulty. Run `actors doctor`.")
-        pbw, degrees = maps.upload(total, places), maps.degrees(1, _whole(band, 1, stop))
-        return pbw, maps.compose(b0, pbw, maps.identity(b0), degrees)[1]
+    def after_d(
+        self, s: int, h: Mapping[int, Words], target: Ints, lowest: int | None = None
+    ) -> Images:
+        """h d of the generators of F_s, for a map h out of F_(s-1) that lowers degrees by 1.
 
+        `target` has the degrees of the generators that h maps to. Both maps go by the degree of
+        their sources, and have whole rows.
+        """
+        space, wanted = self._algebra.space, self._wanted(s, lowest)
+        targets = np.bincount(target + 1 - self._resolution.bottom, minlength=self._size)
+        given = MapLayout.of(self._ranks(s - 1), targets, space.whole)
+        layout, words = MapLayout.of(wanted, targets, space.whole), self._flat(given, h, "h")
+        if not (layout.words and words.any()):
+            return self._images(layout, np.zeros(layout.words, np.uint64))
+        right, result = self._backend.upload(words), self._zeros(layout)
+        self._left(s)
+        with self._backend.phase("d2: h d"):
+            for columns, _, _ in self._pieces(s, wanted, targets, space):
+                self._contraction(s, wanted, columns, space).run(
+                    PlacedMap(given, right.address, True), [PlacedMap(layout, result.address, True)]
+                )
+            return self._images(layout, self._backend.download(result.address, layout.words))
 
-def _whole(band: Band, start: int, stop: int) -> dict[int, Ints]:
-    """All the generators of some filtrations, as `BandMaps.degrees` takes them."""
-    return dict(enumerate(band.generators[start:stop], start))
+    @cached_property
+    def _secondary(self) -> SecondarySpace:
+        with self._backend.phase("d2: tables"):
+            built = SecondarySpace(self._backend, self._resolution.profile, self.top)
+        self._table_bytes = built.nbytes
+        return built
+
+    @property
+    def _space(self) -> Space:
+        return self._secondary.space
+
+    @property
+    def _spare_bytes(self) -> int:
+        backend, tables = self._backend, self._algebra.tables
+        return tables.working_bytes * backend.concurrent_tasks - self._table_bytes
+
+    def _words(self, share: float) -> int:
+        return int(share * self._spare_bytes) // WORD_BYTES
+
+    def _add_terms(self, s: int, columns: Columns, result: PlacedMap, check: bool) -> None:
+        space, middles = self._space, self._ranks(s - 1)
+        lifted_buffer, lifted = self._lifted(s - 2, columns, self._secondary.b0)
+        _buffer, relations = self._piece_map(middles, columns, self._secondary.relations)
+        in_a, low = self._piece_map(middles, columns, space.low)
+        self._contraction(s - 1, middles, columns, space, True).run(lifted, [relations, low])
+        if check and not self._backend.is_zero(in_a.address, in_a.words):
+            raise ResidualError(f"d d is not zero in filtration {s - 1}")
+        del lifted_buffer, in_a
+        self._contraction(s, result.layout.sources, columns, space).run(relations, [result])
+
+    def _lifted(self, s: int, columns: Columns, part: RowRange) -> tuple[Buffer, PlacedMap]:
+        """Some columns of d: F_s → F_(s-1), lifted to B0. Only a part of B0 is kept."""
+        space, sources = self._space, self._ranks(s)
+        unit = RowRange(space.low.first, unit_ranks(self.top))
+        layout = MapLayout.of(self._ranks(s - 1), columns.ranks, unit)
+        degrees = np.arange(self._size).repeat(columns.ranks)
+        within = np.arange(len(degrees)) - starts(columns.ranks)[degrees]
+        rows = within + columns.skipped * (degrees == columns.lowest)
+        ones = np.zeros(layout.words, np.uint64)
+        ones[layout.starts[degrees] + rows * layout.widths[degrees] + within] = 1
+        identity = self._backend.upload(ones)
+        buffer, lifted = self._piece_map(sources, columns, part)
+        contraction = self._contraction(s, sources, columns, space, True, reach=0)
+        contraction.run(PlacedMap(layout, identity.address, False), [lifted])
+        return buffer, lifted
+
+    def _piece_map(
+        self, sources: Ints, columns: Columns, rows: RowRange
+    ) -> tuple[Buffer, PlacedMap]:
+        buffer = self._zeros(layout := MapLayout.of(sources, columns.ranks, rows))
+        return buffer, PlacedMap(layout, buffer.address, False)
+
+    def _zeros(self, layout: MapLayout) -> Buffer:
+        return self._backend.allocate(layout.words, zero=True)
+
+    def _shape(self, s: int, wanted: Ints, rows: Ints, reach: int | None = None) -> Shape:
+        reach = self.top if reach is None else reach
+        return Shape(self._algebra, rows, self._ranks(s - 1), wanted, reach, self._span)
+
+    def _contraction(
+        self,
+        s: int,
+        wanted: Ints,
+        columns: Columns,
+        space: Space,
+        carries: bool = False,
+        reach: int | None = None,
+    ) -> Contraction:
+        (left, depth), shape = self._left(s), self._shape(s, wanted, space.rows, reach)
+        return Contraction(left, space, shape, depth, columns, self._words(COLUMN_SHARE), carries)
+
+    def _pieces(
+        self, s: int, wanted: Ints, targets: Ints, space: Space, start: int = 0
+    ) -> Iterator[tuple[Columns, int, float]]:
+        """The columns from number `start` on, for a contraction with the d of F_s.
+
+        With each piece comes the number of columns so far, and their share of the work.
+        """
+        words = self._shape(s, wanted, space.rows).column_words(self._left(s)[1])
+        most = min(self._algebra.kernels.piece_bytes // WORD_BYTES, self._words(PIECE_SHARE))
+        work = starts(words.repeat(targets) + 1)
+        for piece in cut_columns(targets, words, most, self._span, start):
+            share = work[piece.stop] / work[-1]
+            yield Columns.between(targets, piece.start, piece.stop), piece.stop, share
+
+    def _left(self, s: int) -> tuple[LeftFactor, int]:
+        """The d of F_s, and how many generators its contractions tabulate."""
+        if s not in self._lefts:
+            left, given = LeftFactor(self._algebra, self._layout_of_d(s)), self.pbw(s)
+            uploaded = self._backend.upload(given)
+            left.add(uploaded.address)
+            shape = self._shape(s, self._ranks(s), self._algebra.dimensions)
+            self._lefts[s] = left, shape.best_depth(shape.middles)
+        return self._lefts[s]
+
+    def _ranks(self, s: int) -> Ints:
+        resolution = self._resolution
+        return np.bincount(resolution.module(s).degrees - resolution.bottom, minlength=self._size)
+
+    def _wanted(self, s: int, lowest: int | None) -> Ints:
+        ranks = self._ranks(s)
+        ranks[: 0 if lowest is None else lowest - self._resolution.bottom] = 0
+        return ranks
+
+    def _layout_of_d(self, s: int) -> MapLayout:
+        return MapLayout.of(self._ranks(s), self._ranks(s - 1), self._algebra.positive)
+
+    def _differentials(self, s: int, layout: MapLayout) -> Words:
+        finished, degrees = self._resolution.finished, self._degrees(layout)
+        rows = {t: finished.differentials(s, t) for t in degrees}
+        return self._flat(layout, rows, f"d of filtration {s}")
+
+    def _degrees(self, layout: MapLayout) -> Sequence[int]:
+        degrees: list[int] = (np.flatnonzero(layout.sources) + self._resolution.bottom).tolist()
+        return degrees
+
+    def _flat(self, layout: MapLayout, rows: Mapping[int, Words], what: str) -> Words:
+        """Images end to end. Kernels trust their size, so it is checked."""
+        words = np.empty(layout.words, np.uint64)
+        for t, place in self._images(layout, words).items():
+            if t not in rows or rows[t].shape != place.shape:
+                raise ResidualError(f"{what} does not fit the ranks below it, in degree {t}")
+            place[:] = rows[t]
+        return words
+
+    def _images(self, layout: MapLayout, words: Words) -> Images:
+        return {m + self._resolution.bottom: rows for m, rows in layout.by_degree(words).items()}

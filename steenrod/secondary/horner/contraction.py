@@ -1,0 +1,205 @@
+"""A contraction: the composite g ↦ Σ a_x f(x) of a `LeftFactor` and a map f into a space.
+
+Columns are independent of each other, so they are taken a few at a time. For those, the *table* has
+a lane for each multiple v f(x). Its product with the left factor's matrices seeds the *state*, and
+Horner's rule applies each u there. The first lanes of the state are then the composite. Nothing is
+transposed on the way, since all the columns have the same lanes.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from steenrod.arrays import WORD_BYTES, Ints, starts
+from steenrod.device.jobs import JobKind
+from steenrod.secondary.horner.jobs import D2Job
+from steenrod.secondary.horner.layout import (
+    Blocks,
+    Columns,
+    PlacedMap,
+    block_offsets,
+    strides_for,
+)
+from steenrod.secondary.horner.left import LeftFactor, PbwAlgebra
+from steenrod.secondary.horner.plan import (
+    BlockRows,
+    Seeding,
+    Stages,
+    first_rows,
+    plan_seeds,
+    plan_stage,
+    plan_transposes,
+)
+from steenrod.secondary.horner.spaces import Space
+
+Step = Callable[[], None]
+
+
+class Shape(NamedTuple):
+    """What decides the size of a contraction, whatever its columns."""
+
+    algebra: PbwAlgebra
+    rows: Ints  # of the space, in each degree
+    middles: Ints  # the ranks of the x
+    sources: Ints  # the ranks of the g that are wanted
+    reach: int  # the highest degree of a coefficient of f
+    # The columns of a piece lie between two multiples of this degree, and share the matrices of
+    # twice as many blocks. It must exceed the degree of every coefficient.
+    span: int
+
+    def strides(self, lanes: Ints) -> Ints:
+        return strides_for(lanes, self.algebra.kernels.has_whole_lines)
+
+    def best_depth(self, targets: Ints) -> int:
+        """How many generators to tabulate, for these ranks of columns, by estimated times."""
+        algebra, size = self.algebra, len(targets)
+        terms = algebra.term_counts(self.middles)
+        lanes = self.strides(algebra.lane_counts(self.sources)[: len(terms)])
+        per_row = self.strides(terms) + lanes * (1 + terms / algebra.kernels.terms_per_step)
+        return int(np.argmin(per_row @ np.convolve(targets, self.rows)[:size]))
+
+    def column_words(self, depth: int) -> Ints:
+        """The words of the table and the state for one column, by its degree."""
+        terms, lanes = (
+            self.algebra.term_counts(self.middles),
+            self.algebra.lane_counts(self.sources),
+        )
+        per_row = self.strides(terms[depth]) + self.strides(lanes[depth])
+        return np.convolve(per_row[::-1], self.rows)[: len(per_row)][::-1]
+
+
+def cut_columns(
+    ranks: Ints, words: Ints, most_words: int, span: int, start: int = 0
+) -> list[range]:
+    """Cut the columns from number `start` on into pieces. `words` is for one column, by degree.
+
+    A piece has at most so many words or else one column, and does not cross a multiple of `span`.
+    """
+    degrees, pieces = np.arange(len(ranks)).repeat(ranks), []
+    ends = starts(words[degrees])
+    while start < len(degrees):
+        stop = min(
+            ends.searchsorted(ends[start] + most_words, "right") - 1,
+            degrees.searchsorted((degrees[start] // span + 1) * span),
+        )
+        pieces.append(range(start, max(int(stop), start + 1)))
+        start = pieces[-1].stop
+    return pieces
+
+
+class Contraction:
+    """The contraction of a left factor into some columns, within `most_words` if it can be.
+
+    With `carries`, the rows `space.low` are added mod 4.
+    """
+
+    def __init__(
+        self,
+        left: LeftFactor,
+        space: Space,
+        shape: Shape,
+        depth: int,
+        columns: Columns,
+        most_words: int,
+        carries: bool = False,
+    ) -> None:
+        self._left, self._shape, self._depth, self._carries = left, shape, depth, carries
+        self._algebra = algebra = shape.algebra
+        self._rows = BlockRows(columns, space, first_rows(columns.ranks, space.rows))
+        self._heights, size = columns.heights(space.rows), len(columns.ranks)
+        # Before stage l, the rows of a degree above reaches[l] are zero.
+        self._reaches = shape.reach + starts(algebra.degrees)
+        self._live_from = self._reaches.searchsorted(np.arange(size) - columns.highest)
+        self._terms = algebra.term_counts(shape.middles)[: depth + 1]
+        is_live = self._live_from <= depth
+        self._table_strides = shape.strides(self._terms[depth]) * is_live * (self._heights > 0)
+        self._table_offsets = block_offsets(self._heights, self._table_strides)
+        first = columns.lowest // shape.span * shape.span
+        self._degrees = range(first, min(first + 2 * shape.span, size))
+        self._groups = list(self._cut(self._degrees, most_words - int(self._table_offsets[-1])))
+
+    @contextmanager
+    def planned(self, right: PlacedMap, results: Sequence[PlacedMap]) -> Iterator[Iterator[Step]]:
+        """The steps that add the composite with `right` to the results. They may be repeated."""
+        table_words = int(self._table_offsets[-1])
+        state_words = max((int(group.offsets[-1]) for group in self._groups), default=0)
+        with self._algebra.backend.scratch(table_words + state_words) as address:
+            yield self._steps(address, address + WORD_BYTES * table_words, right, results)
+
+    def run(self, right: PlacedMap, results: Sequence[PlacedMap]) -> None:
+        """Add the composite with `right` to the results, each of which takes its own rows."""
+        with self.planned(right, results) as steps:
+            for step in steps:
+                step()
+
+    def _cut(self, degrees: range, most_words: int) -> Iterator["_Group"]:
+        """The sources of these degrees, in groups whose states fit or that have one degree."""
+        sources = np.zeros_like(self._shape.sources)
+        sources[degrees.start : degrees.stop] = self._shape.sources[degrees.start : degrees.stop]
+        if not len(used := np.flatnonzero(sources)):
+            return
+        lanes = self._algebra.lane_counts(sources)
+        first_stage = self._live_from.clip(self._depth, len(lanes) - 1)
+        widths = lanes[first_stage, np.arange(len(sources))] * (self._live_from < len(lanes))
+        strides = self._shape.strides(widths) * (self._heights > 0)
+        offsets = block_offsets(self._heights, strides)
+        if offsets[-1] <= most_words or len(used) == 1:
+            yield _Group(lanes, strides, offsets)
+            return
+        middle = int(used[len(used) * 7 // 8])  # the last eighth is about half of the work
+        yield from self._cut(range(degrees.start, middle), most_words)
+        yield from self._cut(range(middle, degrees.stop), most_words)
+
+    def _steps(
+        self, table_address: int, state_address: int, right: PlacedMap, results: Sequence[PlacedMap]
+    ) -> Iterator[Step]:
+        backend, rows, depth = self._algebra.backend, self._rows, self._depth
+        table = Blocks(table_address + WORD_BYTES * self._table_offsets[:-1], self._table_strides)
+        yield partial(backend.zero, table_address, int(self._table_offsets[-1]))
+        jobs = plan_transposes(rows, table, right, self._shape.middles, True)
+        yield partial(backend.run, JobKind.TRANSPOSE, jobs)
+        terms = self._terms
+        yield from self._stages(table, range(depth), np.diff(terms, axis=0), terms[:-1], 0 * terms)
+        for lanes, strides, offsets in self._groups:
+            state = Blocks(state_address + WORD_BYTES * offsets[:-1], strides)
+            matrices = self._left.matrices(depth, self._degrees, lanes)
+            reach = int(self._reaches[depth])
+            seeding = Seeding(state, table, matrices, terms[depth], lanes[depth], reach)
+            products, sums = plan_seeds(rows, seeding, self._carries)
+            yield partial(backend.zero, state_address, int(offsets[-1]))
+            yield partial(backend.run, JobKind.MULTIPLY, products)
+            yield partial(self._algebra.kernels.run, D2Job.SEED_CARRIES, sums)
+            # The lanes that a stage multiplies come after those that lack its generator.
+            stages, widths = range(depth, len(lanes) - 1), lanes[depth + 1 :]
+            source_bits = np.zeros_like(widths)
+            for bits, row, step in zip(
+                source_bits, widths, self._algebra.degrees[depth:].tolist(), strict=True
+            ):
+                bits[step:] = row[:-step]
+            yield from self._stages(state, stages, widths, 0 * widths, source_bits)
+            for result in results:
+                jobs = plan_transposes(rows, state, result, lanes[-1], False)
+                yield partial(backend.run, JobKind.TRANSPOSE, jobs)
+
+    def _stages(self, blocks: Blocks, numbers: range, *lanes: Ints) -> Iterator[Step]:
+        """The multiplications by these algebra generators. `lanes` are the last three `Stages`."""
+        algebra, chosen = self._algebra, slice(numbers.start, numbers.stop)
+        stages = Stages(
+            algebra.generators[chosen], algebra.degrees[chosen], self._reaches[chosen], *lanes
+        )
+        for number in range(len(numbers)):
+            linear, carrying = plan_stage(self._rows, blocks, stages, number, self._carries)
+            yield partial(algebra.backend.run, JobKind.ACT, linear, np.array([0, len(linear)]))
+            if len(carrying):
+                yield partial(algebra.kernels.run, D2Job.ACT_WITH_CARRIES, carrying)
+
+
+class _Group(NamedTuple):
+    """Some of the g, which have a state of their own."""
+
+    lanes: Ints  # as from `PbwAlgebra.lane_counts`
+    strides: Ints
+    offsets: Ints
