@@ -2,18 +2,14 @@
 
 python benchmarks/scheduling_fleet.py 300 400 512
 python benchmarks/scheduling_fleet.py 400 --workers 1 2 3 6 12
-python benchmarks/scheduling_fleet.py 400 --ablate
 """
 
 import argparse
 import time
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from actors.planning.estimate import RunToPrice, run_to_price
-from actors.planning.fleet import Fleet, FleetNetwork, read_fleet
-from actors.planning.model import NO_OVERHEADS
+from actors.planning.estimate import run_to_price
+from actors.planning.fleet import Fleet, read_fleet
 from actors.registry import RESOLUTION
 from actors.scheduling.simulation.simulator import Simulation
 from actors.scheduling.simulation.truth import Noise, SimulatedResolution
@@ -41,37 +37,17 @@ def show(
     )
 
 
-def ablate(priced: RunToPrice, fleet: Fleet) -> None:
-    """What separates a run from its bound: each hindrance is lifted alone, and then all are."""
-    truth = SimulatedResolution(priced)
-    prompt = SimulatedResolution(
-        RunToPrice(priced.plan, priced.known, replace(priced.model, overheads=NO_OVERHEADS))
-    )
-    roomy = replace(fleet, workers=tuple(replace(cards, memory="1000T") for cards in fleet.workers))
-    free = FleetNetwork(gigabits=1e6, latency=0)
-    show("as it is", truth, fleet)
-    show(f"the {fleet.workers[0].name} alone", truth, replace(fleet, workers=fleet.workers[:1]))
-    show("no start-up or checks", prompt, fleet)
-    show("free transfers", truth, replace(fleet, network=free))
-    show("unlimited memory", truth, roomy)
-    show("all three", prompt, replace(roomy, network=free))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("stems", type=int, nargs="+")
     parser.add_argument("--fleet", type=Path, default=REFERENCE)
     parser.add_argument("--workers", type=int, nargs="+", help="sizes to give the fleet")
     parser.add_argument("--model", type=Path)
-    parser.add_argument("--ablate", action="store_true")
     given = parser.parse_args()
     fleet = read_fleet(given.fleet)
     for stem in given.stems:
         priced = run_to_price(load_module("S_2"), Box.checked(stem), fleet.device, (), given.model)
         print(f"stem {stem}, {priced.model.source}")
-        if given.ablate:
-            ablate(priced, fleet)
-            continue
         truth = SimulatedResolution(priced)
         for size in given.workers or [fleet.size]:
             for policy in ("longest-chain", "first-come"):

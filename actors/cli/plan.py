@@ -77,7 +77,11 @@ def command(
         run = replace(run, model=run.model.with_threads(threads))
     result = estimate(run, fleet, memory)
     workers, kind = fleet.size if fleet else 0, run.model.kind
-    print(json.dumps(result, indent=2) if as_json else _render(result, workers, kind == "cuda"))
+    print(
+        json.dumps(result, indent=2)
+        if as_json
+        else _render(result, workers, kind == "cuda", memory)
+    )
 
 
 def _save_model(path: Path, model: "CostModel") -> None:
@@ -96,7 +100,7 @@ def _save_model(path: Path, model: "CostModel") -> None:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
-def _render(plan: dict[str, Any], workers: int, on_card: bool) -> str:
+def _render(plan: dict[str, Any], workers: int, on_card: bool, budget: int | None) -> str:
     time = f"about {format_seconds(plan['seconds'])} on {plan['device']}"
     if workers:
         time = (
@@ -105,13 +109,17 @@ def _render(plan: dict[str, Any], workers: int, on_card: bool) -> str:
         )
     memory = f"up to {format_bytes(plan['peak_memory'])}"
     memory += f"; the largest step needs {format_bytes(plan['least_memory'])}"
-    if plan["fits"] is False:
+    if on_card and budget and plan["table_memory"] >= budget:
+        tables = format_bytes(plan["table_memory"])
+        memory += f", and DOES NOT FIT: the card itself must hold {tables} of action tables"
+    elif plan["fits"] is False:
         memory += ", and DOES NOT FIT" + " the card: its host must hold that" * on_card
     lines = [
         f"{plan['module']} to stem {plan['stem']} and filtration {plan['max_s']}: "
         f"about {plan['generators']:,} generators" + ", for the ranks only" * plan["ranks_only"],
         f"time      {time}",
         f"memory    {memory}",
+        f"          with under {format_bytes(plan['sweep_memory'])}, a sweep makes matrices again",
         f"disk      {format_bytes(plan['disk'])}",
         f"work W    {format_seconds(plan['work'])} on {plan['device']}",
         f"chain D   {format_seconds(plan['chain'])}",

@@ -16,6 +16,7 @@ from actors.planning.memory import disk_of, least_memory, peak_memory_of
 from actors.planning.model import CostModel, DeviceKind, builtin_model, read_model
 from actors.planning.prices import Prices
 from actors.workloads.resolution.plan import UNKNOWN, ResolutionPlan, plan_for
+from actors.workloads.resolution.stages import Kind, WindowTask
 from steenrod.checks.rank_table import TableRange, read_rank_table
 from steenrod.errors import InputError
 from steenrod.grading import Bidegree, Box
@@ -97,7 +98,7 @@ def estimate(run: RunToPrice, fleet: Fleet | None, budget: int | None) -> dict[s
     counts = counts_for(plan, model.kind, likely_ranks(module_from_json(plan.module), known))
     prices = Prices(counts, model.seconds, model.overheads)
     peak, least = peak_memory_of(counts, model), least_memory(plan, known)
-    work = total_work(prices).total
+    work, tables = total_work(prices).total, int(prices.action_bytes)
     cards = _cards_worth_using(prices, work)
     if fleet:
         bound = lower_bound(prices, fleet)
@@ -105,7 +106,11 @@ def estimate(run: RunToPrice, fleet: Fleet | None, budget: int | None) -> dict[s
         budget = max(each.memory_bytes for each in fleet.workers)
     else:
         host_memory = budget if model.kind == "cuda" else 0  # This is assumed, as in a fleet file.
-        seconds = total_work(prices, budget, host_memory or 0).total if budget else work
+        seconds = (
+            total_work(prices, budget, host_memory or 0).total
+            if budget and budget > tables
+            else work
+        )
         speed, chain = 1.0, longest_chain(prices, 1, 1, cards)
     return {
         "module": counts.module.name,
@@ -123,10 +128,19 @@ def estimate(run: RunToPrice, fleet: Fleet | None, budget: int | None) -> dict[s
         "cards_worth_using": cards,
         "peak_memory": min(peak, (budget or peak) + model.process_bytes),
         "least_memory": least,
+        "table_memory": tables,
+        "sweep_memory": tables + _largest_sweep(prices),
         "fits": None if budget is None else least <= budget,
         "disk": disk_of(counts, is_on_one_machine=fleet is None),
         "assumed_speeds": [each.name for each in fleet.workers if each.assumed] if fleet else [],
     }
+
+
+def _largest_sweep(prices: Prices) -> int:
+    """The most that the last window of a filtration holds at once, if it builds nothing twice."""
+    last = ((s, windows[-1]) for s, windows in enumerate(prices.counts.plan.windows))
+    tasks = (WindowTask(Kind.SWEEP, s, w.start, w.stop, w.subalgebra) for s, w in last)
+    return int(max(map(prices.working_bytes, tasks)))
 
 
 def _cards_worth_using(prices: Prices, work: float) -> int:

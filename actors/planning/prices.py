@@ -80,6 +80,7 @@ class Prices:
         self._finish = sums_of(self._weigh(FINISH.by_degree))
         self._levels = as_table(counts.levels)
         self.planning_seconds = PLANNING_LEVELS * seconds["levels"]
+        self.action_bytes = ACTION_BYTES * float(counts.action_entries[-1])
         # By stem, the seconds to build the action tables that far.
         self.action_seconds: list[float] = (counts.action_entries * overheads.action_entry).tolist()
         self.cached = {
@@ -215,7 +216,7 @@ class Prices:
 
     def room_in(self, memory: float) -> float:
         """What the action tables leave of a budget. A run that they do not fit would fail."""
-        return max(memory - ACTION_BYTES * float(self.counts.action_entries[-1]), 1.0)
+        return max(memory - self.action_bytes, 1.0)
 
     def working_bytes(self, task: WindowTask) -> float:
         """What a task must hold at once, if it is to build nothing twice."""

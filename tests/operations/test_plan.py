@@ -171,9 +171,10 @@ def test_a_resized_fleet_keeps_its_proportions(deploy, size):
 
 
 def test_a_step_that_is_too_large_for_a_card_is_left_to_its_host(cli):
-    options = "plan", "S_2", "--stem", 200, "--memory", "10M", "--device"
-    assert "its host must hold" in cli(*options, "cuda").out
-    assert "host" not in cli(*options, "cpu").out
+    options = "plan", "S_2", "--stem", 300, "--max-s", 70, "--memory"
+    assert "its host must hold" in cli(*options, "3500M", "--device", "cuda").out
+    assert "the card itself must hold" in cli(*options, "1G", "--device", "cuda").out
+    assert "must hold" not in cli(*options, "1G", "--device", "cpu").out
 
 
 def test_the_device_of_a_fleet_may_be_in_capitals(tmp_path):

@@ -71,7 +71,12 @@ class Simulation:
     """Play out a resolution on a fleet. `run` returns what `actors simulate --json` prints."""
 
     def __init__(
-        self, truth: SimulatedResolution, fleet: Fleet, policy: type[Policy], noise: Noise
+        self,
+        truth: SimulatedResolution,
+        fleet: Fleet,
+        policy: type[Policy],
+        noise: Noise,
+        may_split: bool = True,
     ) -> None:
         self._truth, self._fleet, self._noise = truth, fleet, noise
         self._prices, self._random = truth.prices, random.Random(noise.seed)
@@ -86,7 +91,7 @@ class Simulation:
             known_digest=DIGEST,
             check_first=CHECK_FIRST,
             check_fraction=CHECK_FRACTION,
-            may_split=truth.model.family == "classical",
+            may_split=may_split and truth.model.family == "classical",
         )
         self._started = events.Started(0.0, truth.plan, settings)
         self.core = Core(self._started, Resolution, policy)
