@@ -27,7 +27,7 @@ from steenrod.secondary.horner.left import LeftFactor, PbwAlgebra
 from steenrod.secondary.horner.plan import (
     BlockRows,
     Seeding,
-    Stages,
+    Stage,
     first_rows,
     plan_seeds,
     plan_stage,
@@ -91,10 +91,7 @@ def cut_columns(
 
 
 class Contraction:
-    """The contraction of a left factor into some columns, within `most_words` if it can be.
-
-    With `carries`, the rows `space.low` are added mod 4.
-    """
+    """The contraction of a left factor into some columns, within `most_words` if it can be."""
 
     def __init__(
         self,
@@ -104,9 +101,8 @@ class Contraction:
         depth: int,
         columns: Columns,
         most_words: int,
-        carries: bool = False,
     ) -> None:
-        self._left, self._shape, self._depth, self._carries = left, shape, depth, carries
+        self._left, self._shape, self._depth = left, shape, depth
         self._algebra = algebra = shape.algebra
         self._rows = BlockRows(columns, space, first_rows(columns.ranks, space.rows))
         self._heights, size = columns.heights(space.rows), len(columns.ranks)
@@ -161,40 +157,34 @@ class Contraction:
         yield partial(backend.zero, table_address, int(self._table_offsets[-1]))
         jobs = plan_transposes(rows, table, right, self._shape.middles, True)
         yield partial(backend.run, JobKind.TRANSPOSE, jobs)
-        terms = self._terms
-        yield from self._stages(table, range(depth), np.diff(terms, axis=0), terms[:-1], 0 * terms)
+        terms, zeros = self._terms, 0 * self._heights
+        for number, widths in enumerate(np.diff(terms, axis=0)):
+            yield from self._stage(table, number, widths, terms[number], zeros, zeros)
         for lanes, strides, offsets in self._groups:
             state = Blocks(state_address + WORD_BYTES * offsets[:-1], strides)
             matrices = self._left.matrices(depth, self._degrees, lanes)
             reach = int(self._reaches[depth])
             seeding = Seeding(state, table, matrices, terms[depth], lanes[depth], reach)
-            products, sums = plan_seeds(rows, seeding, self._carries)
+            products, sums = plan_seeds(rows, seeding)
             yield partial(backend.zero, state_address, int(offsets[-1]))
             yield partial(backend.run, JobKind.MULTIPLY, products)
-            yield partial(self._algebra.kernels.run, D2Job.SEED_CARRIES, sums)
+            if len(sums):
+                yield partial(self._algebra.kernels.run, D2Job.SEED_CARRIES, sums)
             # The lanes that a stage multiplies come after those that lack its generator.
-            stages, widths = range(depth, len(lanes) - 1), lanes[depth + 1 :]
-            source_bits = np.zeros_like(widths)
-            for bits, row, step in zip(
-                source_bits, widths, self._algebra.degrees[depth:].tolist(), strict=True
-            ):
-                bits[step:] = row[:-step]
-            yield from self._stages(state, stages, widths, 0 * widths, source_bits)
+            for number, widths in enumerate(lanes[depth + 1 :], depth):
+                yield from self._stage(state, number, widths, zeros, widths, lanes[-1])
             for result in results:
                 jobs = plan_transposes(rows, state, result, lanes[-1], False)
                 yield partial(backend.run, JobKind.TRANSPOSE, jobs)
 
-    def _stages(self, blocks: Blocks, numbers: range, *lanes: Ints) -> Iterator[Step]:
-        """The multiplications by these algebra generators. `lanes` are the last three `Stages`."""
-        algebra, chosen = self._algebra, slice(numbers.start, numbers.stop)
-        stages = Stages(
-            algebra.generators[chosen], algebra.degrees[chosen], self._reaches[chosen], *lanes
-        )
-        for number in range(len(numbers)):
-            linear, carrying = plan_stage(self._rows, blocks, stages, number, self._carries)
-            yield partial(algebra.backend.run, JobKind.ACT, linear, np.array([0, len(linear)]))
-            if len(carrying):
-                yield partial(algebra.kernels.run, D2Job.ACT_WITH_CARRIES, carrying)
+    def _stage(self, blocks: Blocks, number: int, *lanes: Ints) -> Iterator[Step]:
+        """The multiplications by one algebra generator. `lanes` are the arrays of a `Stage`."""
+        algebra = self._algebra
+        fields = algebra.generators[number], algebra.degrees[number], self._reaches[number]
+        linear, first, carrying = plan_stage(self._rows, blocks, Stage(*fields, *lanes))
+        yield partial(algebra.backend.run, JobKind.ACT, linear, first)
+        if len(carrying):
+            yield partial(algebra.kernels.run, D2Job.ACT_WITH_CARRIES, carrying)
 
 
 class _Group(NamedTuple):

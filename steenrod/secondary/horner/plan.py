@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steenrod.arrays import Ints, word_count
-from steenrod.device.jobs import Act, Transpose, action_into, transposition
+from steenrod.device.jobs import Act, Action, Transpose, action_into, transposition
 from steenrod.device.views import after, strided
 from steenrod.jit.decorators import kernel, portable
 from steenrod.jit.records import new_table, write
@@ -23,16 +23,16 @@ class BlockRows(NamedTuple):
     first: Ints  # entry (m, e): the first row of block m whose basis element has degree e or less
 
 
-class Stages(NamedTuple):
-    """Multiplications by algebra generators. Each array has an entry or a row for each."""
+class Stage(NamedTuple):
+    """The multiplication by one algebra generator. The arrays go by block."""
 
-    generators: Ints
-    degrees: Ints
-    reaches: Ints  # the highest degree e in which the sources can be nonzero
-    # These are indexed by the degree m of the target.
-    widths: Ints
+    generator: int
+    degree: int
+    reach: int  # the highest degree e in which the sources can be nonzero
+    widths: Ints  # of the target
     target_bits: Ints
     source_bits: Ints
+    finished: Ints  # so many of the first lanes are never multiplied again
 
 
 @kernel
@@ -57,59 +57,74 @@ def _blocks_with(rows: BlockRows, e: int) -> range:
     return range(rows.columns.lowest + e, min(rows.columns.highest + e + 1, len(rows.first)))
 
 
+@portable
+def _act(rows: BlockRows, blocks: Blocks, stage: Stage, action: Action, m: int, e: int) -> Act:
+    """The job that multiplies into the rows of degree e in block m."""
+    step, heights = stage.degree, rows.space.rows
+    stride, source_stride = blocks.strides[m], blocks.strides[m - step]
+    return Act(
+        table=action.address,
+        rows=action.rows,
+        width=stage.widths[m],
+        copies=rows.columns.ranks[m - e],
+        target=_row(rows, blocks, m, e, 0),
+        target_stride=stride,
+        target_step=heights[e] * stride,
+        target_bit=stage.target_bits[m],
+        source=_row(rows, blocks, m - step, e - step, 0),
+        source_stride=source_stride,
+        source_step=heights[e - step] * source_stride,
+        source_bit=stage.source_bits[m - step],
+    )
+
+
 @kernel
-def plan_stage(
-    rows: BlockRows, blocks: Blocks, stages: Stages, number: int, carries: bool
-) -> tuple[Ints, Ints]:
-    """The `Act` jobs of one stage, and its `ActWithCarries` jobs if there are `carries`."""
-    space, ranks, generator = rows.space, rows.columns.ranks, stages.generators[number]
-    step, most = stages.degrees[number], len(space.rows) * np.count_nonzero(ranks)
-    linear, carrying = new_table(Act, most), new_table(ActWithCarries, most * carries)
-    linear_count = carrying_count = 0
-    for e in range(step, min(stages.reaches[number] + step + 1, len(space.rows))):
-        action, lower = action_into(space.linear, e, generator), e - step
+def plan_stage(rows: BlockRows, blocks: Blocks, stage: Stage) -> tuple[Ints, Ints, Ints]:
+    """The `Act` jobs of a stage, where those of each directory start, and its `ActWithCarries`."""
+    space, ranks, head = rows.space, rows.columns.ranks, rows.space.head
+    degrees = range(stage.degree, min(stage.reach + stage.degree + 1, len(space.rows)))
+    most, count = len(space.rows) * np.count_nonzero(ranks), 0
+    linear, first = (
+        new_table(Act, len(space.linear) * most),
+        np.zeros(len(space.linear) + 1, np.int64),
+    )
+    for number in range(len(space.linear)):
+        is_for_later = space.only_head_is_wanted and number == 0
+        for e in degrees:
+            action = action_into(space.linear[number], e, stage.generator)
+            for m in _blocks_with(rows, e):
+                if (
+                    action.rows
+                    and ranks[m - e]
+                    and stage.widths[m] > is_for_later * stage.finished[m]
+                ):
+                    write(linear, count, _act(rows, blocks, stage, action, m, e))
+                    count += 1
+        first[number + 1] = count
+    carrying, count = new_table(ActWithCarries, most * (len(space.carrying) > 0)), 0
+    for e in degrees if len(space.carrying) else range(0):
+        action = action_into(space.carrying, e, stage.generator)
         for m in _blocks_with(rows, e):
-            copies, width = ranks[m - e], stages.widths[number, m]
-            if not (copies and width):
-                continue
-            stride, source_stride = blocks.strides[m], blocks.strides[m - step]
-            job = Act(
-                table=action.address,
-                rows=action.rows,
-                width=width,
-                copies=copies,
-                target=_row(rows, blocks, m, e, 0),
-                target_stride=stride,
-                target_step=space.rows[e] * stride,
-                target_bit=stages.target_bits[number, m],
-                source=_row(rows, blocks, m - step, lower, 0),
-                source_stride=source_stride,
-                source_step=space.rows[lower] * source_stride,
-                source_bit=stages.source_bits[number, m],
-            )
-            if job.rows:
-                write(linear, linear_count, job)
-                linear_count += 1
-            if carries and action_into(space.carrying, e, generator).rows:
-                table, count = action_into(space.carrying, e, generator)
+            if action.rows and ranks[m - e] and stage.widths[m]:
+                job = _act(rows, blocks, stage, action, m, e)
                 with_carries = ActWithCarries(
-                    table=table,
-                    rows=count,
-                    width=width,
-                    copies=copies,
-                    target=after(job.target, space.low.first[e] * stride),
-                    target_stride=stride,
+                    table=job.table,
+                    rows=job.rows,
+                    width=job.width,
+                    copies=job.copies,
+                    target=after(job.target, head.first[e] * job.target_stride),
+                    target_stride=job.target_stride,
                     target_step=job.target_step,
                     target_bit=job.target_bit,
-                    source=after(job.source, space.low.first[lower] * source_stride),
-                    source_stride=source_stride,
+                    source=after(job.source, head.first[e - stage.degree] * job.source_stride),
+                    source_stride=job.source_stride,
                     source_step=job.source_step,
                     source_bit=job.source_bit,
-                    low_rows=space.low.heights[e],
+                    low_rows=head.heights[e],
                 )
-                write(carrying, carrying_count, with_carries)
-                carrying_count += 1
-    return linear[:linear_count], carrying[:carrying_count]
+                write(carrying, count, with_carries)
+                count += 1
+    return linear[: first[-1]], first, carrying[:count]
 
 
 class Seeding(NamedTuple):
@@ -124,9 +139,10 @@ class Seeding(NamedTuple):
 
 
 @kernel
-def plan_seeds(rows: BlockRows, seeding: Seeding, carries: bool) -> tuple[Ints, Ints]:
+def plan_seeds(rows: BlockRows, seeding: Seeding) -> tuple[Ints, Ints]:
     """The `Multiply` jobs that seed the state, and any `SeedCarries` jobs."""
     (state, table, matrices, terms, lanes, reach), space = seeding, rows.space
+    carries = len(space.carrying) > 0
     columns, reach = rows.columns, min(reach, len(space.rows) - 1)
     products, product_count, carry_count = new_table(Multiply, len(terms)), 0, 0
     sums = new_table(SeedCarries, carries * (reach + 1) * np.count_nonzero(columns.ranks))
@@ -149,7 +165,7 @@ def plan_seeds(rows: BlockRows, seeding: Seeding, carries: bool) -> tuple[Ints, 
         product_count += 1
         for e in range(highest + 1 if carries and terms[m] > 1 else 0):
             if columns.ranks[m - e]:
-                low, count = space.low.first[e], space.low.heights[e]
+                low, count = space.head.first[e], space.head.heights[e]
                 job = SeedCarries(
                     copies=columns.ranks[m - e],
                     step=space.rows[e],

@@ -1,19 +1,22 @@
 """Left multiplication by each algebra generator on B0 and on pairs, as sparse operators on A.
 
-A pair (h, r) is an element of A and a relation. One space holds both B0 and the pairs. It is a sum
-of *parts*, which are shifted copies of A: one for each Y_(k,l), one for 2, the low binary digit in
-B0, and the h of a pair, in this order.
+A pair (h, r) is an element of A and a relation. Both spaces are sums of *parts*, which are shifted
+copies of A. The relations have a part for each Y_(k,l), and then one for 2. The last part is the
+*head*: the low binary digit in B0, or the h of a pair.
 
 Over a quotient of A that keeps the first l slots whole, the same rules hold with only the Y_(k,j)
 for j <= l. The others give h nothing that survives in the quotient.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import product
 from typing import NamedTuple
 
+import numpy as np
+
 from steenrod.algebra.monomials import GENERATORS
 from steenrod.algebra.profile import Profile
+from steenrod.arrays import Ints
 from steenrod.secondary.algebra import y_degree, y_indices
 from steenrod.secondary.horner.operators import Lowering, OperatorName, Times
 
@@ -30,16 +33,28 @@ class Rule(NamedTuple):
     chain: tuple[OperatorName, ...]
 
 
-def part_shifts(algebra: Profile, top: int) -> dict[Part, int]:
-    """The parts through degree `top`, in order, and the degree in which each starts."""
-    return {**{y: y_degree(*y) for y in y_indices(algebra, top)}, TWO: 0, LOW: 0, H: 1}
+def parts_through(algebra: Profile, top: int) -> dict[Part, range]:
+    """The parts in order, and the degrees in which each can matter to h through degree `top`.
+
+    No operation of degree below 2^l - 2^k takes Y_(k,l) to anything but other Y.
+    """
+    ys: dict[Part, range] = {
+        (low, high): degrees
+        for low, high in y_indices(algebra, top)
+        if (degrees := range(y_degree(low, high), top + 1 - (1 << high) + (1 << low)))
+    }
+    return {**ys, TWO: range(top + 1), LOW: range(top + 1), H: range(1, top + 1)}
 
 
-def rules_of(generator: int, shifts: dict[Part, int]) -> list[Rule]:
-    """How an algebra generator maps these parts to each other, in the order of the targets."""
-    ys, order = [part for part in shifts if isinstance(part, tuple)], list(shifts)
-    rules = (rule for rule in _rules(ys, *GENERATORS[generator]) if rule.target in shifts)
-    return sorted(rules, key=lambda rule: order.index(rule.target))
+def part_heights(algebra: Profile, degrees: range, top: int) -> Ints:
+    """The dimension in each degree through `top` of a part that has these degrees."""
+    return np.pad(algebra.dimensions[: len(degrees)], (degrees.start, top + 1 - degrees.stop))
+
+
+def rules_of(generator: int, parts: Collection[Part]) -> list[Rule]:
+    """How an algebra generator maps these parts to each other."""
+    ys = [part for part in parts if isinstance(part, tuple)]
+    return [rule for rule in _rules(ys, *GENERATORS[generator]) if rule.target in parts]
 
 
 def _rules(ys: list[tuple[int, int]], s: int, t: int) -> Iterator[Rule]:

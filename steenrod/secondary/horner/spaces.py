@@ -1,10 +1,10 @@
-"""The two spaces on which contractions act: the algebra itself, and the space of rules.py."""
+"""The spaces on which contractions act: the algebra itself, and the two of rules.py."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from steenrod.algebra.actions import GENERATOR_COUNT, ROWS, START, write_table
+from steenrod.algebra.actions import GENERATOR_COUNT, write_table
 from steenrod.algebra.basis import MilnorBasis
 from steenrod.algebra.monomials import GENERATOR_DEGREE
 from steenrod.algebra.profile import Profile
@@ -15,7 +15,6 @@ from steenrod.jit.decorators import kernel
 from steenrod.jit.memory import load_i32, load_i64
 from steenrod.jit.records import reader, table_of
 from steenrod.resolution.tables import NO_RENUMBERING, AlgebraTables
-from steenrod.secondary.algebra import shifted_dimensions
 from steenrod.secondary.horner.operators import (
     OperatorBuilder,
     OperatorName,
@@ -23,9 +22,10 @@ from steenrod.secondary.horner.operators import (
     Times,
     composite,
 )
-from steenrod.secondary.horner.rules import LOW, TWO, H, Part, Rule, part_shifts, rules_of
+from steenrod.secondary.horner.rules import LOW, H, Rule, part_heights, parts_through, rules_of
 
-NO_TABLES = np.zeros((0, 0, 2), np.int64)
+# The tables of a generator, by what they add to what. The last is the one that carries.
+AMONG_RELATIONS, OUT_OF_LOW, INTO_H, WITHIN_LOW = KINDS = range(4)
 
 
 class RowRange(NamedTuple):
@@ -38,15 +38,16 @@ class RowRange(NamedTuple):
 class Space(NamedTuple):
     """The rows of a space in each degree, and how the algebra generators act on them.
 
-    Both sets of tables are directories, as in `ActionTables`. The `carrying` ones are in the form
-    of algebra/actions.py on every device. They act on the rows `low`, and their sums carry into as
-    many rows just before those.
+    A generator has a table in each of the `linear` directories, which are as in `ActionTables`.
+    Those in the directory `carrying` have the form of algebra/actions.py on every device. They act
+    on the rows of the `head`, and their sums carry into as many rows just before those.
     """
 
     rows: Ints
+    head: RowRange  # the last rows
     linear: Ints
-    carrying: Ints
-    low: RowRange
+    carrying: Ints  # it is empty if nothing carries
+    only_head_is_wanted: bool  # then the first directory must add nothing to the head
 
     @property
     def whole(self) -> RowRange:
@@ -55,8 +56,8 @@ class Space(NamedTuple):
 
 def algebra_space(tables: AlgebraTables, top: int) -> Space:
     """The algebra through degree `top`, with the resolver's tables."""
-    rows = tables.dimensions[: top + 1]
-    return Space(rows, tables.actions.through(top), NO_TABLES, RowRange(0 * rows, 0 * rows))
+    rows, directory = tables.dimensions[: top + 1], tables.actions.through(top)
+    return Space(rows, RowRange(0 * rows, rows), directory[None], directory[:0], False)
 
 
 class _PlacedRule(NamedTuple):
@@ -71,30 +72,37 @@ class _PlacedRule(NamedTuple):
 _read_rule = reader(_PlacedRule)
 
 
+class _PartRows(NamedTuple):
+    """The degree in which each part starts, and its first row and its rows in each degree."""
+
+    shifts: Ints
+    first: Ints
+    heights: Ints
+
+
 @kernel
 def _merge(
-    rules: Ints, parts: tuple[Ints, Ints], first: Ints, degree: int, lower: int
+    rules: Ints, parts: _PartRows, first: Ints, degree: int, lower: int
 ) -> tuple[Int32s, int]:
     """The action table that some rules make together, from one degree into another, and its rows.
 
-    `parts` has the shift of each part, and its first row in each degree. `first` is the basis's.
+    `first` is the basis's.
     """
-    shifts, first_rows = parts
-    ends = np.zeros(first_rows[-1, degree] + 2, np.int64)
+    ends = np.zeros((parts.first[:, degree] + parts.heights[:, degree]).max() + 2, np.int64)
     sources, rows = np.empty(0, np.int32), 0
     for is_writing in range(2):  # the first turn counts the terms of each row
         for number in range(len(rules)):
             rule = _read_rule(rules, number)
-            own, other = degree - shifts[rule.target], lower - shifts[rule.source]
-            if own < 0 or other < 0:
+            if not (parts.heights[rule.target, degree] and parts.heights[rule.source, lower]):
                 continue
-            row, offset = first_rows[rule.target, degree], first_rows[rule.source, lower]
+            own, row = degree - parts.shifts[rule.target], parts.first[rule.target, degree]
+            offset = parts.first[rule.source, lower] - first[lower - parts.shifts[rule.source]]
             for i in range(first[own], first[own + 1]):
                 start, stop = load_i64(rule.first, i), load_i64(rule.first, i + 1)
                 if is_writing:
                     shift = ends[row + 1] - start
                     for k in range(start, stop):
-                        sources[k + shift] = load_i32(rule.sources, k) - first[other] + offset
+                        sources[k + shift] = load_i32(rule.sources, k) + offset
                 ends[row + 2 - is_writing] += stop - start
                 row += 1
         if not is_writing:
@@ -107,84 +115,92 @@ def _merge(
     return table, rows
 
 
-class SecondarySpace:
-    """The space of rules.py through degree `top`, over A or a quotient. It owns its tables.
+def _kind(rule: Rule) -> int:
+    if rule.source == LOW:
+        return WITHIN_LOW if rule.target == LOW else OUT_OF_LOW
+    return INTO_H if rule.target == H else AMONG_RELATIONS
 
-    They are built a generator at a time, so the host holds little.
+
+class SecondarySpaces:
+    """The spaces `b0` and `pairs` through degree `top`, over A or a quotient, and their tables.
+
+    Those are built a generator at a time, so the host holds little.
     """
 
     def __init__(self, backend: Backend, algebra: Profile, top: int) -> None:
         self._backend, self._basis = backend, MilnorBasis(algebra, top)
-        self._builder, self._shifts = OperatorBuilder(self._basis), part_shifts(algebra, top)
-        sizes = shifted_dimensions(algebra, self._shifts.values(), top)
-        self._first_rows = np.vstack([0 * sizes[0], sizes.cumsum(axis=0)])
+        self._builder, self._parts = OperatorBuilder(self._basis), parts_through(algebra, top)
+        heights = np.array([part_heights(algebra, each, top) for each in self._parts.values()])
+        first = heights.cumsum(axis=0) - heights
+        first[-1] = relations = first[-2]
+        shifts = np.array([degrees.start for degrees in self._parts.values()])
+        self._rows = _PartRows(shifts, first, heights)
         self._buffers: list[Buffer] = []
         self._shared: dict[OperatorName, SparseOperator] = {}
-        linear, carrying = np.zeros((2, top + 1, GENERATOR_COUNT, 2), np.int64)
+        directory = np.zeros((len(KINDS), top + 1, GENERATOR_COUNT, 2), np.int64)
         for generator in algebra.generators:
             if GENERATOR_DEGREE[generator] <= top:
-                self._tabulate(generator, linear[:, generator], carrying[:, generator])
-        del self._shared
-        self.space = Space(self._first_rows[-1], linear, carrying, self._range(LOW, LOW))
-        start = next(iter(self._shifts))
-        self.relations, self.b0 = self._range(start, TWO), self._range(start, LOW)
-        self.h = self._range(H, H)
+                self._tabulate(generator, directory[:, :, generator])
+        self._shared.clear()
+
+        def space(head: Ints, kind: int, carrying: Ints) -> Space:
+            linear = directory[[AMONG_RELATIONS, kind]]
+            return Space(
+                relations + head, RowRange(relations, head), linear, carrying, kind == INTO_H
+            )
+
+        self.relations = RowRange(0 * relations, relations)
+        self.b0 = space(heights[-2], OUT_OF_LOW, directory[WITHIN_LOW])
+        self.pairs = space(heights[-1], INTO_H, directory[WITHIN_LOW, :0])
 
     @property
     def nbytes(self) -> int:
         return sum(buffer.nbytes for buffer in self._buffers)
 
-    def _range(self, first: Part, last: Part) -> RowRange:
-        start, stop = (list(self._shifts).index(part) for part in (first, last))
-        rows = self._first_rows
-        return RowRange(rows[start], rows[stop + 1] - rows[start])
-
-    def _tabulate(self, generator: int, linear: Ints, carrying: Ints) -> None:
-        """Build the tables of one generator, and enter them in its column of each directory."""
+    def _tabulate(self, generator: int, directory: Ints) -> None:
+        """Build the tables of one generator, and enter them by kind and degree."""
         backend, basis, step = self._backend, self._basis, int(GENERATOR_DEGREE[generator])
-        operators, numbers = self._operators(generator), list(self._shifts)
-        placed = {
-            rule: _PlacedRule(
-                numbers.index(rule.target),
-                numbers.index(rule.source),
-                host_address(operator.first),
-                host_address(operator.sources),
-            )
-            for rule, operator in operators.items()
-        }
-        [low] = (placed.pop(rule) for rule in operators if rule.target == LOW)
-        others, low_alone = (
-            table_of(rules, _PlacedRule)
-            for rules in (list(placed.values()), [low._replace(target=0, source=0)])
-        )
-        parts = np.array(list(self._shifts.values())), self._first_rows
-        one_part = np.zeros(1, np.int64), np.vstack([0 * basis.dimensions, basis.dimensions])
+        operators, numbers = self._operators(generator), list(self._parts)
+        by_kind: list[list[_PlacedRule]] = [[] for _ in KINDS]
+        for rule, (first, sources) in operators.items():
+            parts = numbers.index(rule.target), numbers.index(rule.source)
+            by_kind[_kind(rule)].append(_PlacedRule(*parts, *map(host_address, (first, sources))))
+        *linear, carrying = (table_of(rules, _PlacedRule) for rules in by_kind)
+        low_alone = self._rows._replace(first=0 * self._rows.first)
+        most_rows = np.maximum.accumulate(self._rows.heights.sum(axis=0)).tolist()
 
         def build(number: int) -> None:
             degree = basis.top - number
-            table, rows = _merge(others, parts, basis.first, degree, degree - step)
+            degrees = basis.first, degree, degree - step
+            tables = [_merge(rules, self._rows, *degrees) for rules in linear]
             if backend.reads_terms:
-                most_rows = int(self._first_rows[-1, : degree + 1].max())
-                table = as_terms(table, np.array([[0, rows]]), most_rows, False)[0]
-            self._upload(linear[degree], table, rows)
-            table, rows = _merge(low_alone, one_part, basis.first, degree, degree - step)
-            self._upload(carrying[degree], table, rows)
+                tables = [
+                    (as_terms(table, np.array([[0, rows]]), most_rows[degree], False)[0], rows)
+                    for table, rows in tables
+                ]
+            tables.append(_merge(carrying, low_alone, *degrees))
+            self._buffers.append(
+                buffer := backend.allocate(sum(len(x) // 2 + 1 for x, _ in tables))
+            )
+            address = buffer.address
+            for kind, (table, rows) in enumerate(tables):
+                backend.write(address, table)
+                directory[kind, degree] = address, rows
+                address += table.nbytes
 
         backend.parallel_for(basis.top + 1 - step, build)
-
-    def _upload(self, entry: Ints, table: Int32s, rows: int) -> None:
-        if rows:
-            self._buffers.append(buffer := self._backend.upload(table))
-            entry[START], entry[ROWS] = buffer.address, rows
 
     def _operators(self, generator: int) -> dict[Rule, SparseOperator]:
         """The operator of each rule of a generator, as far as its target part needs it."""
         basis, shared, step = self._basis, self._shared, int(GENERATOR_DEGREE[generator])
-        rules = rules_of(generator, self._shifts)
-        rules = [rule for rule in rules if self._shifts[rule.source] + step <= basis.top]
-        tops: dict[OperatorName, int] = {}
-        for rule in rules:
-            top = basis.top - self._shifts[rule.target]
+        last_degrees = {  # of a monomial in the target part
+            rule: min(self._parts[rule.target][-1], self._parts[rule.source][-1] + step)
+            - self._parts[rule.target].start
+            for rule in rules_of(generator, self._parts)
+            if self._parts[rule.source].start + step <= self._parts[rule.target][-1]
+        }
+        rules, tops = list(last_degrees), dict[OperatorName, int]()
+        for rule, top in last_degrees.items():
             for name in rule.chain:
                 tops[name] = max(tops.get(name, 0), basis.top if _is_shared(name) else top)
                 top -= name.degree
@@ -198,9 +214,8 @@ class SecondarySpace:
         found = dict.fromkeys(rules, SparseOperator(NO_RENUMBERING, np.zeros(0, np.int32)))
 
         def compose(number: int) -> None:
-            target, _, chain = rule = rules[number]
-            count = basis.first[basis.top + 1 - self._shifts[target]]
-            found[rule] = composite([built[name] for name in chain], count)
+            count = basis.first[last_degrees[rule := rules[number]] + 1]
+            found[rule] = composite([built[name] for name in rule.chain], count)
 
         self._backend.parallel_for(len(rules), compose)
         return found

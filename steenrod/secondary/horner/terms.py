@@ -22,7 +22,7 @@ from steenrod.secondary.horner.kernels import D2Kernels
 from steenrod.secondary.horner.layout import Columns, MapLayout, PlacedMap
 from steenrod.secondary.horner.left import LeftFactor, PbwAlgebra
 from steenrod.secondary.horner.pbw import convert_to_pbw
-from steenrod.secondary.horner.spaces import RowRange, SecondarySpace, Space
+from steenrod.secondary.horner.spaces import RowRange, SecondarySpaces, Space
 
 FILTRATIONS_BELOW = 3  # A(d, d d) goes from F_s to F_(s-3)
 # The shares of the memory beside the tables: for a piece of several columns, and for one column.
@@ -110,7 +110,7 @@ class SecondaryTerms:
         Unless told not to, it checks on the way that d d is zero in the algebra.
         """
         wanted, targets = self._wanted(s, lowest), self._ranks(s - FILTRATIONS_BELOW)
-        layout = MapLayout.of(wanted, targets, self._secondary.h)
+        layout = MapLayout.of(wanted, targets, self._spaces.pairs.head)
         done, words = (watcher and watcher.recall()) or (0, None)
         result = self._zeros(layout) if words is None else self._backend.upload(words)
 
@@ -121,7 +121,7 @@ class SecondaryTerms:
             for each in range(s - 2, s + 1):
                 self._left(each)
             with self._backend.phase("d2: A(d, dd)"):
-                for columns, stop, share in self._pieces(s, wanted, targets, self._space, done):
+                for columns, stop, share in self._pieces(s, wanted, targets, self._spaces.b0, done):
                     self._add_terms(s, columns, PlacedMap(layout, result.address, True), check)
                     if watcher:
                         watcher.note(stop, share, so_far)
@@ -135,11 +135,11 @@ class SecondaryTerms:
         Secondary structures are numbered under Milnor's lift, so stored results depend on this.
         """
         wanted, targets = self._ranks(s), self._ranks(s - 2)
-        result = self._zeros(layout := MapLayout.of(wanted, targets, self._secondary.h))
-        for columns, _, _ in self._pieces(s, wanted, targets, self._space):
-            _buffer, lifted = self._lifted(s - 1, columns, self._secondary.relations)
+        result = self._zeros(layout := MapLayout.of(wanted, targets, self._spaces.pairs.head))
+        for columns, _, _ in self._pieces(s, wanted, targets, self._spaces.b0):
+            _buffer, lifted = self._lifted(s - 1, columns, self._spaces.relations)
             whole = PlacedMap(layout, result.address, True)
-            self._contraction(s, wanted, columns, self._space).run(lifted, [whole])
+            self._contraction(s, wanted, columns, self._spaces.pairs).run(lifted, [whole])
         return self._images(layout, self._backend.download(result.address, layout.words))
 
     def after_d(
@@ -166,15 +166,11 @@ class SecondaryTerms:
             return self._images(layout, self._backend.download(result.address, layout.words))
 
     @cached_property
-    def _secondary(self) -> SecondarySpace:
+    def _spaces(self) -> SecondarySpaces:
         with self._backend.phase("d2: tables"):
-            built = SecondarySpace(self._backend, self._resolution.profile, self.top)
+            built = SecondarySpaces(self._backend, self._resolution.profile, self.top)
         self._table_bytes = built.nbytes
         return built
-
-    @property
-    def _space(self) -> Space:
-        return self._secondary.space
 
     @property
     def _spare_bytes(self) -> int:
@@ -185,20 +181,21 @@ class SecondaryTerms:
         return int(share * self._spare_bytes) // WORD_BYTES
 
     def _add_terms(self, s: int, columns: Columns, result: PlacedMap, check: bool) -> None:
-        space, middles = self._space, self._ranks(s - 1)
-        lifted_buffer, lifted = self._lifted(s - 2, columns, self._secondary.b0)
-        _buffer, relations = self._piece_map(middles, columns, self._secondary.relations)
-        in_a, low = self._piece_map(middles, columns, space.low)
-        self._contraction(s - 1, middles, columns, space, True).run(lifted, [relations, low])
+        space, middles = self._spaces.b0, self._ranks(s - 1)
+        lifted_buffer, lifted = self._lifted(s - 2, columns, self._spaces.b0.whole)
+        _buffer, relations = self._piece_map(middles, columns, self._spaces.relations)
+        in_a, low = self._piece_map(middles, columns, space.head)
+        self._contraction(s - 1, middles, columns, space).run(lifted, [relations, low])
         if check and not self._backend.is_zero(in_a.address, in_a.words):
             raise ResidualError(f"d d is not zero in filtration {s - 1}")
         del lifted_buffer, in_a
-        self._contraction(s, result.layout.sources, columns, space).run(relations, [result])
+        wanted = result.layout.sources
+        self._contraction(s, wanted, columns, self._spaces.pairs).run(relations, [result])
 
     def _lifted(self, s: int, columns: Columns, part: RowRange) -> tuple[Buffer, PlacedMap]:
         """Some columns of d: F_s → F_(s-1), lifted to B0. Only a part of B0 is kept."""
-        space, sources = self._space, self._ranks(s)
-        unit = RowRange(space.low.first, unit_ranks(self.top))
+        space, sources = self._spaces.b0, self._ranks(s)
+        unit = RowRange(space.head.first, unit_ranks(self.top))
         layout = MapLayout.of(self._ranks(s - 1), columns.ranks, unit)
         degrees = np.arange(self._size).repeat(columns.ranks)
         within = np.arange(len(degrees)) - starts(columns.ranks)[degrees]
@@ -207,7 +204,7 @@ class SecondaryTerms:
         ones[layout.starts[degrees] + rows * layout.widths[degrees] + within] = 1
         identity = self._backend.upload(ones)
         buffer, lifted = self._piece_map(sources, columns, part)
-        contraction = self._contraction(s, sources, columns, space, True, reach=0)
+        contraction = self._contraction(s, sources, columns, space, reach=0)
         contraction.run(PlacedMap(layout, identity.address, False), [lifted])
         return buffer, lifted
 
@@ -230,11 +227,10 @@ class SecondaryTerms:
         wanted: Ints,
         columns: Columns,
         space: Space,
-        carries: bool = False,
         reach: int | None = None,
     ) -> Contraction:
         (left, depth), shape = self._left(s), self._shape(s, wanted, space.rows, reach)
-        return Contraction(left, space, shape, depth, columns, self._words(COLUMN_SHARE), carries)
+        return Contraction(left, space, shape, depth, columns, self._words(COLUMN_SHARE))
 
     def _pieces(
         self, s: int, wanted: Ints, targets: Ints, space: Space, start: int = 0
