@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from steenrod.results.products import Products
 
 Ranks = Annotated[bool, typer.Option("--ranks", help="Print CSV: n,s,rank of d2 out of (n, s).")]
+E3 = Annotated[bool, typer.Option("--e3", help="Print CSV: n,s,rank of the E3 page.")]
 Names = Annotated[
     bool, typer.Option("--names", help="Print d2 of named classes, as in d2 e0 = h1^2 d0.")
 ]
@@ -35,6 +36,7 @@ Structure = Annotated[
 def command(
     directory: SaveDirectory,
     ranks: Ranks = False,
+    e3: E3 = False,
     names: Names = False,
     stem: LastStem = None,
     max_s: LastFiltration = None,
@@ -48,8 +50,8 @@ def command(
     It resolves whatever more it needs, keeps its results in the save, and resumes after any
     interruption.
     """
-    if ranks and names:
-        raise InputError("choose one of --ranks and --names")
+    if ranks + e3 + names > 1:
+        raise InputError("choose one of --ranks, --e3 and --names")
     from actors.api.d2 import d2_in_range
     from actors.api.products import products
     from actors.api.resolving import checked_machine
@@ -57,8 +59,9 @@ def command(
     machine = checked_machine(device.value, threads, memory)
     result = d2_in_range(directory, stem, max_s, machine, verbose=True, structure=structure)
     nonzero = result.ranks(structure)
-    if ranks:
-        print_csv(("n", "s", "rank"), ((*at, rank or "?") for at, rank in nonzero.items()))
+    if ranks or e3:
+        table = result.e3_ranks(structure) if e3 else nonzero
+        print_csv(("n", "s", "rank"), ((*at, rank or "?") for at, rank in table.items()))
     elif nonzero:
         found = (
             products(directory, result.stem, result.max_s + 2, **vars(machine)) if names else None
@@ -66,25 +69,16 @@ def command(
         for n, s in nonzero:
             for line in _equations(result, found, n, s, structure):
                 print(line)
-    note(f"beyond stem {result.stem} and filtration {result.max_s}, d2 need not be zero")
+    note(f"checked: {'; '.join(result.checks)}")
+    what, stem = ("E3", result.stem - 1) if e3 else ("d2", result.stem)
+    note(f"beyond stem {stem} and filtration {result.max_s}, {what} need not be zero")
     if result.choices and structure is None:
         note(_describe_choices(result))
-    elif source := _first_nonzero_square(result, structure):
+    elif source := result.first_nonzero_square(structure):
         note(
             f"warning: d2 d2 is not zero at (n, s) = {source}, so no spectrum has this module and "
             "secondary structure"
         )
-
-
-def _first_nonzero_square(result: "D2", structure: int | None) -> tuple[int, int] | None:
-    """The first (n, s) out of which d2 d2 is not zero, if there is one."""
-    nonzero = result.ranks(structure)
-    for n, s in nonzero:
-        if (n - 1, s + 2) in nonzero:
-            square = result.matrix(n, s, structure) @ result.matrix(n - 1, s + 2, structure)
-            if (square & 1).any():
-                return n, s
-    return None
 
 
 def _equations(

@@ -11,7 +11,7 @@ from steenrod.results.comparing import require_same_module, require_same_resolut
 from steenrod.results.ext import checked_bidegree
 from steenrod.ring.evaluate import BARE_ZERO
 from steenrod.save.reader import Save
-from steenrod.secondary.laws import broken_laws
+from steenrod.secondary.laws import broken_laws, laws_in_words
 from steenrod.secondary.store import StoredStacks, holds
 
 MOST_CHOICES_COMPARED = 10
@@ -102,6 +102,41 @@ class D2:
         sources = sorted((b.n, b.s) for b in self._latest().nonzero())
         ranks = {source: self._common_rank(*source, structure) for source in sources}
         return {source: rank for source, rank in ranks.items() if rank != 0}
+
+    def e3_ranks(self, structure: int | None = None) -> dict[tuple[int, int], int | None]:
+        """The nonzero ranks of E3 by (n, s), and None for each that may depend on the structure.
+
+        They stop a stem short of `stem`, since d2 into that stem is not computed.
+        """
+        if source := self.first_nonzero_square(structure):
+            raise SteenrodError(
+                f"d2 d2 is not zero at (n, s) = {source}, so there is no E3 page. "
+                "No spectrum has this module and secondary structure."
+            )
+        out, found = self.ranks(structure), dict[tuple[int, int], int | None]()
+        for n in range(self._save.bottom, self.stem):
+            for s in range(self.max_s + 1):
+                leaving, entering = out.get((n, s), 0), out.get((n + 1, s - 2), 0)
+                if leaving is None or entering is None:
+                    found[n, s] = None
+                elif rank := self._save.rank(s, n + s) - leaving - entering:
+                    found[n, s] = rank
+        return found
+
+    def first_nonzero_square(self, structure: int | None = None) -> tuple[int, int] | None:
+        """The first (n, s) out of which d2 d2 is determined and is not zero, if there is one."""
+        known = set(self.ranks(structure)) - set(self.undetermined() if structure is None else ())
+        for n, s in sorted(known):
+            if (n - 1, s + 2) in known:
+                square = self.matrix(n, s, structure) @ self.matrix(n - 1, s + 2, structure)
+                if (square & 1).any():
+                    return n, s
+        return None
+
+    @property
+    def checks(self) -> list[str]:
+        """The laws against which this d2 was checked, in words."""
+        return laws_in_words(self._save, self._latest())
 
     def undetermined(self) -> list[tuple[int, int]]:
         """The (n, s) out of which d2 depends on the structure."""

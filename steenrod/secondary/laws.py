@@ -4,6 +4,7 @@ import random
 from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
 
+from steenrod.algebra.monomials import SLOTS
 from steenrod.algebra.profile import STEENROD
 from steenrod.arrays import Bits
 from steenrod.grading import Bidegree, Box
@@ -24,27 +25,49 @@ Stacks = Mapping[Bidegree, Bits]
 
 def broken_laws(save: Save, stacks: Stacks) -> Iterator[str]:
     """Each place where these stacks of d2 break a law."""
-    yield from _nonzero_squares(save, stacks)
+    if _squares_to_zero(save):
+        yield from _nonzero_squares(save, stacks)
     yield from _broken_for_hi(save, stacks)
-    if stacks and is_ring(save) and save.profile == STEENROD and (known := finished_boxes(save)):
-        stem = min(max(b.n for b in stacks), max(box.stem for box in known))
-        max_s = min(max(b.s for b in stacks) + 2, max(box.max_s for box in known))
-        table = stored_base_table(save, Region.finished(save, Box(stem, max_s)))
-        yield from _broken_for_pairs(table, stacks)
+    if box := _box_of_products(save, stacks):
+        yield from _broken_for_pairs(stored_base_table(save, Region.finished(save, box)), stacks)
 
 
-def _nonzero_squares(save: Save, stacks: Stacks) -> Iterator[str]:
-    """Where d2 d2 is wrongly nonzero.
+def laws_in_words(save: Save, stacks: Stacks) -> list[str]:
+    """The laws that `broken_laws` tries on these stacks."""
+    laws = ["d2 d2 = 0"] * _squares_to_zero(save) + ["the Leibniz rule for every h_i"]
+    last = max((i for i in range(SLOTS) if Bidegree(1, 1 << i) in stacks), default=0)
+    if is_ring(save) and save.profile == STEENROD and last >= FIRST_SUPPORTING:
+        laws.append(f"d2(h_i) = h_0 h_(i-1)^2 for {FIRST_SUPPORTING} <= i <= {last}")
+    if box := _box_of_products(save, stacks):
+        laws.append(f"the Leibniz rule on seeded pairs of indecomposables to stem {box.stem}")
+    return laws
+
+
+def _box_of_products(save: Save, stacks: Stacks) -> Box | None:
+    """Where the save is of the sphere, and has both its products and these stacks."""
+    if not (stacks and is_ring(save) and save.profile == STEENROD):
+        return None
+    if not (known := finished_boxes(save)):
+        return None
+    stem = min(max(b.n for b in stacks), max(box.stem for box in known))
+    return Box(stem, min(max(b.s for b in stacks) + 2, max(box.max_s for box in known)))
+
+
+def _squares_to_zero(save: Save) -> bool:
+    """Whether d2 d2 must be zero.
 
     d2 d2 is the product with a class of Ext^(4,2)(M, M), which obstructs M from having a spectrum.
     That group is surely zero only if M is finite, with no two cells that are 2 or more apart.
     """
-    if save.profile == STEENROD and save.module.top - save.bottom < 2:
-        for source in stacks:
-            if (onward := plus(source, D2_SHIFT)) not in stacks or not save.rank(*source):
-                continue
-            if save.rank(*onward) and ((stacks[source][0] @ stacks[onward][0]) & 1).any():
-                yield f"d2 d2 is not zero at {source}"
+    return save.profile == STEENROD and save.module.top - save.bottom < 2
+
+
+def _nonzero_squares(save: Save, stacks: Stacks) -> Iterator[str]:
+    for source in stacks:
+        if (onward := plus(source, D2_SHIFT)) not in stacks or not save.rank(*source):
+            continue
+        if save.rank(*onward) and ((stacks[source][0] @ stacks[onward][0]) & 1).any():
+            yield f"d2 d2 is not zero at {source}"
 
 
 def _broken_for_hi(save: Save, stacks: Stacks) -> Iterator[str]:

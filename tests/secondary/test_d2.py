@@ -166,6 +166,27 @@ def test_a_structure_of_no_spectrum_is_pointed_out(tmp_path, cli):
         "d2 d2" in cli("d2", tmp_path, "--device", "cpu", "--structure", k).err for k in range(4)
     ]
     assert warned == [False, False, False, True]
+    refused = cli("d2", tmp_path, "--e3", "--structure", 3)
+    assert (refused.code, refused.out) == (1, "") and "no E3 page" in refused.err
+
+
+def test_the_ranks_of_e3_are_those_of_the_homology(sphere, cli):
+    shown, e2 = cli("d2", sphere[0], "--e3", "--stem", 19, "--max-s", 7), open_save(sphere[0])
+    header, *rows = shown.out.splitlines()
+    found = {(n, s): rank for n, s, rank in (map(int, row.split(",")) for row in rows)}
+    lost = {(15, 1), (14, 3), (17, 4), (16, 6), (18, 4), (17, 6), (18, 5), (17, 7)}
+    expected = {at: rank - (at in lost) for at, rank in e2.ranks(18, 7).items()}
+    assert header == "n,s,rank" and found == {at: rank for at, rank in expected.items() if rank}
+    assert "beyond stem 18 and filtration 7, E3" in shown.err
+    assert "d2 d2 = 0" in shown.err and "for 4 <= i <= 4" in shown.err
+    assert cli("d2", sphere[0], "--e3", "--ranks").code == 2
+
+
+def test_e3_may_depend_on_the_structure():
+    result = of_module(load_module("S_2") + load_module("S_2[1]"), 1, 3)
+    assert result.e3_ranks() == {(0, 0): 1, (0, 1): 1, (0, 2): None, (0, 3): None}
+    assert result.e3_ranks(structure=1) == {(0, 0): 1, (0, 1): 1}
+    assert len(result.e3_ranks(structure=0)) == 4
 
 
 def test_past_the_edge_is_not_zero(sphere):

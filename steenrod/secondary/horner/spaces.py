@@ -164,7 +164,8 @@ class SecondarySpaces:
         by_kind: list[list[_PlacedRule]] = [[] for _ in KINDS]
         for rule, (first, sources) in operators.items():
             parts = numbers.index(rule.target), numbers.index(rule.source)
-            by_kind[_kind(rule)].append(_PlacedRule(*parts, *map(host_address, (first, sources))))
+            addresses = host_address(first), host_address(sources)
+            by_kind[_kind(rule)].append(_PlacedRule(*parts, *addresses))
         *linear, carrying = (table_of(rules, _PlacedRule) for rules in by_kind)
         low_alone = self._rows._replace(first=0 * self._rows.first)
         most_rows = np.maximum.accumulate(self._rows.heights.sum(axis=0)).tolist()
