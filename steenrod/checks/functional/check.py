@@ -19,6 +19,7 @@ from steenrod.resolution.finished import Finished, generator_degrees
 # Of the memory that the tables leave: for the values φ(Sq(R) d g), for each of two stages, and for
 # differentials, both on the device and on their way to it.
 VALUES_SHARE, STAGE_SHARE, CHUNK_SHARE = 1 / 2, 1 / 10, 1 / 12
+MOST_SHARES = 1024  # threads for one row
 
 
 class Composite(NamedTuple):
@@ -129,7 +130,7 @@ class _Stream:
 
     def _pair(self, upper: RowsOnDevice, vectors: Ints) -> Ints:
         backend, count = self._backend, len(upper.rows)
-        shares = 1 << ((self._kernels.pairing_threads - 1) // count).bit_length()
+        shares = min(1 << ((self._kernels.pairing_threads - 1) // count).bit_length(), MOST_SHARES)
         _arrays, (rows, blocks, values) = backend.upload_together(upper.rows, upper.blocks, vectors)
         sums, numbering = backend.allocate(count * shares), self._evaluator.numbering
         job = Pairing(shares, rows, blocks, self._plan.last, numbering, values, sums.address)

@@ -26,6 +26,7 @@ from steenrod.checks.functional.records import (
     SummandTables,
 )
 from steenrod.jit.decorators import portable
+from steenrod.jit.hints import unvectorised
 from steenrod.jit.memory import (
     divide,
     load_i32,
@@ -188,37 +189,54 @@ def _bits_at(block: int, places: int, count: int) -> int:
 
 
 @portable
+def _source(job: LaterPass, span: _Span, name: int) -> tuple[int, int]:
+    """The address and the length of a vector of the stage before."""
+    stage, group = _stage(job.earlier_stage, 0), name >> NUMBER_BITS
+    tiles = load_i64(stage.tiles, stage.top - span.degree - load_i64(stage.reserves, group))
+    first = load_i64(job.earlier_firsts, span.generator) + (name - (group << NUMBER_BITS)) * tiles
+    first += load_i64(stage.layouts, span.degree * (stage.groups + 1) + group)
+    return job.source + TILE_BYTES * first, TILE * tiles
+
+
+@portable
+def _entry(vector: int, number: int, on_card: bool) -> int:
+    """One entry. A CPU is slower if it gathers several at once."""
+    entry: int = load_u32(vector, number)
+    return entry if on_card else unvectorised(entry)
+
+
+@portable
 def later_stage(first: int, stop: int, record: int, sums: Any, on_card: bool) -> int:
-    """Multiply by one factor, for some tiles from `first` on. Say how many."""
+    """Multiply by one factor, for some tiles from `first` on. Say how many.
+
+    A quotient is past the end of its vector if it is ABSENT, and may be so in a tile's padding.
+    """
     job = _later_pass(record, 0)
-    stage, earlier = _stage(job.stage, 0), _stage(job.earlier_stage, 0)
-    span = _span(job, stage, first, stop, on_card)
+    stage = _stage(job.stage, 0)
+    span, one = _span(job, stage, first, stop, on_card), stage.summands - 1
     entries, begin = TILE * span.tiles, 4 * (TILE * span.tile + span.lane)
-    layout = earlier.layouts + 8 * span.degree * (earlier.groups + 1)
-    source = job.source + TILE_BYTES * load_i64(job.earlier_firsts, span.generator)
-    room, is_zero = span.degree - load_i64(stage.degrees, span.vector), True
+    room = span.degree - load_i64(stage.degrees, span.vector)
+    names = stage.sources + 8 * span.vector * stage.summands
     for k in range(entries):
         sums[k] = 0
-    for i in range(stage.summands):
-        if i == stage.summands - 1 and not is_zero:
-            for k in range(entries):
-                sums[k] = _times(stage.weight, sums[k])
+    for i in range(1, one):
         summand = _summand(stage.summand_table, i)
-        if summand.xi_degree > span.last or summand.eta_degree > room:
-            continue
-        name = load_i64(stage.sources, span.vector * stage.summands + i)
-        if name == ABSENT:
-            continue
-        group, number, is_zero = name >> NUMBER_BITS, name & ((1 << NUMBER_BITS) - 1), False
-        tiles = load_i64(earlier.tiles, stage.top - span.degree - load_i64(earlier.reserves, group))
-        vector = source + TILE_BYTES * (load_i64(layout, group) + number * tiles)
-        for k in range(entries):
-            # This also leaves out ABSENT, and whatever the padding of the last tile points to.
-            quotient = load_u32(summand.quotients + begin, k * span.stride)
-            is_held = quotient < TILE * tiles
-            sums[k] ^= load_u32(vector, quotient * is_held) * is_held
+        fits = summand.xi_degree <= span.last and summand.eta_degree <= room
+        if fits and load_i64(names, i) != ABSENT:
+            vector, length = _source(job, span, load_i64(names, i))
+            for k in range(entries):
+                quotient = load_u32(summand.quotients + begin, k * span.stride)
+                sums[k] ^= _entry(vector, min(quotient, length), on_card) * (quotient < length)
+    # The first summand is w times the new generator, and the last is 1. Just one reaches an entry.
+    vector, length = _source(job, span, load_i64(names, one))
+    by_first = _summand(stage.summand_table, 0).quotients + begin
+    by_last = _summand(stage.summand_table, one).quotients + begin
     for k in range(entries):
-        store_i32(span.address + begin, k * span.stride, sums[k])
+        without, same = load_u32(by_first, k * span.stride), load_u32(by_last, k * span.stride)
+        value = _entry(vector, min(without, same, length), on_card)
+        weighted = value * (without < same)
+        entry = _times(stage.weight, sums[k] ^ weighted) ^ value ^ weighted
+        store_i32(span.address + begin, k * span.stride, entry)
     return span.tiles
 
 

@@ -83,7 +83,7 @@ _KERNELS = {
 class CpuCheckKernels:
     """The `CheckKernels` of a CPU."""
 
-    most_pairs, chunk_bytes, pairing_threads = 1 << 21, 32 << 20, 1
+    most_pairs, chunk_bytes, pairing_threads = 1 << 25, 32 << 20, 1
 
     def __init__(self, backend: Backend) -> None:
         self.backend, self.batch_bytes = backend, backend.threads << 22
