@@ -27,8 +27,8 @@ from gpu.resolver.seeding.depths import seeded_bytes
 from steenrod.arrays import WORD_BYTES, Ints, Words, ceil_div, word_count
 from steenrod.cpu.backend import CpuBackend
 from steenrod.device.backend import GUARD_BYTES, Backend, Buffer, Result
-from steenrod.device.commands import CLEAR, UPLOAD, Command, CommandQueue, host_table
-from steenrod.device.jobs import RECORDS, JobKind, Matrix, Seed
+from steenrod.device.commands import CLEAR, DOWNLOAD, UPLOAD, Command, CommandQueue, host_table
+from steenrod.device.jobs import JobKind, Matrix, Seed
 from steenrod.device.tuning import MB
 from steenrod.device.views import after
 from steenrod.errors import OutOfMemoryError, SteenrodError
@@ -68,7 +68,7 @@ class CudaBackend(Backend):
         self._idle_recorders: list[Recorder] = []
 
     @contextmanager
-    def command_queue(self) -> Iterator[CommandQueue]:
+    def command_queue(self, residues: bool = False) -> Iterator[CommandQueue]:
         """A compiled queue, unless every command is to be timed or the card has no room for one."""
         recorder = None if self.exact_phases else self._take_recorder()
         try:
@@ -132,9 +132,13 @@ class CudaBackend(Backend):
         if kind == UPLOAD:
             self.write(context, host_table(address, length))
             return
-        kind = JobKind(kind)
-        jobs = host_table(address, length, field_count(RECORDS[kind]))
-        if kind == JobKind.ACT:
+        if kind == DOWNLOAD:
+            self.device.read(context, host_table(address, length))
+            return
+        jobs = host_table(address, length, field_count(warps.EVERY_RECORD[kind]))
+        if kind >= len(JobKind):
+            self._launch(kind, jobs, context)
+        elif kind == JobKind.ACT:
             self._launch(kind, jobs, stages=host_table(context, stage_count + 1))
         elif kind == JobKind.SEED_PRODUCTS:
             self._seed_products(context, jobs)
@@ -223,9 +227,7 @@ class CudaBackend(Backend):
         super().close()
         self.device.limit(EVERYTHING)
 
-    def _launch(
-        self, kind: JobKind, jobs: Ints, *arguments: int, stages: Ints | None = None
-    ) -> None:
+    def _launch(self, kind: int, jobs: Ints, *arguments: int, stages: Ints | None = None) -> None:
         """Launch a kernel once for each stage of a job table."""
         kernel, (table, each) = warps.KERNELS[kind].kernel, warps.assign_warps(int(kind), jobs)
         bounds = [0, len(jobs)] if stages is None else stages.tolist()

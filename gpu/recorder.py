@@ -11,14 +11,14 @@ from contextlib import contextmanager
 import numpy as np
 
 from gpu.cuda.intrinsics import WARP
-from gpu.cuda.kernels import per_thread
+from gpu.cuda.kernels import Kernel, per_thread
 from gpu.cuda.runtime import CudaDevice, HostAllocation
 from gpu.linalg.product import ADD_ROWS, GEMM_WORK, plan_light_products
 from gpu.resolver import warps
 from gpu.resolver.seed import SEED_UNITS
 from steenrod.arrays import LINE_WORDS, WORD_BYTES, Ints, ceil_div, round_up, word_count
-from steenrod.device.commands import CLEAR, UPLOAD, Command, CommandQueue, calling_back
-from steenrod.device.jobs import RECORDS, JobKind, read_seed
+from steenrod.device.commands import CLEAR, DOWNLOAD, UPLOAD, Command, CommandQueue, calling_back
+from steenrod.device.jobs import JobKind, read_seed
 from steenrod.device.views import after
 from steenrod.jit.decorators import CKernel, brief_kernel, kernel, portable
 from steenrod.jit.memory import load_i64, store_i64
@@ -34,11 +34,14 @@ def _copy_word(word: int, target: int, source: int) -> None:
 COPY_WORDS = per_thread(_copy_word)
 
 # A kernel is recorded by its place here. For a job table, that is the number of its kind.
-_OTHERS = {JobKind.SEED_UNITS: SEED_UNITS, JobKind.MULTIPLY: ADD_ROWS}
-KERNELS = [_OTHERS.get(kind) or warps.KERNELS[kind].kernel for kind in JobKind] + [COPY_WORDS]
+_OTHERS: dict[int, Kernel] = {JobKind.SEED_UNITS: SEED_UNITS, JobKind.MULTIPLY: ADD_ROWS}
+KERNELS = [
+    _OTHERS.get(kind) or warps.KERNELS[kind].kernel for kind in range(len(warps.EVERY_RECORD))
+]
+KERNELS.append(COPY_WORDS)
 _COPY = len(KERNELS) - 1
 _BLOCK_THREADS = tuple(each.block for each in KERNELS)
-_JOB_WORDS = tuple(field_count(RECORDS[kind]) for kind in JobKind)
+_JOB_WORDS = tuple(map(field_count, warps.EVERY_RECORD))
 
 SEGMENTS, MOST_RECORDED = 4, 256
 MOST_SEGMENT_WORDS, MOST_SUMS_WORDS = 1 << 19, 1 << 24
@@ -142,6 +145,8 @@ def _record_command(state: Ints, command: Command) -> bool:
     if kind == CLEAR:
         _record(state, kind, WORD_BYTES * length, (address, context))
         return True
+    if kind == DOWNLOAD:
+        return False
     if length * (1 if kind == UPLOAD else max(_JOB_WORDS) + 1) >= state[_SEGMENT_WORDS]:
         return False
     if kind == UPLOAD:

@@ -25,6 +25,7 @@ from gpu.selftest.ceiling import CeilingTrial
 from gpu.selftest.functional import functional_agrees
 from gpu.selftest.matrices import ReductionTrial
 from gpu.selftest.milnor import varied_trials
+from gpu.selftest.residues import resolutions_agree
 from gpu.selftest.secondary import formulas_agree
 from gpu.selftest.seeding import product_agrees, sweeps_agree
 from steenrod.errors import SteenrodError
@@ -113,6 +114,12 @@ def _resolver(device: CudaDevice) -> bool:
     return on_card.digest() == on_cpu.digest()
 
 
+def _other_algebras(device: CudaDevice) -> bool:
+    """odd primes and A/τ"""
+    ranges = ("S_3", 170, 14), ("Ctau", 50, 14), ("C5", 500, 6), ("S_13", 1000, 5)
+    return all(resolutions_agree(device, *each) for each in ranges)
+
+
 def _seeding(device: CudaDevice) -> bool:
     """seeding on the tensor cores"""
     shapes = (1, 0, 1, 1), (70, 300, 700, 3), (2500, 2000, 45, 5), (33, 3300, 2100, 1)
@@ -126,6 +133,7 @@ CARD_CHECKS: list[Callable[[CudaDevice], bool]] = [
     _functional,
     _d2,
     _resolver,
+    _other_algebras,
 ]
 TIER_CHECKS: list[Callable[[CudaDevice], bool]] = [_gemm, _elimination, _slabs]  # for each tier
 

@@ -7,12 +7,15 @@ import numpy as np
 
 from gpu.cuda.intrinsics import WARP
 from gpu.cuda.kernels import Kernel
-from gpu.resolver import rows
+from gpu.resolver import residue_rows, rows
 from gpu.resolver.act import ACT, act_items
+from gpu.resolver.residue_elimination import ELIMINATE_ROWS, elimination_items
+from gpu.resolver.residue_rows import coefficient_items
 from gpu.resolver.seed import SUM_PRODUCTS, Sums, read_sums, sum_items
 from gpu.resolver.transpose import TRANSPOSE, transpose_items
 from steenrod.arrays import Ints, ceil_div, round_up, word_count
 from steenrod.device.jobs import RECORDS, JobKind, Transpose, read_seed, transposition
+from steenrod.device.residue_jobs import RESIDUE_RECORDS, ResidueJobKind
 from steenrod.device.views import after, strided
 from steenrod.jit.decorators import brief_kernel, portable_variant
 from steenrod.jit.records import address_of, new_table, reader, write
@@ -29,20 +32,31 @@ class TableKernel(NamedTuple):
 
 
 # A table of SEED_PRODUCTS is first turned into one of `Sums`. The backend runs the other kinds.
-KERNELS = {
+KERNELS: dict[int, TableKernel] = {
     JobKind.ACT: TableKernel(ACT, act_items),
     JobKind.TRANSPOSE: TableKernel(TRANSPOSE, transpose_items),
     JobKind.SEED_PRODUCTS: TableKernel(SUM_PRODUCTS, sum_items),
     JobKind.GATHER: TableKernel(rows.GATHER, rows.gather_items),
     JobKind.PERMUTE: TableKernel(rows.PERMUTE, rows.permute_items),
     JobKind.SELECT_ROWS: TableKernel(rows.SELECT_ROWS, rows.selection_items),
+    ResidueJobKind.LAY_OUT_ROW: TableKernel(residue_rows.LAY_OUT_ROW, residue_rows.lay_out_items),
+    ResidueJobKind.ACT_ON_ROWS: TableKernel(residue_rows.ACT_ON_ROWS, residue_rows.row_act_items),
+    ResidueJobKind.MULTIPLY_ROWS: TableKernel(
+        residue_rows.MULTIPLY_ROWS, residue_rows.row_product_items
+    ),
+    ResidueJobKind.GATHER_ROWS: TableKernel(residue_rows.GATHER_ROWS, coefficient_items),
+    ResidueJobKind.SCATTER_ROWS: TableKernel(residue_rows.SCATTER_ROWS, coefficient_items),
+    ResidueJobKind.CHANGE_BASIS: TableKernel(residue_rows.CHANGE_BASIS, coefficient_items),
+    ResidueJobKind.PACK_ROWS: TableKernel(residue_rows.PACK_ROWS, residue_rows.packing_items),
+    ResidueJobKind.ELIMINATE_ROWS: TableKernel(ELIMINATE_ROWS, elimination_items),
 }
+EVERY_RECORD = [*RECORDS.values(), *RESIDUE_RECORDS.values()]  # by the number of its kind
 
 
-def _counter(kind: JobKind) -> Callable[[int, int], int]:
-    read = read_sums if kind == JobKind.SEED_PRODUCTS else reader(RECORDS[kind])
+def _counter(kind: int) -> Callable[[int, int], int]:
+    read = read_sums if kind == JobKind.SEED_PRODUCTS else reader(EVERY_RECORD[kind])
     items = KERNELS[kind].items
-    return portable_variant(lambda jobs, number: items(read(jobs, number)), kind.name)
+    return portable_variant(lambda jobs, number: items(read(jobs, number)), int(kind))
 
 
 _items = switch("items", {kind: _counter(kind) for kind in KERNELS})

@@ -4,6 +4,7 @@ import ctypes
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
+from functools import cache
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -11,11 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steenrod.arrays import LINE_WORDS, WORD_BYTES, Ints, Words, round_up
+from steenrod.cpu import executor
+from steenrod.cpu.executor import ELIMINATE
 from steenrod.cpu.pool import ThreadPool
-from steenrod.cpu.rows import Elimination, all_zero
-from steenrod.cpu.work_queue import ELIMINATE, executor
+from steenrod.cpu.residues import executor as residue_executor
+from steenrod.cpu.rows import Elimination
 from steenrod.device.backend import GUARD_BYTES, Backend, Result, host_address
-from steenrod.device.commands import CLEAR, Command, CommandQueue
+from steenrod.device.commands import CLEAR, Command, CommandQueue, QueueFunction, host_table
 from steenrod.device.host import available_cores, default_budget
 from steenrod.device.jobs import Matrix
 from steenrod.device.tuning import MB, cpu_tasks
@@ -39,6 +42,15 @@ _brief_move, _brief_set = map(_keeping_the_gil, (ctypes.memmove, ctypes.memset))
 
 def _move(target: int, source: int, nbytes: int) -> None:
     (_brief_move if nbytes < BRIEF_BYTES else ctypes.memmove)(target, source, nbytes)
+
+
+@cache
+def _executor_address(residues: bool) -> int:
+    """Each field has an executor of its own, so that a run compiles only the kernels it needs."""
+    return (residue_executor if residues else executor).execute.address
+
+
+_callable = cache(QueueFunction)
 
 
 class CpuBackend(Backend):
@@ -80,14 +92,16 @@ class CpuBackend(Backend):
         _move(int(target), int(source), WORD_BYTES * int(words))
 
     def is_zero(self, address: int, words: int) -> bool:
-        return all_zero(address, words)
+        return not (words and np.count_nonzero(host_table(int(address), int(words))))
 
-    def command_queue(self) -> AbstractContextManager[CommandQueue]:
-        return super().command_queue() if self.exact_phases else self.pool.command_queue()
+    def command_queue(self, residues: bool = False) -> AbstractContextManager[CommandQueue]:
+        if self.exact_phases and not residues:
+            return super().command_queue()
+        return self.pool.command_queue(_executor_address(residues))
 
     def execute(self, command: Command) -> None:
-        with self.pool.command_queue() as queue:
-            if command.length and not executor()[1](queue.owner, *command):
+        with self.pool.command_queue(_executor_address(False)) as queue:
+            if command.length and not _callable(queue.function)(queue.owner, *command):
                 raise MemoryError
 
     def pivot(self, matrices: list[Matrix]) -> list[Ints]:

@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 from steenrod.cpu.work_queue import (
     ENTRIES,
     ENTRY_BYTES,
-    HELP,
+    EXECUTOR,
     HELPERS_WANTED,
     PLANNERS_RUNNING,
-    executor,
+    help_others,
     new_work_queue,
 )
 from steenrod.device.commands import CommandQueue
@@ -66,9 +66,8 @@ class ThreadPool:
             self._update()
 
     @contextmanager
-    def command_queue(self) -> Iterator[CommandQueue]:
-        """A queue whose job tables run on the calling thread and on all idle ones."""
-        function = executor()[0]
+    def command_queue(self, function: int) -> Iterator[CommandQueue]:
+        """A queue into the executor at this address, whose jobs all idle threads help with."""
         with self._lock:
             entry = self._free_entries.pop() if self._free_entries else None
             self._update()
@@ -76,6 +75,7 @@ class ThreadPool:
             unwatched = new_work_queue(1)
             yield CommandQueue(function, unwatched.ctypes.data)
             return
+        self._work_queue[(entry - self._first_entry) // ENTRY_BYTES, EXECUTOR, 0] = function
         try:
             yield CommandQueue(function, entry)
         finally:
@@ -95,7 +95,7 @@ class ThreadPool:
                 self._threads.submit(self._help, number)
 
     def _help(self, number: int) -> None:
-        executor()[1](self._first_entry, HELP, 0, number, 0, 0)
+        help_others(self._first_entry, number)
         with self._lock:
             self._helpers.discard(number)
             self._update()

@@ -119,11 +119,3 @@ def run_multiplications(work: SharedJobs) -> None:
     while number >= 0:
         multiply(*read_multiply(work.jobs, number))
         number = next_job(work, number)
-
-
-@kernel
-def all_zero(address: int, words: int) -> bool:
-    union = 0
-    for word in range(words):
-        union |= load_i64(address, word)
-    return union == 0

@@ -194,8 +194,11 @@ class Backend(ABC):
         with self.scratch(words) as address, self.command_queue() as queue:
             yield queue, Scratch(address, words)
 
-    def command_queue(self) -> AbstractContextManager[CommandQueue]:
-        """A queue through which compiled code can have commands executed."""
+    def command_queue(self, residues: bool = False) -> AbstractContextManager[CommandQueue]:
+        """A queue through which compiled code can have commands executed.
+
+        It takes the jobs of jobs.py, or with `residues` those of residue_jobs.py.
+        """
         return calling_back(self.execute)
 
     def run(self, kind: JobKind, jobs: Ints, stages: Ints | None = None) -> None:

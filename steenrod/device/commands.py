@@ -18,16 +18,18 @@ from steenrod.jit.decorators import portable
 from steenrod.jit.records import address_of, keep_alive
 from steenrod.jit.threads import call_c_function
 
-CLEAR, UPLOAD = -1, -2  # the two kinds of command that are not job tables
+CLEAR, UPLOAD, DOWNLOAD = -1, -2, -3  # the kinds of command that are not job tables
 
 
 class Command(NamedTuple):
-    """Run a table of `length` jobs of one `JobKind`; or CLEAR or UPLOAD that many words."""
+    """Run a table of `length` jobs of one kind; or CLEAR, UPLOAD or DOWNLOAD that many words."""
 
     kind: int
     address: int
     length: int
-    context: int  # the address of the stages, of the `Horner` record, or of an upload's target
+    # The address of the stages, of the `Horner` record, or of the device's end of a copy.
+    # For jobs on residues it is their `field_word`.
+    context: int
     stage_count: int
 
 
@@ -49,9 +51,10 @@ QueueFunction = ctypes.CFUNCTYPE(*[ctypes.c_int64] * (2 + len(Command._fields)))
 
 
 @portable
-def _send(
+def send(
     queue: CommandQueue, kind: int, address: int, length: int, context: int, stages: int
 ) -> None:
+    """Execute the `Command` with these fields."""
     arguments = queue.owner, int(kind), address, length, int(context), int(stages)
     if length and not call_c_function(queue.function, arguments):
         raise MemoryError  # a compiled queue can fail of nothing else, and the others say why
@@ -60,7 +63,7 @@ def _send(
 @portable
 def run(queue: CommandQueue, kind: JobKind, jobs: Ints, context: int = 0) -> None:
     """Run a job table whose jobs are independent of each other."""
-    _send(queue, kind.value, address_of(jobs), len(jobs), context, 0)
+    send(queue, kind.value, address_of(jobs), len(jobs), context, 0)
     keep_alive(jobs)
 
 
@@ -70,20 +73,18 @@ def run_stages(queue: CommandQueue, jobs: Ints, stages: Ints) -> None:
 
     Stage i is jobs[stages[i]:stages[i + 1]], and follows stage i - 1.
     """
-    _send(
-        queue, JobKind.ACT.value, address_of(jobs), len(jobs), address_of(stages), len(stages) - 1
-    )
+    send(queue, JobKind.ACT.value, address_of(jobs), len(jobs), address_of(stages), len(stages) - 1)
     keep_alive((jobs, stages))
 
 
 @portable
 def clear(queue: CommandQueue, address: int, words: int) -> None:
-    _send(queue, CLEAR, address, words, 0, 0)
+    send(queue, CLEAR, address, words, 0, 0)
 
 
 @portable
 def upload(queue: CommandQueue, target: int, array: Ints) -> None:
-    _send(queue, UPLOAD, address_of(array), array.size, target, 0)
+    send(queue, UPLOAD, address_of(array), array.size, target, 0)
     keep_alive(array)
 
 

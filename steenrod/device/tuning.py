@@ -17,6 +17,12 @@ TABULATE_BYTES = {"cpu": 1 * MB, "cuda": 256 * MB}
 EXPAND_BYTES = {"cpu": 2 * MB, "cuda": 4096 * MB}
 CONTRACT_BYTES = {"cpu": 24 * MB, "cuda": 4096 * MB}
 
+# For the algebras that are graded by pieces: how many stages have their multiples tabulated, by
+# whether B is an ideal; and the memory of the eliminations in one launch, and of one sweep.
+TABULATED_STAGES = {True: 4, False: 5}
+ELIMINATE_BYTES = {"cpu": 32 * MB, "cuda": 2048 * MB}
+SWEEP_BYTES = {"cpu": 256 * MB, "cuda": 8192 * MB}
+
 # A CPU runs one task for this many threads, since more would mostly wait for the GIL or each other.
 THREADS_PER_TASK = 4
 MOST_CPU_TASKS = 4

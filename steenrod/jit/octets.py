@@ -1,4 +1,4 @@
-"""Vectors of bytes for compiled code, and the C library's memory."""
+"""Vectors of bytes for compiled code."""
 
 from collections.abc import Callable
 from typing import Any
@@ -45,11 +45,13 @@ def _operation(signature: Any) -> Callable[[Callable[..., Any]], Any]:
     return define
 
 
-@_operation(_VECTOR(_INT, _INT))
-def load_vector(builder: Any, address: Any, offset: Any) -> Any:
+def _load(builder: Any, address: Any, offset: Any) -> Any:
     return builder.load(
         builder.inttoptr(builder.add(address, offset), _BYTES.as_pointer()), align=1
     )
+
+
+load_vector = _operation(_VECTOR(_INT, _INT))(_load)
 
 
 @_operation(_VECTOR(_INT, _VECTOR))
@@ -70,10 +72,41 @@ def times(builder: Any, vector: Any, factor: Any) -> Any:
     return builder.bitcast(pairs, _BYTES)
 
 
-@_operation(_VECTOR(_VECTOR, _INT))
-def first_lanes(builder: Any, vector: Any, count: Any) -> Any:
-    kept = builder.icmp_signed("<", _BYTES(list(range(VECTOR))), _splat(builder, count, _BYTES))
-    return builder.select(kept, vector, _BYTES(None))
+@_operation(_VECTOR(_VECTOR, _VECTOR))
+def each_times(builder: Any, left: Any, right: Any) -> Any:
+    return builder.mul(left, right)
+
+
+@_operation(_VECTOR(_VECTOR, _VECTOR))
+def common_bits(builder: Any, left: Any, right: Any) -> Any:
+    return builder.and_(left, right)
+
+
+@_operation(_VECTOR(_VECTOR, _VECTOR))
+def different_bits(builder: Any, left: Any, right: Any) -> Any:
+    return builder.xor(left, right)
+
+
+@_operation(_VECTOR(_VECTOR, _VECTOR))
+def picked(builder: Any, vector: Any, places: Any) -> Any:
+    """Byte i is byte places[i] of the vector. LLVM knows this pattern as a shuffle of bytes."""
+    result = _BYTES(ir.Undefined)
+    for i in range(VECTOR):
+        byte = builder.extract_element(vector, builder.extract_element(places, _I32(i)))
+        result = builder.insert_element(result, byte, _I32(i))
+    return result
+
+
+@_operation(_INT(_INT, _INT))
+def nonzero_bytes(builder: Any, address: Any, offset: Any) -> Any:
+    """Bit i is set if byte i of the vector at this place is not zero."""
+    is_set = builder.icmp_unsigned("!=", _load(builder, address, offset), _BYTES(None))
+    return builder.zext(builder.bitcast(is_set, ir.IntType(VECTOR)), address.type)
+
+
+@intrinsic
+def zero_vector(typingctx: Any) -> Any:
+    return _VECTOR(), lambda *_: _BYTES(None)
 
 
 @_operation(_VECTOR(_VECTOR, _INT))
@@ -108,19 +141,3 @@ def copy_bytes(typingctx: Any, target: Any, source: Any, count: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(_INT, _INT, _INT), codegen
-
-
-def _c_function(name: str, arity: int) -> Any:
-    def call(typingctx: Any, arguments: Any) -> Any:
-        def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            prototype = ir.FunctionType(ir.IntType(64), [ir.IntType(64)] * arity)
-            function = cgutils.get_or_insert_function(builder.module, prototype, name)
-            return builder.call(function, cgutils.unpack_tuple(builder, args[0]))
-
-        return types.int64(types.UniTuple(types.int64, arity)), codegen
-
-    return intrinsic(call)
-
-
-# Each takes its arguments as a tuple.
-calloc, free = _c_function("calloc", 2), _c_function("free", 1)

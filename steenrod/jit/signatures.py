@@ -19,7 +19,7 @@ LIST_FILE = Path(__file__).with_name("signatures.json")
 class ListedKernel(NamedTuple):
     """One way in which a kernel is called."""
 
-    work: str  # "resolve", "products" or "d2": the first of these that calls it so
+    work: str  # "resolve", "products", "d2" or "pieces": the first of these that calls it so
     name: str  # as module:function
     arguments: list[Any]  # each as `describe_type` gives it
     size: int  # of its machine code in kilobytes, which is about proportional to its compile time

@@ -14,7 +14,7 @@ from steenrod.grading import Bidegree, Box
 from steenrod.modp.algebra import ModpAlgebra, poincare_series
 from steenrod.modp.files import write_modp_module
 from steenrod.modp.lookup import modp_module
-from steenrod.modp.module import ModpModule, only_mod_2
+from steenrod.modp.module import ModpModule
 from steenrod.modp.names import describe_modp_algebra, full_name
 from steenrod.modp.subalgebras import BY_PIECE, MODP_RULE
 from steenrod.modules import lookup
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from steenrod.device.backend import Backend
 
 AnyModule = Module | ModpModule
+_LAST_WINDOW_SHARE = 12
 
 
 class WindowEngine(Protocol):
@@ -92,12 +93,8 @@ def rule_for(module: AnyModule) -> str:
 
 
 def host_device(module: AnyModule, device: str) -> str:
-    """The value of `--device` that applies to a module. Only the classical p = 2 runs on a GPU."""
-    if not isinstance(module, ModpModule):
-        return device
-    if device == "cuda":
-        raise only_mod_2(module.name, module.algebra, "computing on a GPU")
-    return "cpu"
+    """The value of `--device` that applies to a module."""
+    return "cpu" if isinstance(module, ModpModule) and device == "auto" else device
 
 
 def engine_for(module: AnyModule, box: Box, finished: Finished, backend: "Backend") -> WindowEngine:
@@ -132,17 +129,15 @@ def windows_for(
         for s in range(len(swept), box.max_s + 1):
             result += skipping_windows(module, box, s, ideals[s], is_finished)
         return result
-    # So many degrees share a sweep under A(2). Short windows cost more under an ideal, but each
-    # filtration's last window waits for that of the one below.
-    shortest, result = module.algebra.layout.period * module.prime**2, list[Window]()
+    # A window builds its own tables of all that lies below it, so there are few. The last of each
+    # filtration waits for that of the one below, and is about half of the work.
+    last = max((box.stem - module.bottom) // _LAST_WINDOW_SHARE, 1)
+    result = list[Window]()
     for s in range(box.max_s + 1):
         found: list[Window] = []
         for t in reversed(box.degrees(s, module.bottom)):
             if not is_finished(s, t):
-                length = max(shortest, 16 * (len(found) > 2))
-                is_joined = (
-                    bool(found) and found[-1].start == t + 1 and found[-1].stop - t <= length
-                )
+                is_joined = bool(found) and found[-1].start == t + 1 and t != box.stem + s - last
                 is_joined = is_joined and module.killed not in ((s, t), (s, t + 1))
                 found.append(Window(s, t, found.pop().stop if is_joined else t + 1, BY_PIECE))
         result += reversed(found)

@@ -1,7 +1,6 @@
 """What the resolver tabulates about the algebra, once for each engine."""
 
 import threading
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -15,12 +14,13 @@ from steenrod.device.backend import Backend
 from steenrod.device.tuning import LEAST_ACTION_BYTES
 from steenrod.errors import InputError
 from steenrod.resolution.cosets import Cosets, lane_starts, list_cosets, total_weights
+from steenrod.resolution.kept_tables import DeviceTable, KeptTables
 from steenrod.resolution.subalgebra import Subalgebra
 
 NO_RENUMBERING = np.zeros(0, np.int64)
 
 
-class ActionTables:
+class ActionTables(DeviceTable):
     """The action tables of some generators into a list of monomials, built as degrees are needed.
 
     `targets` holds those monomials, and where each degree starts among them. The sources are the
@@ -43,7 +43,6 @@ class ActionTables:
         self._buffers: list[Any] = []
         self._built = 0
         self._lock = threading.Lock()
-        self.nbytes = 0
 
     def through(self, top: int) -> Ints:
         """The directory of the tables, complete through this degree. `action_into` reads it."""
@@ -111,46 +110,26 @@ def unit_ranks(top: int) -> Ints:
     return np.eye(1, top + 1, dtype=np.int64)[0]
 
 
-class AlgebraTables:
+class AlgebraTables(KeptTables):
     """The tables of one algebra through degree `top`, for one backend.
 
     Each is built on first use.
     """
 
     def __init__(self, backend: Backend, algebra: Algebra, top: int) -> None:
-        self.backend, self.algebra, self.top = backend, algebra, top
+        self.algebra = algebra
         self.dimensions = algebra.dimensions[: top + 1].copy()
         self.block_words = (self.dimensions + 63) >> 6  # that a coefficient of each degree takes
         self._generators = np.array(
             [g for g in algebra.generators if algebra.degrees[g] <= top], np.int64
         )
-        self._built: dict[tuple[str, str], Any] = {}
-        self._on_device: list[ActionTables] = []
-        self._lock = threading.RLock()
         least = int(self.dimensions.sum()) * len(self._generators) * LEAST_ACTION_BYTES
-        if least > backend.memory:
-            raise backend.too_large(f"tabulating the algebra through degree {top}", least)
+        super().__init__(backend, top, least)
         if self.dimensions.max() > MOST_SOURCES:
             raise InputError(
                 f"the algebra has over {MOST_SOURCES:,} monomials in one degree below {top}, which"
                 " is more than its tables can hold: ask for a smaller stem"
             )
-
-    def memo(self, kind: str, name: str, build: Callable[[], Any]) -> Any:
-        """The table of this kind for the subalgebra with this name. It is built only once."""
-        if (kind, name) not in self._built:
-            with self._lock:
-                if (kind, name) not in self._built:
-                    self._built[kind, name] = value = build()
-                    if isinstance(value, ActionTables):
-                        self._on_device.append(value)
-        return self._built[kind, name]
-
-    @property
-    def working_bytes(self) -> int:
-        """The memory that the action tables leave to each running task."""
-        tables = sum([actions.nbytes for actions in self._on_device])
-        return (self.backend.memory - tables) // self.backend.concurrent_tasks
 
     def outgrows_card(self, words: int) -> bool:
         """Whether an array of this size would crowd out the two others that a step holds."""

@@ -17,7 +17,7 @@ from steenrod.jit.memory import load_i64, store_i64
 
 SUPPORTED = platform.system() == "Linux" and platform.libc_ver()[0] == "glibc"
 
-MOST_THREADS, STACK_BYTES, CONTEXT_BYTES, SHARED_BYTES = 256, 64 << 10, 8192, 1 << 17
+MOST_THREADS, STACK_BYTES, CONTEXT_BYTES, SHARED_BYTES = 512, 64 << 10, 8192, 1 << 17
 LINK, STACK, STACK_SIZE = 1, 2, 4  # words of glibc's ucontext_t
 RUNNING, AT_BLOCK_BARRIER, AT_WARP_BARRIER, FINISHED = range(4)
 

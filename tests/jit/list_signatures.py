@@ -17,9 +17,10 @@ from steenrod.jit import signatures
 from steenrod.jit.decorators import CKernel, CpuKernel
 
 WORK = {
-    "resolve": ["resolve", "S_2", "--stem", "30", "--save"],
-    "products": ["products"],
-    "d2": ["d2"],
+    "resolve": ["resolve", "S_2", "--stem", "30", "--save", "{}/two"],
+    "products": ["products", "{}/two"],
+    "d2": ["d2", "{}/two"],
+    "pieces": ["resolve", "S_3", "--stem", "60", "--save", "{}/three"],
 }
 
 
@@ -36,7 +37,8 @@ def watch():
     with tempfile.TemporaryDirectory() as save:
         for work, command in WORK.items():
             with contextlib.redirect_stdout(io.StringIO()):
-                assert run([*command, save, "--device", "cpu", "--threads", "1"]) == 0
+                arguments = [each.format(save) for each in command]
+                assert run([*arguments, "--device", "cpu", "--threads", "1"]) == 0
             for name, kernel, signature in compiled_kernels():
                 size = kernel._cache.file(signature).stat()
                 arguments = [signatures.describe_type(kind) for kind in signature]

@@ -1,6 +1,5 @@
 """The three ways to multiply agree, and the lemmas hold for every subalgebra of the rule."""
 
-import ctypes
 from collections import Counter
 from itertools import product as pairs
 from math import factorial
@@ -13,6 +12,7 @@ from steenrod.modp.algebra import ModpAlgebra, monomials_in
 from steenrod.modp.coproduct import coproduct
 from steenrod.modp.milnor import monomial_product, product, reduced
 from steenrod.modp.names import parse_modp_algebra, short_name
+from steenrod.modp.resolver.actions import action_table
 from steenrod.modp.resolver.tables import ModpTables
 from steenrod.modp.subalgebras import ModpSubalgebra, candidates
 from tests.modp.naive import basis_by_degree
@@ -53,16 +53,19 @@ def test_the_coproduct_is_dual_to_the_product(prime, top):
 def test_action_tables_are_milnors_product(prime, top):
     module = load_module(SPHERES[prime])
     tables = ModpTables(shared_backend(), module, top)
-    for number, g in enumerate(tables.generators):
+    basis, places = tables.monomials().by_word, tables.monomials().places
+    for g in tables.generators:
         across, along = module.grading.piece_of(g)
-        for c, a in np.argwhere(tables.basis.dimensions[across:, along:]).tolist():
-            sources, targets = (
-                tables.basis.words_at(c + k * across, a + k * along) for k in (0, 1)
+        for c, a in np.argwhere(basis.dimensions[across:, along:]).tolist():
+            sources, targets = (basis.words_at(c + k * across, a + k * along) for k in (0, 1))
+            runs = np.array([[0, len(targets), basis.first[c, a], len(sources)]])
+            table, _ = action_table(
+                tables.fields, g.power, g.slot, targets, runs, basis.words, places
             )
-            address, count = tables.actions.tables[number, c + across, a + along].tolist()
-            entries = (ctypes.c_uint32 * count).from_address(address)
             found = [
-                ((int(targets[e >> 18]), int(sources[e >> 4 & 16383])), e & 15) for e in entries
+                ((int(target), int(sources[e >> 4])), e & 15)
+                for row, target in enumerate(targets if len(table) else ())
+                for e in table[table[row] : table[row + 1]].tolist()
             ]
             assert reduced(prime, found) == {
                 (word, s): x

@@ -146,7 +146,6 @@ def test_what_is_built_only_at_two_is_refused_by_name(which, request, tmp_path, 
         ["d2", save],
         ["export", save, "--format", "sseq", "-o", tmp_path / "out"],
         ["tensor", "C2", "--sphere", save, "--stem", 5],
-        ["resolve", name, "--stem", 5, "--save", save, "--device", "cuda"],
     ):
         outcome = cli(*arguments)
         assert outcome.code == 2 and f"is over {algebra}" in outcome.err, (arguments, outcome)

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 # What each new kind of worker must get right: the sphere at p = 3. A test compares the digest with
 # that of a range whose ranks are those of a naive resolver.
-KNOWN_RANGE, KNOWN_DIGEST = Box(60, 6), "4c54f32c80b5c6477d8e03a6c4c3b364"
+KNOWN_RANGE, KNOWN_DIGEST = Box(60, 6), "04697186965cdc5b51571fdf54cf58a1"
 
 
 def settings_for(module: AnyModule, settings: Settings) -> Settings:

@@ -1,14 +1,14 @@
-"""The matrices and the sweep of steenrod/resolution/algorithm.py, with a byte for each lane.
+"""The planners of steenrod/resolution/algorithm.py for an algebra that is graded by pieces.
 
-Each line imports only from those below it.
+They send the jobs of device/residue_jobs.py to a backend. Each line imports only from those below.
 
     lifting            solves d u = y, for chain maps
     engine             runs a window: which pieces, under which subalgebra, in what order
-    sweep, tables      the state of one sweep, and what is tabulated about the algebra
-    contraction        adds d of the corrections to the residual
-    corrections        solves for them
-    horner, factors    the stages of Horner's rule, and the zero step
+    sweep              the state of one sweep
+    matrices           all that a window knows of one differential under one subalgebra
+    corrections, psi   the solves of a level, and the change to the Milnor basis
+    horner, factors    the contraction of a level; the eliminations and the zero step
+    tables             what is tabulated about the algebra
     multiples          the products u d(g)
-    actions, free      action tables, and the generators of a free module
-    residues, heap     arithmetic on rows of residues, and memory for compiled code
+    actions, free      action tables, and the generators and rows of a free module
 """

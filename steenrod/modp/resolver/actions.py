@@ -6,6 +6,9 @@ Q_k to its place.
 For P^s_t, choose a set K of k with k + t in E, and numbers x_j, so that the p^k and the p^j x_j add
 up to p^s. Then S has Q_k in place of each Q_(k+t), and x_j moved from slot t + j to slot j, except
 that x_0 goes. The coefficient is the sign of sorting those Q's, times each binomial (r_(t+j), x_j).
+
+A *table by rows* is of int32s. It says where in itself each target's entries start, and where the
+last one's end. An entry has a source above a coefficient, and those of one target ascend.
 """
 
 from typing import NamedTuple
@@ -13,23 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 from steenrod.arrays import Bits, Int32s, Ints
+from steenrod.device.residue_jobs import FACTOR_BITS
 from steenrod.jit.decorators import kernel, portable
 from steenrod.jit.memory import bit_count
-from steenrod.modp.resolver.residues import INDEX_BITS
-
-
-class PieceActions(NamedTuple):
-    """The action tables from one basis into another. Each table goes by piece.
-
-    Both are bases of the algebra or of a quotient, or both are the cells of the module.
-    """
-
-    tables: Ints  # [generator, column, place] of the target: an address, and a number of entries
-    dimensions: Ints
-    source_dimensions: Ints
-    whole_dimensions: Ints  # of the basis in which differentials are saved
-    first: Ints  # the number of the first target of a piece
-    positions: Ints  # for each target, its place within its piece of that whole basis
 
 
 class WordFields(NamedTuple):
@@ -99,25 +88,30 @@ def _sources(fields: WordFields, s: int, t: int, target: int, found: Ints, x: In
 def action_table(
     fields: WordFields, s: int, t: int, targets: Ints, runs: Ints, words: Ints, numbers: Ints
 ) -> tuple[Int32s, Ints]:
-    """The entries of the generator with power s and slot t, and where each piece's entries end.
+    """The tables by rows of the generator with power s and slot t, and where each starts, or -1.
 
     For each piece, `runs` has the first and the number of its `targets`, and the same for its
     sources among the `words`, which ascend within a piece. `numbers` gives each source's row.
     """
     found, x = np.empty((1 << 16, 2), np.int64), np.zeros(len(fields.shifts), np.int64)
-    entries, used, ends = np.empty(len(targets) + 16, np.int32), 0, np.empty(len(runs), np.int64)
+    tables, used, starts = np.empty(len(targets), np.int32), 0, np.full(len(runs), -1, np.int64)
     for piece in range(len(runs)):
-        first, count = runs[piece, 2], runs[piece, 3]
-        for row in range(runs[piece, 1] if count else 0):
-            for i in range(_sources(fields, s, t, targets[runs[piece, 0] + row], found, x)):
+        rows, first, count = runs[piece, 1], runs[piece, 2], runs[piece, 3]
+        start, end = used, used + rows + 1
+        for row in range(rows if count else 0):
+            sources = _sources(fields, s, t, targets[runs[piece, 0] + row], found, x)
+            if end + sources > len(tables):
+                earlier, tables = tables, np.empty(2 * (end + sources), np.int32)
+                for k in range(min(end, len(earlier))):
+                    tables[k] = earlier[k]
+            tables[start + row] = end - start
+            for i in range(sources):
                 at = first + position(words, first, count, found[i, 0])
-                if words[at] != found[i, 0]:
-                    continue
-                if used == len(entries):
-                    earlier, entries = entries, np.empty(2 * used, np.int32)
-                    for k in range(used):
-                        entries[k] = earlier[k]
-                entries[used] = (row << INDEX_BITS | numbers[at]) << 4 | found[i, 1]
-                used += 1
-        ends[piece] = used
-    return entries[:used], ends
+                if words[at] == found[i, 0]:
+                    entry, k = numbers[at] << FACTOR_BITS | found[i, 1], end
+                    while k > start + tables[start + row] and tables[k - 1] > entry:
+                        tables[k], k = tables[k - 1], k - 1
+                    tables[k], end = entry, end + 1
+        if end > start + rows + 1:
+            tables[start + rows], starts[piece], used = end - start, start, end
+    return tables[:used], starts

@@ -1,7 +1,8 @@
-"""The corrections of one level of a sweep: finding them, and seeding ψ with them.
+"""The corrections of one level of a sweep.
 
 The correction of an element x at a signature σ lies in B\\F in the piece |x| - |σ|. Those in one
-piece are a *group*. They form a block, with a row for each u g and a lane for each pair (σ, x).
+piece are a *group*, with a row for each pair (σ, x), in the order of the lanes of Horner's rule.
+Each is stored twice: by the lanes u g for the contraction, and as part of x in the PBW basis.
 """
 
 from typing import NamedTuple
@@ -9,187 +10,188 @@ from typing import NamedTuple
 import numpy as np
 
 from steenrod.arrays import Bits, Ints
+from steenrod.device.job_list import add_job, clear_bytes, flush
+from steenrod.device.residue_jobs import (
+    BYTE_SHIFT,
+    GatherRows,
+    MultiplyRows,
+    ResidueJobKind,
+    ScatterRows,
+    stride_for,
+)
 from steenrod.jit.decorators import kernel
-from steenrod.jit.memory import bit_count, load_u8, store_u8
 from steenrod.jit.records import new_table, reader, write
-from steenrod.modp.resolver.actions import position
-from steenrod.modp.resolver.factors import PieceFactors, factorise, read_pivot_column
-from steenrod.modp.resolver.free import ZERO, read_segment, segments
-from steenrod.modp.resolver.heap import release
+from steenrod.modp.resolver.factors import COMBINATIONS, CYCLE, PIVOTS, ROW_LANES
+from steenrod.modp.resolver.free import COLUMN, LAYOUT, LENGTH, PLACE, WITH_UNITS, ZERO
 from steenrod.modp.resolver.horner import (
-    COLUMN,
+    CORRECTIONS,
     COUNT,
-    DATA,
-    PLACE,
+    IN_PBW,
+    LEFT,
+    RESIDUAL,
     PieceHorner,
-    skip_factors,
-    state_block,
+    first_lane,
 )
-from steenrod.modp.resolver.multiples import (
-    ADDRESS,
-    LANES,
-    LAST_USE,
-    LENGTH,
-    STRIDE,
-    PieceMultiples,
-    lane_of,
-    lanes_before,
-)
-from steenrod.modp.resolver.residues import ByteBlock, copy_runs, multiply, new_block, stride_for
-
-
-class PieceSignature(NamedTuple):
-    """A monomial σ of B. PBW(σ) T is σ! times ±(σ + T), plus terms of higher level."""
-
-    column: int
-    place: int
-    word: int
-    scale: int  # -1/σ!
-    swaps: int  # the Q's of T that change the sign
 
 
 class PieceSignatures(NamedTuple):
-    """The monomials of B, by level; and the basis of the algebra, in which they are looked up."""
+    """The monomials σ of B, by level and then by place."""
 
-    table: Ints  # [PieceSignature]
+    # COLUMN, PLACE, and the `positions` of each coset T: where σ + T lies, and 1 over its
+    # coefficient in PBW(σ) T, which is ±σ!.
+    table: Ints
     level_first: Ints
     factors: Bits  # as for a coset, with the stages inside B
-    words: Ints
-    first: Ints
 
 
-class CorrectionRun(NamedTuple):
-    """The lanes of a group that belong to one signature and one piece of elements."""
+class PieceSolving(NamedTuple):
+    """All that the solves of a sweep need. The spaces are in the whole basis or in the cosets."""
 
-    signature: int
-    piece: int
-    lane: int
-    next: int  # in the same group, or -1
-
-
-class LevelCorrections(NamedTuple):
-    """The corrections of one level."""
-
-    groups: Ints  # COLUMN, PLACE, COUNT of lanes, DATA or 0 if they are all zero, and FIRST_RUN
-    runs: Ints  # [CorrectionRun]
+    signatures: PieceSignatures
+    solvers: Ints
+    source: Ints
+    source_cosets: Ints
+    target: Ints
+    target_cosets: Ints
+    least: Ints  # as in `PieceLanes`
+    pbw_length: int  # LENGTH, or WITH_UNITS if an x may involve generators of its own degree
+    p: int
 
 
-FIRST_RUN = 4
-_read_signature, read_run = reader(PieceSignature), reader(CorrectionRun)
+class _CorrectionRun(NamedTuple):
+    """Some rows of a group, which belong to one signature and one piece of elements."""
+
+    positions: int
+    element: int  # the number of that piece
+    first: int  # the first x within it
+    rows: int
+    group: int
+    row: int  # the first within the group
+    answers: int  # where they lie as they were solved for, in the order of the matrix's rows
+
+
+_read_run = reader(_CorrectionRun)
 
 
 @kernel
-def plan_level(
-    expansion: PieceMultiples,
-    signatures: PieceSignatures,
-    level: int,
-    elements: Ints,
-    numbers: Ints,
-) -> LevelCorrections:
-    """The groups of a level, all zero. `numbers` is a table by piece, which is and stays zero."""
-    source, starts, stages = expansion.source, expansion.starts, len(expansion.stages)
-    first, stop = signatures.level_first[level], signatures.level_first[level + 1]
-    runs = new_table(CorrectionRun, (stop - first) * len(elements))
-    groups, run_count, group_count = np.empty((min(len(runs), numbers.size), 5), np.int64), 0, 0
-    for number in range(first, stop):
-        signature = _read_signature(signatures.table, number)
-        for i in range(len(elements)):
-            c, a = elements[i, COLUMN] - signature.column, elements[i, PLACE] - signature.place
-            if lanes_before(source, starts, c, a, stages) == 0:
-                continue
-            if numbers[c, a] == 0:
-                group = groups[group_count]
-                group[COLUMN], group[PLACE], group[COUNT], group[DATA] = c, a, 0, 0
-                group[FIRST_RUN] = -1
-                numbers[c, a] = group_count = group_count + 1
-            k = numbers[c, a] - 1
-            write(runs, run_count, CorrectionRun(number, i, groups[k, COUNT], groups[k, FIRST_RUN]))
-            groups[k, COUNT] += elements[i, COUNT]
-            groups[k, FIRST_RUN], run_count = run_count, run_count + 1
-    for k in range(group_count):
-        numbers[groups[k, COLUMN], groups[k, PLACE]] = 0
-    return LevelCorrections(groups[:group_count], runs[:run_count])
+def place_groups(
+    state: PieceHorner, task: PieceSolving, level: int, memory: int
+) -> tuple[int, int, int]:
+    """Place the groups of a level from an address on.
+
+    Returns their bytes, the bytes of their right-hand sides, and their rows.
+    """
+    blocks, used, sides, total = state.blocks, ZERO, ZERO, ZERO
+    for group in range(len(blocks)):
+        c, a, rows = blocks[group, COLUMN], blocks[group, PLACE], state.lanes[group, state.outer]
+        if blocks[group, LEFT] == level and task.source_cosets[c, a, WITH_UNITS]:
+            blocks[group, CORRECTIONS] = memory + used
+            used += rows * stride_for(task.source_cosets[c, a, WITH_UNITS])
+            sides, total = sides + rows * stride_for(task.target_cosets[c, a, LENGTH]), total + rows
+    return used, sides, total
+
+
+@kernel
+def _store(jobs: Ints, state: PieceHorner, task: PieceSolving, elements: Ints, runs: Ints) -> None:
+    blocks, cosets, whole, solvers = state.blocks, task.source_cosets, task.source, task.solvers
+    for i in range(len(runs)):
+        run = _read_run(runs, i)
+        c, a = blocks[run.group, COLUMN], blocks[run.group, PLACE]
+        column, place = elements[run.element, COLUMN], elements[run.element, PLACE]
+        length, stride = cosets[c, a, WITH_UNITS], stride_for(whole[column, place, task.pbw_length])
+        job = ScatterRows(
+            source=run.answers,
+            rows=run.rows,
+            length=length,
+            layout=cosets[c, a, LAYOUT],
+            lanes=solvers[c, a, ROW_LANES],
+            by_lane=blocks[run.group, CORRECTIONS] + run.row * stride_for(length),
+            target=elements[run.element, IN_PBW] + run.first * stride,
+            target_stride=stride,
+            target_layout=whole[column, place, LAYOUT],
+            positions=run.positions,
+        )
+        add_job(jobs, ResidueJobKind.SCATTER_ROWS, job)
+    flush(jobs)
+
+
+@kernel
+def lead(
+    jobs: Ints, state: PieceHorner, task: PieceSolving, elements: Ints, cycles: Ints, memory: int
+) -> None:
+    """Take the cycles of some new generators as the corrections of level 0."""
+    clear_bytes(jobs, memory, place_groups(state, task, ZERO, memory)[0])
+    runs, positions, done = new_table(_CorrectionRun, len(cycles)), task.signatures.table[0, 2], 0
+    for i in range(len(elements)):
+        for x in range(elements[i, COUNT]):
+            write(runs, done, _CorrectionRun(positions, i, x, 1, i, x, cycles[done, CYCLE]))
+            done += 1
+    _store(jobs, state, task, elements, runs)
 
 
 @kernel
 def solve(
-    factors: PieceFactors,
-    signatures: PieceSignatures,
-    residual: PieceHorner,
-    elements: Ints,
-    corrections: LevelCorrections,
-) -> int:
-    """Find the corrections that cancel the residual there, and count the nonzero groups."""
-    (groups, runs), solvers, p, heap = corrections, factors.solvers, residual.p, residual.heap
-    products, found = np.zeros((p, 256), np.uint8), 0
-    for i in range(p * p):
-        products[i // p, i % p] = i // p * (i % p) % p
-    for k in range(len(groups)):
-        column, place = groups[k, COLUMN], groups[k, PLACE]
-        solver = solvers[column, place]
-        if solver[LANES] == 0:
-            release(factors.expansion.heap, factorise(factors, column, place).matrix.address)
-        solver[LAST_USE] = factors.expansion.counted[-1]
-        inverse, rank = ByteBlock(solver[ADDRESS], solver[STRIDE]), solver[LENGTH]
-        pivot_columns = inverse.address + (solver[LANES] + 1) * inverse.stride
-        wanted, seen, number = new_block(heap, rank, groups[k, COUNT]), 0, groups[k, FIRST_RUN]
-        while number >= 0:
-            signature, piece, lane, number = read_run(runs, number)
-            across, along, word, scale, swaps = _read_signature(signatures.table, signature)
-            count = elements[piece, COUNT]
-            for j in range(rank):
-                c, a, h, coset = read_pivot_column(pivot_columns, j)
-                c, a = column + across - c, place + along - a
-                address = residual.blocks[0, c, a, 0]
-                if address == 0:
-                    continue
-                coset = factors.cosets.words[coset]
-                first, dimension = signatures.first[c, a], residual.dimensions[c, a]
-                row = position(signatures.words, first, dimension, word + coset)
-                address += row * residual.blocks[0, c, a, 1] + residual.first_entry[piece, c, a]
-                factor = p - scale if bit_count(coset & swaps) & 1 else scale
-                for x in range(count):
-                    value = products[factor, load_u8(address, h * count + x)]
-                    store_u8(wanted.address, j * wanted.stride + lane + x, value)
-                    seen |= value
-        if seen:
-            groups[k, DATA] = multiply(heap, inverse, wanted, solver[LANES], rank, p).address
-            found += 1
-        release(heap, wanted.address)
-    return found
-
-
-@kernel
-def seed_psi(
-    factors: PieceFactors,
-    signatures: PieceSignatures,
-    state: PieceHorner,
-    elements: Ints,
-    corrections: LevelCorrections,
+    jobs: Ints, state: PieceHorner, task: PieceSolving, elements: Ints, level: int, memory: int
 ) -> None:
-    """Put the coefficients of a level's corrections σ u g into the block of degree 0 of a state.
+    """Find the corrections that cancel the residual at a level.
 
-    Its stages are those outside B and then those inside, all of level 0.
+    The memory holds them, then the same as they are solved for, and then the right-hand sides.
     """
-    (groups, runs), expansion, cosets = corrections, factors.expansion, factors.cosets
-    stages, lanes, outside = state.stages, state.lanes, len(expansion.stages)
-    units = state_block(state, ZERO, ZERO, ZERO, ZERO).address
-    for k in range(len(groups)):
-        column, place, stride = groups[k, COLUMN], groups[k, PLACE], stride_for(groups[k, COUNT])
-        if groups[k, DATA] == 0:
-            continue
-        table = segments(factors.source, cosets.dimensions, column, place)[0]
-        for i in range(len(table)):
-            c, a, rank, dimension, _ = read_segment(table, i)
-            first = cosets.first[column - c, place - a]
-            for j in range(first, first + dimension):
-                u, number = cosets.factors[j], groups[k, FIRST_RUN]
-                row = lane_of(expansion.stages, expansion.source, expansion.starts, u, c, a)
-                start = skip_factors(stages, lanes, u, ZERO, (ZERO, ZERO, ZERO, ZERO))
-                while number >= 0:
-                    signature, piece, lane, number = read_run(runs, number)
-                    w, count = signatures.factors[signature], elements[piece, COUNT]
-                    at, _, across, along = skip_factors(stages, lanes, w, outside, start)
-                    into = ByteBlock(units + at + state.first_entry[piece, across, along], count)
-                    out_of = ByteBlock(groups[k, DATA] + row * stride + lane, stride)
-                    copy_runs(into, out_of, rank, count)
+    (stages, inside, blocks, numbers, lanes), (table, level_first, factors) = state, task.signatures
+    cosets, columns, whole, solvers = (
+        task.source_cosets,
+        task.target_cosets,
+        task.target,
+        task.solvers,
+    )
+    size, _, most = place_groups(state, task, level, memory)
+    clear_bytes(jobs, memory, size)
+    sides, at = np.empty(len(blocks), np.int64), memory + 2 * size
+    for group in range(len(blocks)):
+        c, a = blocks[group, COLUMN], blocks[group, PLACE]
+        if blocks[group, LEFT] == level and cosets[c, a, WITH_UNITS]:
+            sides[group], at = at, at + lanes[group, inside] * stride_for(columns[c, a, LENGTH])
+    runs, count = new_table(_CorrectionRun, most), 0
+    for i in range(len(elements)):
+        column, place, rows = elements[i, COLUMN], elements[i, PLACE], elements[i, COUNT]
+        for number in range(level_first[level], level_first[level + 1]):
+            c, a = column - table[number, COLUMN], place - table[number, PLACE]
+            if a < task.least[column]:
+                break
+            if c < 0 or cosets[c, a, WITH_UNITS] == 0:
+                continue
+            group, length = numbers[level, c, a] - 1, columns[c, a, LENGTH]
+            row = first_lane(stages, numbers, lanes, factors, number, inside, (level, c, a))
+            answers = blocks[group, CORRECTIONS] + size + row * stride_for(cosets[c, a, WITH_UNITS])
+            write(runs, count, _CorrectionRun(table[number, 2], i, 0, rows, group, row, answers))
+            count += 1
+            if length:
+                side = GatherRows(
+                    target=sides[group] + row * stride_for(length),
+                    rows=rows,
+                    length=length,
+                    layout=columns[c, a, LAYOUT],
+                    source=elements[i, RESIDUAL],
+                    source_stride=stride_for(whole[column, place, LENGTH]),
+                    source_layout=whole[column, place, LAYOUT],
+                    source_shift=ZERO + BYTE_SHIFT,
+                    positions=table[number, 2],
+                    factor=task.p - 1,
+                )
+                add_job(jobs, ResidueJobKind.GATHER_ROWS, side)
+    for group in range(len(blocks)):
+        c, a = blocks[group, COLUMN], blocks[group, PLACE]
+        if blocks[group, LEFT] == level and cosets[c, a, WITH_UNITS] and lanes[group, inside]:
+            product = MultiplyRows(
+                target=blocks[group, CORRECTIONS] + size,
+                left=sides[group],
+                left_stride=stride_for(columns[c, a, LENGTH]),
+                right=solvers[c, a, COMBINATIONS],
+                row_list=solvers[c, a, PIVOTS],
+                rows=ZERO + lanes[group, inside],
+                inner=columns[c, a, LENGTH],
+                length=cosets[c, a, WITH_UNITS],
+                accumulate=ZERO,
+            )
+            add_job(jobs, ResidueJobKind.MULTIPLY_ROWS, product)
+    _store(jobs, state, task, elements, runs[:count])

@@ -1,35 +1,52 @@
-"""The engine for the algebras with the basis Q(E) P(R). It runs on the host, a window at a time.
+"""The engine for the algebras with the basis Q(E) P(R), which runs a window at a time.
 
 Each piece of a window has its own subalgebra. The pieces are taken in batches that share one, and
-each batch has one sweep.
+each batch has one zero step and one sweep. Only the saved differentials outlast a window.
 """
 
 from collections.abc import Iterator
 from concurrent.futures import Future
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from steenrod.arrays import Bits, Ints, Words, starts
-from steenrod.device.backend import Backend
-from steenrod.errors import InputError, ResidualError
+from steenrod.arrays import WORD_BYTES, Bits, Ints, Words, starts
+from steenrod.device import tuning
+from steenrod.device.backend import Backend, Buffer
+from steenrod.errors import InputError, OutOfMemoryError, ResidualError
 from steenrod.grading import Bidegree, Box
+from steenrod.jit.decorators import kernel
 from steenrod.modp.linear import echelon_pivots
 from steenrod.modp.module import ModpModule
-from steenrod.modp.resolver.free import ROW_BYTES, ROWS, enter, lengths, no_generators
-from steenrod.modp.resolver.heap import Heap
-from steenrod.modp.resolver.horner import COLUMN, COUNT, PLACE
-from steenrod.modp.resolver.sweep import PieceMatrices, PieceSweep, rank_one
-from steenrod.modp.resolver.tables import ModpTables, without_unit
+from steenrod.modp.resolver.free import (
+    COLUMN,
+    LENGTH,
+    PLACE,
+    ROW_BYTES,
+    ROWS,
+    PieceModule,
+    UnitModule,
+)
+from steenrod.modp.resolver.matrices import PieceDifferential, PieceFactors, PieceImages
+from steenrod.modp.resolver.sweep import PieceSweep, sweep_in_groups
+from steenrod.modp.resolver.tables import ModpTables
 from steenrod.modp.rows import columns_of, packed, row_words
 from steenrod.modp.subalgebras import ModpSubalgebra, candidates, chosen, lowest_degrees
 from steenrod.resolution import algorithm
 from steenrod.resolution.finished import Differentials, Finished
 from steenrod.resolution.windows import Window
 
-_KEPT_WINDOWS = 2  # a block that was last used longer ago is freed, and built again if need be
-_STATE = "state"
 _LEAST_PERIODS = 16
+
+
+class SavedGenerators(NamedTuple):
+    """The generators of one F_s through some degree, with their differentials on the device."""
+
+    through: int
+    table: Ints  # as for a `PieceModule`, by ascending degree
+    degrees: Ints
+    buffers: tuple[Buffer, ...]
 
 
 class ModpEngine:
@@ -42,7 +59,7 @@ class ModpEngine:
 
     def start_tables(self, stem: int) -> Future[object]:
         """Start to build the action tables beside the first tasks."""
-        return self.backend.submit(lambda: self.tables.actions)
+        return self.backend.submit(self.tables.actions)
 
     def tables_through(self, degree: int) -> ModpTables:
         """Tables that reach this degree, and not much further."""
@@ -60,32 +77,91 @@ class ModpEngine:
 
     def resolve_window(self, window: Window) -> Differentials:
         """The differentials of every degree of the window."""
-        s, cache = window.s, self.backend.cache
+        s = window.s
         if window.stop - 1 - s > self.box.stem:
             place = Bidegree(s, window.stop - 1)
             raise InputError(f"{place} lies beyond this engine's stem {self.box.stem}")
-        if s == 0:
-            found = {t: _cover(self.module, t) for t in window.degrees}
-            self._ranks_found.update((Bidegree(0, t), len(rows)) for t, rows in found.items())
-            return Differentials(found)
-        with cache.lock:
-            filtration = cache.get(self, (_STATE, s))
-            cache.drop(self, (_STATE, s))
-        if filtration is None or filtration.own.through >= window.start:
-            filtration = _Resolving(self, s)
-        found = filtration.resolve(window.degrees)
+        found = self._resolve(window) if s else {t: _cover(self.module, t) for t in window.degrees}
         if (killed := self.module.killed) and killed.s == s and killed.t in found:
             assert len(found) == 1, "the killed bidegree is a window of its own"
             if (rank := len(found[killed.t])) != 1:
                 raise InputError(
                     f"the cofibre needs the only class in {killed}, but that has rank {rank}"
                 )
-            self._ranks_found[killed] = 0
-            return Differentials({killed.t: stacked([])})
-        self._ranks_found.update((Bidegree(s, t), rank) for t, rank in filtration.ranks.items())
-        if window.stop <= self.box.stem + s:
-            cache.put(self, (_STATE, s), filtration)
+            found = {killed.t: stacked([])}
+        self._ranks_found.update((Bidegree(s, t), len(rows)) for t, rows in found.items())
+        if window.stop > self.box.stem + s:
+            self.backend.cache.drop(self, s - 2)
         return Differentials(found)
+
+    def _resolve(self, window: Window) -> dict[int, Words]:
+        try:
+            return _Resolving(self, window, is_frugal=False).result()
+        except OutOfMemoryError:
+            pass  # go on outside the handler, whose traceback would keep the buffers alive
+        except ResidualError:  # what was read may be replaced
+            self.backend.cache.drop_all(self)
+            raise
+        with self.backend.overflowing():
+            return _Resolving(self, window, is_frugal=True).result()
+
+    def saved(self, s: int, through: int) -> SavedGenerators:
+        """The finished generators of F_s through a degree."""
+        cache, nothing = self.backend.cache, np.zeros((0, 4), np.int64)
+        known = cache.get(self, s)
+        known = known or SavedGenerators(self.module.bottom + s - 1, nothing, nothing[:, 0], ())
+        if known.through < through:
+            known = self._read(s, known, through)
+            cache.drop(self, s)
+            cache.put(self, s, known)
+        count = known.degrees.searchsorted(through, side="right")
+        return SavedGenerators(through, known.table[:count], known.degrees[:count], known.buffers)
+
+    def _read(self, s: int, known: SavedGenerators, through: int) -> SavedGenerators:
+        grading, finished = self.module.grading, self.finished
+        degrees = [t for t in range(known.through + 1, through + 1) if finished.rank(s, t)]
+        if not degrees:
+            return known._replace(through=through)
+        arrays = [finished.differentials(s, t) for t in degrees]
+        ranks, widths = np.array([rows.shape for rows in arrays]).T
+        t, widths = np.repeat(degrees, ranks), np.repeat(widths, ranks)
+        _require(widths > 0, s, t)
+        columns = np.concatenate([columns_of(rows) for rows in arrays])
+        places = grading.place(columns, t)
+        fits = (columns >= 0) & (columns <= grading.last_column(s)) & (places >= 0)
+        is_sorted = (np.diff(t, prepend=t[0] - 1) > 0) | (np.diff(columns, prepend=0) >= 0)
+        _require(fits & is_sorted & (grading.degree(columns, places) == t), s, t)
+        buffer = self.backend.upload(np.concatenate([rows.ravel() for rows in arrays]))
+        addresses = buffer.address + WORD_BYTES * starts(widths)[:-1]
+        table = np.stack([columns, places, addresses, WORD_BYTES * widths], axis=1)
+        return SavedGenerators(
+            through,
+            np.concatenate([known.table, table]),
+            np.concatenate([known.degrees, t]),
+            (*known.buffers, buffer),
+        )
+
+
+def _require(holds: NDArray[np.bool_], s: int, degrees: Ints) -> None:
+    if not holds.all():
+        place = Bidegree(s, int(degrees[holds.argmin()]))
+        raise ResidualError(f"the differentials of {place} do not fit the ranks below them")
+
+
+def check_widths(differential: PieceDifferential, saved: SavedGenerators, s: int) -> None:
+    """Kernels trust the size of the saved differentials of F_s, so check all they can read."""
+    space, (columns, places, _, nbytes) = differential.target_rows.space, saved.table.T
+    is_read = places < space.shape[1]
+    lengths = space[columns[is_read], places[is_read], LENGTH]
+    needed = WORD_BYTES * row_words(differential.tables.layout.prime, lengths)
+    _require(nbytes[is_read] >= needed, s, saved.degrees[is_read])
+
+
+def reserve_rows(backend: Backend, elements: Ints, words: Ints) -> tuple[Buffer, Ints]:
+    """Room for a packed row of so many words for each element, and the table that a sweep takes."""
+    buffer = backend.allocate(int(words.sum()))
+    addresses = buffer.address + WORD_BYTES * starts(words)[:-1]
+    return buffer, np.column_stack([elements, addresses, words])
 
 
 def _cover(module: ModpModule, t: int) -> Words:
@@ -118,123 +194,77 @@ def stacked(parts: list[Words]) -> Words:
     return rows
 
 
-class KnownGenerators:
-    """The generators of one F_s through some degree, with their differentials."""
-
-    def __init__(self, engine: ModpEngine, s: int, last_s: int) -> None:
-        """It has room for the pieces of the box in filtration `last_s`."""
-        self._engine, self.s, grading = engine, s, engine.module.grading
-        shape = grading.last_column(last_s) + 1, grading.place(0, engine.box.stem + last_s) + 1
-        self.free = no_generators(*shape)
-        self.through = engine.module.bottom + s - 1
-        self.memory: list[Words] = []
-
-    def read(self, through: int, below: "KnownGenerators | None") -> None:
-        """Read the finished generators through a degree. Kernels trust their size, so check it.
-
-        Without `below`, the differentials of F_s must not be used, unless s is 0.
-        """
-        engine, grading = self._engine, self._engine.module.grading
-        degrees = [
-            t for t in range(self.through + 1, through + 1) if engine.finished.rank(self.s, t)
-        ]
-        self.through = max(self.through, through)
-        if not degrees:
-            return
-        arrays = [np.ascontiguousarray(engine.finished.differentials(self.s, t)) for t in degrees]
-        ranks = np.array([len(rows) for rows in arrays])
-        facts = [(t, a.ctypes.data, a.shape[1]) for t, a in zip(degrees, arrays, strict=True)]
-        t, address, width = np.repeat(np.array(facts), ranks, axis=0).T
-        self._require(width > 0, t)
-        columns = np.concatenate([columns_of(rows) for rows in arrays])
-        numbers, places = (
-            np.arange(len(t)) - np.repeat(starts(ranks)[:-1], ranks),
-            grading.place(columns, t),
-        )
-        fits = (columns >= 0) & (columns <= grading.last_column(self.s)) & (places >= 0)
-        is_sorted = (numbers == 0) | (np.diff(columns, prepend=0) >= 0)
-        self._require(fits & is_sorted & (grading.degree(columns, places) == t), t)
-        generators = np.stack([columns, places, address + 8 * width * numbers, 8 * width], axis=1)
-        if below or self.s == 0:
-            if below:
-                target, dimensions = below.free, without_unit(engine.tables.actions).dimensions
-            else:
-                target, dimensions = (
-                    rank_one(self.free.places.shape),
-                    engine.tables.cell_actions.dimensions,
-                )
-            needed = row_words(engine.module.prime, lengths(target, dimensions, generators))  # type: ignore[arg-type]
-            self._require(width >= needed, t)
-            self.memory += arrays
-        enter(self.free, generators)
-
-    def _require(self, holds: NDArray[np.bool_], degrees: Ints) -> None:
-        if not holds.all():
-            place = Bidegree(self.s, int(degrees[holds.argmin()]))
-            raise ResidualError(f"the differentials of {place} do not fit the ranks below them")
+@kernel
+def _copy_rows(target: Words, first: Ints, source: Words, places: Ints, widths: Ints) -> None:
+    for i in range(len(first)):
+        for word in range(widths[i]):
+            target[first[i] + word] = source[places[i] + word]
 
 
 class _Resolving:
-    """What the windows of one filtration s share. One task at a time uses it."""
+    """One window of F_s. If it `is_frugal`, it tabulates nothing, and keeps nothing for long."""
 
-    def __init__(self, engine: ModpEngine, s: int) -> None:
-        self._engine, self._s, self._module = engine, s, engine.module
-        self.own, self._below = KnownGenerators(engine, s, s), KnownGenerators(engine, s - 1, s)
-        self._lowest = KnownGenerators(engine, s - 2, s) if s > 1 else None
-        self._heap, self._clock = Heap(), 0
-        self._matrices: dict[tuple[str, int], tuple[PieceMatrices, PieceMatrices]] = {}
-        self._charge: object = None
-        self.ranks: dict[int, int] = {}  # by t, from the zero steps of the last window
+    def __init__(self, engine: ModpEngine, window: Window, is_frugal: bool) -> None:
+        self._engine, self._module, self._is_frugal = engine, engine.module, is_frugal
+        self._s, self._degrees = s, degrees = window.s, window.degrees
+        backend, grading = engine.backend, engine.module.grading
+        shape = grading.last_column(s) + 1, max(grading.place(0, degrees[-1]), 0) + 1
+        self._saved = [engine.saved(s, degrees[0] - 1), engine.saved(s - 1, degrees[-1] - 1)]
+        if s > 1:
+            self._saved.append(engine.saved(s - 2, degrees[-1] - 2))
+        self._free = [PieceModule(backend, each.table, shape) for each in self._saved]
+        self._free += [] if s > 1 else [UnitModule(backend, shape)]
+        self._pieces = pieces = self._candidates()
+        self._choices = chosen(self._module, s, pieces[:, COLUMN], grading.degree(*pieces.T))
+        self._differentials: dict[int, list[PieceDifferential]] = {}
+        self._filtered: dict[int, tuple[PieceImages, PieceFactors]] = {}
+        self._buffers: list[Buffer] = []
 
-    def resolve(self, degrees: range) -> dict[int, Words]:
-        if self._lowest:
-            self._lowest.read(degrees[-1] - 2, None)
-        self._below.read(degrees[-1] - 1, self._lowest)
-        self.own.read(degrees[0] - 1, self._below)
-        self._tick(_KEPT_WINDOWS)
-        self.ranks = dict.fromkeys(degrees, 0)
-        found: dict[int, dict[int, Words]] = {t: {} for t in degrees}
-        for subalgebra, pieces in self._batches(degrees):
-            while len(pieces):
-                done, parts = self._resolve_some(subalgebra, pieces)
-                pieces = pieces[done:]
-                for (t, column), rows in parts.items():
-                    found[t][column] = rows
-        self.own.through = degrees[-1]
-        for below, _ in self._matrices.values():
-            below.forget_degree(degrees[-1])
-        return {t: stacked([parts[c] for c in sorted(parts)]) for t, parts in found.items()}
-
-    def _tick(self, kept: int) -> None:
-        self._clock += 1
-        for pair in self._matrices.values():
-            for matrices in pair:
-                matrices.tick(self._clock, self._clock - kept)
-
-    def _batches(self, degrees: range) -> Iterator[tuple[ModpSubalgebra, Ints]]:
-        """Yield the pieces that can have generators, in batches that are each ready in turn."""
-        module, s, grading, below = self._module, self._s, self._module.grading, self._below.free
-        every = np.arange(len(below.counts))
-        least = np.where(below.counts, below.places[:, 0], below.places.shape[1])
-        for _ in self._engine.tables.basis.dimensions[1:]:
+    def _candidates(self) -> Ints:
+        """The pieces that can have generators."""
+        module, degrees, least = self._module, self._degrees, self._free[1].lowest_places()
+        for _ in self._engine.tables.monomials().basis.dimensions[1:]:
             least[1:] = np.minimum(least[1:], least[:-1])
-        lowest = np.clip(lowest_degrees(module, s)[every], degrees[0], degrees[-1] + 1)
-        first = np.maximum(grading.place(every, lowest - 1) + 1, least)
-        counts = np.maximum(grading.place(every, degrees[-1]) + 1 - first, 0)
-        columns = np.repeat(every, counts)
-        places = np.arange(len(columns)) - np.repeat(starts(counts)[:-1] - first, counts)
-        choices = chosen(module, s, columns, grading.degree(columns, places))
-        subalgebras = candidates(module.algebra)
-        while len(columns):
+        every = np.arange(len(least))
+        lowest = np.clip(lowest_degrees(module, self._s)[every], degrees[0], degrees[-1] + 1)
+        first = np.maximum(module.grading.place(every, lowest - 1) + 1, least)
+        counts = np.maximum(module.grading.place(every, degrees[-1]) + 1 - first, 0)
+        places = np.arange(counts.sum()) - np.repeat(starts(counts)[:-1] - first, counts)
+        return np.stack([np.repeat(every, counts), places], axis=1)
+
+    def result(self) -> dict[int, Words]:
+        """The differentials of each degree."""
+        found = [self._resolve(number, pieces) for number, pieces in self._batches()]
+        generators = np.concatenate([np.zeros((0, 3), np.int64), *(each for each, _ in found)])
+        words = np.concatenate([np.zeros(0, np.uint64), *(each for _, each in found)])
+        columns, places, widths = generators.T
+        degrees = self._module.grading.degree(columns, places) - self._degrees[0]
+        ranks = np.bincount(degrees, minlength=len(self._degrees))
+        longest = np.zeros_like(ranks)
+        np.maximum.at(longest, degrees, widths)
+        order = np.lexsort((columns, degrees))
+        first = starts(longest[degrees[order]])
+        rows = np.zeros(first[-1], np.uint64)
+        _copy_rows(rows, first[:-1], words, starts(widths)[order], widths[order])
+        shapes = zip(
+            starts(ranks * longest).tolist(), ranks.tolist(), longest.tolist(), strict=False
+        )
+        arrays = (rows[at : at + rank * width].reshape(rank, width) for at, rank, width in shapes)
+        return dict(zip(self._degrees, arrays, strict=True))
+
+    def _batches(self) -> Iterator[tuple[int, Ints]]:
+        """Yield batches of pieces that are each ready in turn, with their subalgebra's number."""
+        pieces, choices, subalgebras = self._pieces, self._choices, candidates(self._module.algebra)
+        while len(pieces):
             options = []
             for number in np.unique(choices).tolist():
-                is_ready = self._ready(subalgebras[number], choices == number, columns, places)
+                is_ready = self._ready(subalgebras[number], choices == number, *pieces.T)
                 options.append((is_ready.sum() / (choices == number).sum(), number, is_ready))
             _, number, is_ready = max(options, key=lambda option: option[:2])
-            pieces = np.zeros((is_ready.sum(), 4), np.int64)
-            pieces[:, COLUMN], pieces[:, PLACE] = columns[is_ready], places[is_ready]
-            yield subalgebras[number], pieces
-            columns, places, choices = columns[~is_ready], places[~is_ready], choices[~is_ready]
+            yield number, pieces[is_ready]
+            pieces, choices = pieces[~is_ready], choices[~is_ready]
+            if self._is_frugal or number not in choices:
+                del self._filtered[number]
 
     def _ready(
         self, subalgebra: ModpSubalgebra, uses_it: NDArray[np.bool_], columns: Ints, places: Ints
@@ -248,46 +278,51 @@ class _Resolving:
             is_ready &= places - along < blocked[columns + 1 - across]
         return is_ready
 
-    def _resolve_some(
-        self, subalgebra: ModpSubalgebra, pieces: Ints
-    ) -> tuple[int, dict[tuple[int, int], Words]]:
-        """Resolve the pieces that fit, or else one. Return the count, and rows by (t, column)."""
-        engine, backend, tables = self._engine, self._engine.backend, self._engine.tables
+    def _under(self, number: int, pieces: Ints) -> tuple[PieceImages, PieceFactors]:
+        """The differentials on F_s and on F_(s-1), under one of the subalgebras."""
+        engine, module, tables = self._engine, self._module, self._engine.tables
+        subalgebra, covered = candidates(module.algebra)[number], self._pieces
+        own = pieces if self._is_frugal else covered[self._choices == number]
         if len(subalgebra.inside) <= 1:  # its tables are as large as the algebra's own
-            last = self._module.grading.degree(pieces[:, COLUMN], pieces[:, PLACE]).max()
-            tables = engine.tables_through(int(last) - self._s - self._module.bottom + 2)
-        if (key := (subalgebra.name, tables.top)) not in self._matrices:
-            lowest = self._lowest.free if self._lowest else None
-            self._matrices[key] = (
-                PieceMatrices(tables, subalgebra, self._below.free, lowest, self._heap),
-                PieceMatrices(tables, subalgebra, self.own.free, self._below.free, self._heap),
-            )
-        (below, above), heap = self._matrices[key], Heap()
-        room = (backend.memory - engine.tables.nbytes) // backend.concurrent_tasks
-        for kept in (1, 0):
-            if self._heap.nbytes > room // 2:
-                self._tick(kept)
-        with backend.phase("zero step"):
-            done = below.zero_steps(above, pieces, heap, max(room * 3 // 4, self._heap.nbytes))
-        elements = pieces[:done][pieces[:done, COUNT] > 0]
-        degrees = self._module.grading.degree(elements[:, COLUMN], elements[:, PLACE]).tolist()
-        for t, count in zip(degrees, elements[:, COUNT].tolist(), strict=True):
-            self.ranks[t] += count
-        parts = []
-        if degrees:
-            sweep = PieceSweep(below, elements, heap)
-            parts = algorithm.cycles_of(sweep, self._s, degrees)
-            places = [(rows.ctypes.data, rows.strides[0]) for rows in parts]
-            self.own.free.pieces[elements[:, COLUMN], elements[:, PLACE], ROWS : ROW_BYTES + 1] = (
-                places
-            )
-            self.own.memory += parts
-        self._charge = None
-        if (used := self._heap.nbytes + heap.nbytes) > backend.memory - engine.tables.nbytes:
-            raise backend.too_large("a step", used + engine.tables.nbytes)
-        if self._heap.nbytes > room:
-            self._tick(0)
-        self._charge = backend.charge(self._heap.nbytes)
-        return done, dict(
-            zip(zip(degrees, elements[:, COLUMN].tolist(), strict=True), parts, strict=True)
-        )
+            last = int(module.grading.degree(*own.T).max()) - self._s - module.bottom
+            tables = engine.tables_through(last + 2)
+            covered = covered[
+                module.grading.degree(*covered.T) - self._s - module.bottom + 2 <= tables.top
+            ]
+        if tables.top not in self._differentials:
+            least = np.minimum.accumulate(self._free[1].lowest_places())
+            pair = [
+                PieceDifferential(tables, self._free[i], self._free[i + 1], least, covered)
+                for i in (0, 1)
+            ]
+            for i, differential in enumerate(pair):
+                check_widths(differential, self._saved[i], self._s - i)
+            self._differentials[tables.top] = pair
+        above, below = self._differentials[tables.top]
+        room = 0 if self._is_frugal else int(engine.tables.working_bytes * tuning.MULTIPLES_SHARE)
+        return PieceImages(above, subalgebra, own), PieceFactors(below, subalgebra, own, room)
+
+    def _resolve(self, number: int, pieces: Ints) -> tuple[Ints, Words]:
+        """Resolve a batch. Return the column, place and words of each generator, and their rows."""
+        if number not in self._filtered:
+            self._filtered[number] = self._under(number, pieces)
+        (above, below), backend = self._filtered[number], self._engine.backend
+        found = above.zero_step(below, pieces)
+        if not len(found):
+            return found, np.zeros(0, np.uint64)
+        spaces = above.differential.target_rows.space, above.coset_rows.space
+        columns, places = found[:, COLUMN], found[:, PLACE]
+        words = row_words(self._module.prime, spaces[0][columns, places, LENGTH])
+        buffer, elements = reserve_rows(backend, found, words)  # type: ignore[arg-type]
+        degrees = self._module.grading.degree(columns, places)
+
+        def run(sweep: PieceSweep, part: slice) -> None:
+            algorithm.cycles_of(sweep.start(), self._s, degrees[part].tolist())
+
+        sweep_in_groups(below, spaces, elements, run)
+        self._buffers.append(buffer)
+        first = np.diff(found[:, :2], axis=0, prepend=-1).any(axis=1)
+        own = self._free[0].grid
+        own[columns[first], places[first], ROWS] = elements[first, -2]
+        own[columns[first], places[first], ROW_BYTES] = WORD_BYTES * elements[first, -1]
+        return elements[:, [COLUMN, PLACE, -1]], backend.download(buffer.address, buffer.words)

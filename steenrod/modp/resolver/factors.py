@@ -1,270 +1,269 @@
-"""The matrix of d on B\\F_s in one piece: its elimination, its solver, and the zero step.
+"""The matrix of d on B\\F_s in one piece: its elimination, and the zero step.
 
-Its rows u g go by generator and then as in `PieceCosets`, and its columns in the reverse of that
-order. ψ is triangular in that order, so the next matrix needs only the free rows as its columns.
+Its rows u g go by generator and then as the cosets do, and so do its columns. ψ is triangular in
+that order. So the last nonzero column of a cycle is a free row, and each free row that is not the
+pivot of a row of the next matrix needs a new generator.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from steenrod.arrays import Bits, Ints
-from steenrod.jit.decorators import kernel
-from steenrod.jit.memory import load_u8, store_u8
-from steenrod.jit.records import reader, record_words, write_at
-from steenrod.modp.resolver.actions import PieceActions
-from steenrod.modp.resolver.free import (
-    RANK,
-    ROW_BYTES,
-    ROWS,
-    ZERO,
-    PieceRanks,
-    coefficient_shift,
-    read_segment,
-    segments,
+from steenrod.arrays import Bits, Int32s, Ints
+from steenrod.device.job_list import add_job, borrow, download_list, flush, take, upload_list
+from steenrod.device.residue_jobs import (
+    NO_PIVOT,
+    ChangeBasis,
+    EliminateRows,
+    MultiplyRows,
+    ResidueJobKind,
+    stride_for,
 )
-from steenrod.modp.resolver.heap import bytes_in_use, release, reserve
-from steenrod.modp.resolver.multiples import (
-    ADDRESS,
-    LANES,
-    LAST_USE,
+from steenrod.jit.decorators import kernel, portable
+from steenrod.modp.resolver.free import (
+    COLUMN,
+    LAYOUT,
     LENGTH,
-    STRIDE,
+    PLACE,
+    RANK,
+    WITH_UNITS,
+    ZERO,
+    MonomialBasis,
+    PieceRanks,
+)
+from steenrod.modp.resolver.multiples import (
+    PENDING,
     PieceMultiples,
-    block_of,
+    PieceRows,
+    build_blocks,
     count_lanes,
     lane_of,
-    restricted_block,
+    lanes_before,
+    missing_blocks,
+    round_length,
+    write_lanes,
 )
-from steenrod.modp.resolver.residues import ByteBlock, eliminate, new_block, stride_for
+
+# What is kept of an elimination, as in an `EliminateRows`. ROW_LANES lists the lane of each row.
+ROW_LANES, PIVOTS, COMBINATIONS = range(3)
+CYCLE = 2  # after the column and the place of a new generator: the address of its leading part
+
+
+class PieceMatrices(NamedTuple):
+    """How to make the matrices of one differential under one subalgebra."""
+
+    multiples: PieceMultiples
+    rows: PieceRows  # in the basis of cosets
+    are_blocks: bool  # if so, the multiples are in that basis too, and a matrix is one of them
+    scratch: Ints  # an arena to borrow from
+    most_bytes: int  # for the matrices that are eliminated together
 
 
 class PieceCosets(NamedTuple):
-    """The monomials of signature zero: by piece, then by falling May weight, then by word."""
+    """The monomials of signature zero. In a piece they go by falling May weight, then by word."""
 
-    dimensions: Ints
-    first: Ints
-    words: Ints
+    basis: MonomialBasis
     factors: Bits  # for each, the stage of each of its factors from the innermost, and then END
 
 
-class PieceFactors(NamedTuple):
-    """The matrices of one differential under one subalgebra."""
-
-    expansion: PieceMultiples
-    source: PieceRanks
-    cosets: PieceCosets
-    into_cosets: PieceActions
-    # [column, place], as for a block: the inverse has LANES rows, and LENGTH pivots, whose
-    # [PivotColumn] table follows it after a row of zeros.
-    solvers: Ints
-
-
-class PivotColumn(NamedTuple):
-    """A coset times one of the generators of a piece."""
-
-    column: int
-    place: int
-    generator: int
-    coset: int
-
-
-read_pivot_column = reader(PivotColumn)
-
-
-class Eliminated(NamedTuple):
-    """A matrix after `eliminate`, with the pivot and the lane of each row."""
-
-    matrix: ByteBlock
-    columns: int
-    pivots: Ints
-    lanes: Ints
+@portable
+def _row_count(matrices: PieceMatrices, column: int, place: int) -> int:
+    lanes = matrices.multiples.lanes
+    return lanes_before(lanes.generators, lanes.starts, column, place, len(lanes.stages))
 
 
 @kernel
-def _row_lanes(factors: PieceFactors, column: int, place: int) -> Ints:
-    """The lane of each row of a piece's matrix."""
-    expansion, cosets = factors.expansion, factors.cosets
-    lanes = np.empty(count_lanes(expansion, column, place), np.int64)
-    table = segments(factors.source, cosets.dimensions, column, place)[0]
-    for i in range(len(table)):
-        c, a, rank, dimension, offset = read_segment(table, i)
-        for k in range(dimension):
-            u = cosets.factors[cosets.first[column - c, place - a] + k]
-            lane = lane_of(expansion.stages, expansion.source, expansion.starts, u, c, a)
-            for generator in range(rank):
-                lanes[offset + generator * dimension + k] = lane + generator
+def _expand(jobs: Ints, matrices: PieceMatrices, pieces: Ints, anew: bool) -> tuple[Ints, int, int]:
+    """Make as many of the first matrices as fit, and at least one. Unless `anew`, they are blocks.
+
+    Returns the pieces with a depth and an address; and two addresses to borrow, of as much memory
+    again and of an int32 for each row and column.
+    """
+    count, total, sides, space = 0, 0, 0, matrices.rows.space
+    planned = np.empty((len(pieces), 4), np.int64)
+    while count < len(pieces) and 2 * total <= matrices.most_bytes:
+        c, a = pieces[count, COLUMN], pieces[count, PLACE]
+        planned[count, COLUMN], planned[count, PLACE] = c, a
+        planned[count, 2], planned[count, 3] = len(matrices.multiples.lanes.stages), total
+        total += _row_count(matrices, c, a) * stride_for(space[c, a, LENGTH])
+        count, sides = count + 1, sides + _row_count(matrices, c, a) + space[c, a, LENGTH]
+    work = borrow(matrices.scratch, total * (1 + anew) + 4 * sides + 8)
+    for i in range(count):
+        block = matrices.multiples.blocks[planned[i, COLUMN], planned[i, PLACE]]
+        planned[i, 3] = planned[i, 3] + work + total if anew else block
+    if anew:
+        write_lanes(jobs, matrices.multiples, matrices.rows, planned[:count], not anew)
+    return planned[:count], work, work + total * (1 + anew)
+
+
+@kernel
+def _row_lanes(
+    matrices: PieceMatrices, free: PieceRanks, cosets: PieceCosets, pieces: Ints
+) -> Int32s:
+    """The lane of each row, for each of some matrices in turn."""
+    stages, generators, _, _, starts = matrices.multiples.lanes
+    (dimensions, first, _), factors, listed = cosets.basis, cosets.factors, free.listed
+    total = 0
+    for i in range(len(pieces)):
+        total += _row_count(matrices, pieces[i, COLUMN], pieces[i, PLACE])
+    lanes, row = np.zeros(total + (total & 1), np.int32), 0
+    for i in range(len(pieces)):
+        column, place = pieces[i, COLUMN], pieces[i, PLACE]
+        for c in range(max(column + 1 - len(dimensions), 0), column + 1):
+            for key in range(free.column_first[c], free.column_first[c + 1]):
+                a, rank = listed[key, PLACE], listed[key, 2]
+                if a > place:
+                    break
+                count = dimensions[column - c, place - a] if place - a < first.shape[1] else 0
+                for k in range(count):
+                    u = first[column - c, place - a] + k
+                    lane = lane_of(stages, generators, starts, factors, u, c, a)
+                    for generator in range(rank):
+                        lanes[row + generator * count + k] = lane + generator
+                row += rank * count
     return lanes
 
 
 @kernel
-def factorise(factors: PieceFactors, column: int, place: int) -> Eliminated:
-    """Eliminate the matrix of a piece, and keep its solver. The caller releases the matrix."""
-    expansion, heap, solvers = factors.expansion, factors.expansion.heap, factors.solvers
-    lanes = _row_lanes(factors, column, place)
-    table, columns = segments(expansion.target, factors.into_cosets.dimensions, column, place)
-    block = restricted_block(expansion, factors.into_cosets, column, place, columns)
-    matrix = new_block(heap, len(lanes), columns + min(columns, len(lanes)))
-    for i in range(len(lanes)):
-        into, out_of = matrix.address + i * matrix.stride + columns - 1, block.address + lanes[i]
-        for j in range(columns):
-            store_u8(into, -j, load_u8(out_of, j * block.stride))
-    release(heap, block.address)
-    pivots = np.empty(len(lanes), np.int64)
-    rank = eliminate(matrix, pivots, columns, ZERO + 1, expansion.p)
-
-    stride, pivot_lanes, k = stride_for(rank), np.empty(rank, np.int64), 0
-    for i in range(len(lanes)):
-        if pivots[i] >= 0:
-            pivot_lanes[k] = lanes[i]
-            k += 1
-    release(heap, solvers[column, place, ADDRESS])
-    inverse = reserve(heap, (len(lanes) + 1) * stride + 8 * record_words(PivotColumn) * rank)
-    described, k = inverse + (len(lanes) + 1) * stride, 0
-    for i in range(len(lanes)):
-        if pivots[i] < 0:
-            continue
-        combination = matrix.address + i * matrix.stride + columns
-        for j in range(rank):
-            store_u8(inverse, pivot_lanes[j] * stride + k, load_u8(combination, j))
-        row, low, high = columns - 1 - pivots[i], 0, len(table)
-        while high - low > 1:
-            middle = (low + high) >> 1
-            low, high = (
-                (middle, high) if read_segment(table, middle).offset <= row else (low, middle)
-            )
-        c, a, _, dimension, offset = read_segment(table, low)
-        generator, coset = divmod(row - offset, dimension)
-        coset += factors.into_cosets.first[column - c, place - a]
-        write_at(described + 8 * record_words(PivotColumn) * k, PivotColumn(c, a, generator, coset))
-        k += 1
-    solver = solvers[column, place]
-    solver[ADDRESS], solver[STRIDE], solver[LANES], solver[LENGTH] = (
-        inverse,
-        stride,
-        len(lanes),
-        rank,
-    )
-    solver[LAST_USE] = expansion.counted[-1]
-    return Eliminated(matrix, columns, pivots, lanes)
-
-
-@kernel
-def _missed_rows(
-    above: PieceMultiples, into_cosets: PieceActions, piece: tuple[int, int], pivots: Ints
-) -> Ints:
-    """The free rows whose cycles the image of F_(s+1) lacks, given the pivots of F_s's rows."""
-    free, count = np.empty(len(pivots), np.int64), 0
-    for row in range(len(pivots) - 1, -1, -1):
-        free[count] = row
-        count += pivots[row] < 0
-    images = np.empty(count_lanes(above, *piece) if count else 0, np.int64)
-    if len(images):
-        block = restricted_block(above, into_cosets, piece[0], piece[1], len(pivots))
-        matrix = new_block(above.heap, len(images), count)
-        for j in range(count):
-            for i in range(len(images)):
-                entry = load_u8(block.address, free[j] * block.stride + i)
-                store_u8(matrix.address, i * matrix.stride + j, entry)
-        eliminate(matrix, images, count, ZERO, above.p)
-        release(above.heap, block.address)
-        release(above.heap, matrix.address)
-    for pivot in images:
-        if pivot >= 0:
-            free[pivot] = -1
-    missed = 0
-    for j in range(count):
-        free[missed] = free[j]
-        missed += free[j] >= 0
-    return free[:missed]
-
-
-@kernel
-def _write_quotient_parts(
-    factors: PieceFactors,
-    psi: PieceMultiples,
-    own: Ints,
-    piece: tuple[int, int],
-    cycles: ByteBlock,
-    heap: int,
-) -> None:
-    """Give the new generators of a piece their leading parts as differentials, for the time being.
-
-    That is all that later zero steps over a quotient algebra read of them.
-    """
-    (column, place), expansion, cosets, p = piece, factors.expansion, factors.cosets, psi.p
-    actions, shift = psi.actions, coefficient_shift(psi.p)
-    table, length = segments(factors.source, actions.whole_dimensions, column, place)
-    row_bytes, count = 16 + (length << shift >> 3), own[column, place, RANK]
-    rows = reserve(heap, count * row_bytes)
-    own[column, place, ROWS], own[column, place, ROW_BYTES] = rows, row_bytes
-    for i in range(len(table)):
-        c, a, rank, whole, offset = read_segment(table, i)
-        if column - c >= len(cosets.dimensions) or (c == column and a == place):
-            continue
-        dimension, first = (
-            cosets.dimensions[column - c, place - a],
-            cosets.first[column - c, place - a],
-        )
-        if dimension == 0:
-            continue
-        milnor = block_of(psi, column - c, place - a, count_lanes(psi, column - c, place - a))
-        totals = np.zeros((rank * count, dimension), np.int64)
-        for k in range(first, first + dimension):
-            u = cosets.factors[k]
-            lane = lane_of(expansion.stages, expansion.source, expansion.starts, u, c, a)
-            out_of = milnor.address + lane_of(psi.stages, psi.source, psi.starts, u, 0, 0)
-            for j in range(rank * count):
-                factor = load_u8(cycles.address, (lane + j // count) * cycles.stride + j % count)
-                if factor:
-                    for m in range(dimension):
-                        totals[j, m] += factor * load_u8(out_of, m * milnor.stride)
-        for j in range(rank * count):
-            row = rows + j % count * row_bytes + 8
-            for m in range(dimension):
-                bit = offset + j // count * whole + actions.positions[first + m] << shift
-                store_u8(row, bit >> 3, load_u8(row, bit >> 3) | totals[j, m] % p << (bit & 7))
-
-
-@kernel
-def zero_steps(
-    below: PieceFactors,
-    above: PieceMultiples,
-    into_cosets: PieceActions,
-    psi: PieceMultiples,
+def factorise(
+    jobs: Ints,
+    matrices: PieceMatrices,
+    free: PieceRanks,
+    cosets: PieceCosets,
+    solvers: Ints,
     pieces: Ints,
-    heap: int,
-    room: int,
-) -> int:
-    """Find the new generators of some pieces, and return how many pieces fitted in the `room`.
+) -> None:
+    """Eliminate those of some counted matrices that have rows, and are not yet in `solvers`."""
+    multiples, space, count = matrices.multiples, matrices.rows.space, 0
+    wanted = np.empty((len(pieces), 2), np.int64)
+    for i in range(len(pieces)):
+        c, a = pieces[i, COLUMN], pieces[i, PLACE]
+        if solvers[c, a, PIVOTS] == 0 and _row_count(matrices, c, a):
+            wanted[count, COLUMN], wanted[count, PLACE], solvers[c, a, PIVOTS] = c, a, PENDING
+            count += 1
+    wanted = wanted[:count]
+    build_blocks(jobs, multiples, missing_blocks(multiples, wanted, not matrices.are_blocks))
+    while len(wanted):
+        planned, work, _ = _expand(jobs, matrices, wanted, not matrices.are_blocks)
+        wanted, lanes = wanted[len(planned) :], _row_lanes(matrices, free, cosets, planned)
+        row_list = take(multiples.arena, 4 * len(lanes))
+        upload_list(jobs, row_list, lanes)
+        for i in range(len(planned)):
+            c, a = planned[i, COLUMN], planned[i, PLACE]
+            rows, columns = _row_count(matrices, c, a), space[c, a, LENGTH]
+            pivots = take(multiples.arena, 4 * (rows + columns))
+            combinations = take(multiples.arena, rows * stride_for(rows))
+            job = EliminateRows(
+                planned[i, 3], row_list, rows, columns, work, pivots, combinations, ZERO
+            )
+            add_job(jobs, ResidueJobKind.ELIMINATE_ROWS, job)
+            solvers[c, a, ROW_LANES], solvers[c, a, PIVOTS] = row_list, pivots
+            solvers[c, a, COMBINATIONS] = combinations
+            row_list, work = row_list + 4 * rows, work + rows * stride_for(columns)
+        flush(jobs)
 
-    A row of `pieces` starts with a column and a place. It is given the rank, and the address of the
-    block of leading parts. If `psi` has stages, it is ψ on the quotient by B.
+
+class CycleSource(NamedTuple):
+    """What the zero step of F_s reads of the matrices of F_(s-1)."""
+
+    solvers: Ints
+    columns: Ints  # the space of their columns
+    quotient_psi: int  # as in a `ChangeBasis`, if B is an ideal
+    one: int  # the address of a byte that is 1
+
+
+@kernel
+def _keep_as_blocks(
+    jobs: Ints, above: PieceMatrices, below: CycleSource, planned: Ints, found: Ints
+) -> None:
+    """Put the leading parts of new generators before the rows of their matrices.
+
+    That is all that later zero steps over a quotient algebra read of their differentials.
     """
-    for number in range(len(pieces)):
-        if bytes_in_use(above.heap) + bytes_in_use(heap) > room:
-            return number
-        piece = column, place = pieces[number, 0], pieces[number, 1]
-        rows = count_lanes(below.expansion, column, place)
-        rows -= below.expansion.source[column, place, RANK]
-        if rows == 0:
-            continue
-        matrix, columns, pivots, lanes = factorise(below, column, place)
-        missed = _missed_rows(above, into_cosets, piece, pivots[:rows])
-        if len(missed):
-            cycles = new_block(heap, len(lanes), len(missed))
-            for x, free in enumerate(missed):
-                combination = matrix.address + free * matrix.stride + columns
-                store_u8(cycles.address, lanes[free] * cycles.stride + x, 1)
-                for i in range(free):
-                    if pivots[i] >= 0:
-                        store_u8(
-                            cycles.address, lanes[i] * cycles.stride + x, load_u8(combination, 0)
-                        )
-                        combination += 1
-            pieces[number, 2], pieces[number, 3] = len(missed), cycles.address
-            above.source[column, place, RANK] = len(missed)
-            if len(psi.stages):
-                _write_quotient_parts(below, psi, above.source, piece, cycles, heap)
-        release(below.expansion.heap, matrix.address)
-    return len(pieces)
+    multiples, space, first = above.multiples, above.rows.space, 0
+    generators, blocks = multiples.lanes.generators, multiples.blocks
+    for i in range(len(planned)):
+        c, a = planned[i, COLUMN], planned[i, PLACE]
+        stride, rank = stride_for(space[c, a, LENGTH]), generators[c, a, RANK]
+        blocks[c, a] = take(multiples.arena, _row_count(above, c, a) * stride)
+        for x in range(rank):
+            part = ChangeBasis(
+                blocks[c, a] + x * stride,
+                found[first + x, CYCLE],
+                ZERO + 1,
+                space[c, a, LENGTH],
+                space[c, a, LAYOUT],
+                below.quotient_psi,
+            )
+            add_job(jobs, ResidueJobKind.CHANGE_BASIS, part)
+        first += rank
+    for i in range(len(planned)):
+        c, a, one = planned[i, COLUMN], planned[i, PLACE], ZERO + 1
+        stride, rank = stride_for(space[c, a, LENGTH]), generators[c, a, RANK]
+        target, size = blocks[c, a] + rank * stride, (_row_count(above, c, a) - rank) * stride
+        copy = MultiplyRows(target, below.one, ZERO, planned[i, 3], ZERO, one, one, size, ZERO)
+        add_job(jobs, ResidueJobKind.MULTIPLY_ROWS, copy)
+    flush(jobs)
+
+
+@kernel
+def _zero_steps_of(
+    jobs: Ints, above: PieceMatrices, below: CycleSource, pieces: Ints, found: Ints
+) -> tuple[int, int]:
+    """List the new generators of the first few of some independent pieces. Count both."""
+    space, generators, solvers = above.rows.space, above.multiples.lanes.generators, below.solvers
+    planned, work, pivots = _expand(jobs, above, pieces, len(pieces) > 0)
+    at = count = 0
+    for i in range(len(planned)):
+        c, a = planned[i, COLUMN], planned[i, PLACE]
+        rows, columns = _row_count(above, c, a), space[c, a, LENGTH]
+        excluded = solvers[c, a, PIVOTS] + 4 * below.columns[c, a, LENGTH]
+        job = EliminateRows(
+            planned[i, 3], ZERO, rows, columns, work, pivots + 4 * at, ZERO, excluded
+        )
+        add_job(jobs, ResidueJobKind.ELIMINATE_ROWS, job)
+        work, at = work + rows * stride_for(columns), at + rows + columns
+    pivot_rows, at = download_list(jobs, pivots, at), 0
+    for i in range(len(planned)):
+        c, a = planned[i, COLUMN], planned[i, PLACE]
+        rows, columns, before = _row_count(above, c, a), space[c, a, LENGTH], count
+        stride = stride_for(space[c, a, WITH_UNITS])
+        for row in range(columns - 1, -1, -1):
+            if pivot_rows[at + row] == NO_PIVOT:
+                found[count, COLUMN], found[count, PLACE] = c, a
+                found[count, CYCLE] = solvers[c, a, COMBINATIONS] + row * stride
+                count += 1
+        generators[c, a, RANK], at = count - before, at + rows + columns
+    if above.are_blocks:
+        _keep_as_blocks(jobs, above, below, planned, found)
+    return len(planned), count
+
+
+@kernel
+def zero_steps(jobs: Ints, above: PieceMatrices, below: CycleSource, pieces: Ints) -> Ints:
+    """The new generators of some pieces, which are sorted by the sum of their column and place.
+
+    Each has its COLUMN, its PLACE and its CYCLE. The pieces must have been factorised below.
+    """
+    multiples, most = above.multiples, 0
+    for i in range(len(pieces)):
+        most += above.rows.space[pieces[i, COLUMN], pieces[i, PLACE], LENGTH]
+        if above.are_blocks:
+            multiples.blocks[pieces[i, COLUMN], pieces[i, PLACE]] = PENDING
+    missing = missing_blocks(multiples, pieces, len(pieces) > 0)
+    found, count = np.empty((most, 3), np.int64), 0
+    length = round_length(multiples.lanes.stages) if above.are_blocks else 1 << 30
+    while len(pieces):
+        # A round needs only the blocks of earlier rounds, which may be those of its new generators.
+        start, stop, built = pieces[0, COLUMN] + pieces[0, PLACE], 0, 0
+        while stop < len(pieces) and pieces[stop, COLUMN] + pieces[stop, PLACE] < start + length:
+            stop += 1
+        while (
+            built < len(missing) and missing[built, COLUMN] + missing[built, PLACE] < start + length
+        ):
+            built += 1
+        build_blocks(jobs, multiples, missing[:built])
+        count_lanes(multiples.lanes, pieces[:stop])
+        done, more = _zero_steps_of(jobs, above, below, pieces[:stop], found[count:])
+        pieces, missing, count = pieces[done:], missing[built:], count + more
+    return found[:count]

@@ -1,111 +1,124 @@
-"""The generators of a free module, piece by piece, and the layout of its elements in one piece."""
+"""The generators of a free module, piece by piece, and the rows that hold its elements."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from steenrod.arrays import Ints
-from steenrod.jit.decorators import kernel, portable
-from steenrod.jit.memory import load_u8
-from steenrod.jit.records import new_table, reader, write
+from steenrod.device.backend import Backend
+from steenrod.device.job_list import Arena, add_job, flush, take
+from steenrod.device.residue_jobs import LayOutRow, ResidueJobKind, layout_bytes
+from steenrod.jit.decorators import kernel
 
+COLUMN, PLACE = range(2)  # every table of pieces starts with these
 RANK, ROWS, ROW_BYTES = range(3)
+LENGTH, WITH_UNITS, LAYOUT = range(3)
 # Numba gives a literal number a type of its own, and would compile a callee once more for it.
 ZERO: Any = np.int64(0)
 
 
+class MonomialBasis(NamedTuple):
+    """A basis of the algebra or of its cosets, or else the cells of the module.
+
+    Its monomials are numbered by ascending degree.
+    """
+
+    dimensions: Ints  # [column, place]
+    first: Ints  # [column, place]: the number of the piece's first monomial
+    address: int  # of both, in pairs, on the device
+
+
 class PieceRanks(NamedTuple):
-    """The generators of F_s that are known so far."""
+    """The pieces of a free module that have generators, by column and then by place."""
 
-    pieces: Ints  # [column, place]: the rank, and where their differentials lie, as in rows.py
-    places: Ints  # [column]: the places that have generators, in ascending order
-    counts: Ints  # [column]: how many of those there are
-
-
-def no_generators(columns: int, places: int) -> PieceRanks:
-    shapes = (columns, places, 3), (columns, places), columns
-    return PieceRanks(*(np.zeros(shape, np.int64) for shape in shapes))
+    listed: Ints  # COLUMN, PLACE and the rank
+    column_first: Ints  # where each column starts in that list
 
 
-class PieceSegment(NamedTuple):
-    """The part of an element that belongs to the generators of one piece.
+class PieceRegion(NamedTuple):
+    """The places start <= place < stop of each column."""
 
-    Each generator has `dimension` coefficients, and those of the first start at `offset`.
+    start: Ints
+    stop: Ints
+
+
+@kernel
+def _lay_out(
+    jobs: Ints,
+    arena: Ints,
+    free: PieceRanks,
+    listed: int,
+    basis: MonomialBasis,
+    region: PieceRegion,
+) -> Ints:
+    (columns, places), dimensions = basis.dimensions.shape, basis.dimensions
+    space = np.zeros((len(region.start), region.stop.max(), 3), np.int64)
+    lengths, counts = np.empty(space.shape[1], np.int64), np.empty(space.shape[1], np.int64)
+    for column in range(len(space)):
+        start, stop = region.start[column], region.stop[column]
+        if start >= stop:
+            continue
+        first, last = free.column_first[max(column + 1 - columns, 0)], free.column_first[column + 1]
+        lengths[:stop], counts[:stop] = 0, 0
+        for key in range(first, last):
+            c, a, rank = free.listed[key, COLUMN], free.listed[key, PLACE], free.listed[key, 2]
+            for place in range(np.uint64(max(min(stop - a, places), 0))):
+                dimension, at = dimensions[column - c, place], np.uint64(a) + place
+                lengths[at] += rank * dimension
+                counts[at] += dimension > 0
+            if c == column and start <= a < stop:
+                space[c, a, LENGTH] = -rank * dimensions[0, 0]
+        for place in range(start, stop):
+            if lengths[place]:
+                space[column, place, LENGTH] += lengths[place]
+                space[column, place, WITH_UNITS] = lengths[place]
+                space[column, place, LAYOUT] = target = take(arena, layout_bytes(counts[place]))
+                job = LayOutRow(target, column, place, listed, first, last, basis.address, places)
+                add_job(jobs, ResidueJobKind.LAY_OUT_ROW, job)
+    flush(jobs)
+    return space
+
+
+class PieceModule:
+    """A free module, within a grid of pieces.
+
+    `generators` is a table with the COLUMN, the PLACE, and the device's address and the bytes of
+    the saved differential of each. Those of one piece are neighbours.
     """
 
-    column: int
-    place: int
-    rank: int
-    dimension: int
-    offset: int
+    def __init__(self, backend: Backend, generators: Ints, shape: tuple[int, int]) -> None:
+        keys = generators[:, COLUMN] * shape[1] + generators[:, PLACE]
+        _, first, ranks = np.unique(keys, return_index=True, return_counts=True)
+        pieces = generators[first]
+        self.grid = np.zeros((*shape, 3), np.int64)  # RANK, ROWS and ROW_BYTES
+        self.grid[pieces[:, COLUMN], pieces[:, PLACE]] = np.column_stack([ranks, pieces[:, -2:]])
+        column_first = pieces[:, COLUMN].searchsorted(np.arange(shape[0] + 1))
+        self.ranks = PieceRanks(np.column_stack([pieces[:, :2], ranks]), column_first)
+        self._listed = backend.upload(self.ranks.listed)
+
+    def lowest_places(self) -> Ints:
+        """For each column the lowest place with a generator, or the end of the grid."""
+        listed, first = self.ranks
+        result = np.full(len(self.grid), self.grid.shape[1])
+        result[first[:-1] < first[1:]] = listed[first[:-1][first[:-1] < first[1:]], PLACE]
+        return result
+
+    def space(self, jobs: Ints, arena: Arena, basis: MonomialBasis, region: PieceRegion) -> Ints:
+        """For each piece of a region, the rows of its elements in this basis.
+
+        They have a LENGTH, a longer one WITH_UNITS for the piece's own generators, and a LAYOUT.
+        """
+        return _lay_out(jobs, arena.state, self.ranks, self._listed.address, basis, region)
 
 
-read_segment = reader(PieceSegment)
+class UnitModule(PieceModule):
+    """The free module on one generator in the piece (0, 0), whose differential is the identity."""
 
+    def __init__(self, backend: Backend, shape: tuple[int, int]) -> None:
+        self._identity = row = backend.upload(np.array([0, 1]))
+        super().__init__(backend, np.array([[0, 0, row.address, row.nbytes]]), shape)
 
-@portable
-def entry_at(grid: Ints, column: int, place: int) -> int:
-    """An entry of a table by piece, which is zero outside the table."""
-    is_inside = 0 <= column < grid.shape[0] and 0 <= place < grid.shape[1]
-    return grid[column, place] if is_inside else 0
-
-
-@portable
-def coefficient_shift(p: int) -> int:
-    """A saved coefficient takes 2 to this power of bits."""
-    return 0 if p == 2 else 1 if p == 3 else 2
-
-
-@portable
-def coefficient(row: int, i: int, shift: int) -> int:
-    """One coefficient of the saved row at an address."""
-    return load_u8(row + 8, i << shift >> 3) >> (i << shift & 7) & (1 << (1 << shift)) - 1
-
-
-@kernel
-def segments(free: PieceRanks, dimensions: Ints, column: int, place: int) -> tuple[Ints, int]:
-    """The [PieceSegment] table of the elements in a piece, and their length.
-
-    `dimensions` are those of the coefficients, by piece.
-    """
-    first, most = max(column + 1 - len(dimensions), 0), 0
-    for lower in range(first, column + 1):
-        most += free.counts[lower]
-    table, count, length = new_table(PieceSegment, most), 0, ZERO
-    for lower in range(first, column + 1):
-        for i in range(free.counts[lower]):
-            at = free.places[lower, i]
-            if at > place:
-                break
-            dimension = entry_at(dimensions, column - lower, place - at)
-            if dimension:
-                rank = free.pieces[lower, at, RANK]
-                write(table, count, PieceSegment(lower, at, rank, dimension, length))
-                count, length = count + 1, length + rank * dimension
-    return table[:count], length
-
-
-@kernel
-def enter(free: PieceRanks, generators: Ints) -> None:
-    """Add generators, given as a table of (column, place, address, bytes) by ascending place."""
-    for i in range(len(generators)):
-        column, place = generators[i, 0], generators[i, 1]
-        if free.pieces[column, place, RANK] == 0:
-            free.pieces[column, place, ROWS] = generators[i, 2]
-            free.pieces[column, place, ROW_BYTES] = generators[i, 3]
-            free.places[column, free.counts[column]] = place
-            free.counts[column] += 1
-        free.pieces[column, place, RANK] += 1
-
-
-@kernel
-def lengths(free: PieceRanks, dimensions: Ints, pieces: Ints) -> Ints:
-    """The length of the elements in each piece of a table that starts with (column, place)."""
-    result = np.empty(len(pieces), np.int64)
-    for i in range(len(pieces)):
-        is_same = i > 0 and pieces[i, 0] == pieces[i - 1, 0] and pieces[i, 1] == pieces[i - 1, 1]
-        if is_same:
-            result[i] = result[i - 1]
-        else:
-            result[i] = segments(free, dimensions, pieces[i, 0], pieces[i, 1])[1]
-    return result
+    def space(self, jobs: Ints, arena: Arena, basis: MonomialBasis, region: PieceRegion) -> Ints:
+        space = super().space(jobs, arena, basis, region)
+        space[..., LENGTH] = space[..., WITH_UNITS]
+        return space

@@ -1,12 +1,14 @@
-"""Horner's rule, for a matrix over the algebra with an *entry* for each element x and generator h.
+"""Adding d of the corrections of one level to the residual, by Horner's rule.
 
-The state has a block for each piece m of the algebra and each level that is still to come. Its rows
-are the monomials of m. A lane is a vector that must still be multiplied by a PBW monomial w of that
-level, and then added to an entry in the piece m + |w|.
+The state has a block for each piece π and each level that is still to come. A row of it, or lane,
+is an element of F_(s-1) in π. It must still be multiplied by a PBW monomial w of that level, and
+then added to the residual of an element x in the piece π + |w|.
 
 Lanes go by the exponent in w of the first stage's generator, then of the second, and so on, and
-last by entry. So the lanes that a stage multiplies are the last ones of a block, and they land in
-order on the first ones of another. What remains when all stages are done is the matrix itself.
+last by x. So the lanes with one exponent are a run, which a stage multiplies into another run.
+
+A correction is a sum of terms σ w v g, and the products v d(g) are tabulated. So matrix products
+seed the lanes. The stages of w come first, and count as level 0. Then come those of σ.
 """
 
 from typing import NamedTuple
@@ -14,152 +16,204 @@ from typing import NamedTuple
 import numpy as np
 
 from steenrod.arrays import Bits, Int32s, Ints
+from steenrod.device.job_list import add_job, flush
+from steenrod.device.residue_jobs import ActOnRows, MultiplyRows, ResidueJobKind, stride_for
 from steenrod.jit.decorators import kernel, portable
-from steenrod.jit.memory import load_u8, store_u8
-from steenrod.modp.resolver.free import (
-    ZERO,
-    PieceRanks,
-    coefficient_shift,
-    entry_at,
-    read_segment,
-    segments,
-)
-from steenrod.modp.resolver.heap import release
-from steenrod.modp.resolver.multiples import END, read_stage
-from steenrod.modp.resolver.residues import ByteBlock, apply_table, new_block
+from steenrod.modp.resolver.free import COLUMN, LAYOUT, LENGTH, PLACE, ZERO
+from steenrod.modp.resolver.multiples import END, PieceMultiples, lane_of, lanes_before, read_stage
 
-COLUMN, PLACE, COUNT, DATA = range(4)  # of the table of the pieces that hold elements x
+# The table of elements has a row for each piece. Two of its fields are the addresses of blocks.
+COUNT, RESIDUAL, IN_PBW = range(2, 5)
+# The table of blocks. Its first rows are those of the elements. `corrections.py` sets CORRECTIONS.
+LEFT, CORRECTIONS, _ADDRESS, _BORN = range(2, 6)
 
 
 class PieceHorner(NamedTuple):
-    """One matrix, and the lanes on their way to it."""
+    """The blocks of a sweep."""
 
-    p: int
-    heap: int
     stages: Ints  # [PieceStage]
-    dimensions: Ints  # of the algebra, by piece
-    tables: Ints  # its action tables
-    # [piece of x, column, place]: the first of those entries, which then go by h and last by x
-    first_entry: Int32s
-    lanes: Int32s  # [stage, level, column, place]: how many there are before that stage
-    blocks: Ints  # [level, column, place]: an address and a stride, or zeros for a zero block
+    outer: int  # so many stages, the first ones, are outside B
+    blocks: Ints
+    numbers: Int32s  # [level, column, place]: 1 more than the number of a block, or 0
+    lanes: Int32s  # [block, stage]: how many there are before that stage
+
+
+class OuterFactors(NamedTuple):
+    """The monomials w in the generators outside B that are not tabulated, by ascending place."""
+
+    tabulated: int
+    pieces: Ints
+    factors: Bits  # as for a coset
 
 
 @kernel
-def lay_out(
-    stages: Ints, levels: int, elements: Ints, free: PieceRanks, dimensions: Ints
-) -> tuple[Int32s, Int32s]:
-    """The `first_entry` and the `lanes` of a state."""
-    columns, places = len(dimensions), 1
-    for i in range(len(elements)):
-        for c in range(max(elements[i, COLUMN] + 1 - columns, 0), elements[i, COLUMN] + 1):
-            if free.counts[c]:
-                places = max(places, elements[i, PLACE] - free.places[c, 0] + 1)
-    places = min(places, dimensions.shape[1])
-    first_entry = np.empty((len(elements), columns, places), np.int32)
-    lanes = np.zeros((len(stages) + 1, levels + 1, columns, places), np.int32)
-    for i in range(len(elements)):
-        column, place = elements[i, COLUMN], elements[i, PLACE]
-        table = segments(free, dimensions, column, place)[0]
-        for j in range(len(table)):
-            c, a, rank, _, _ = read_segment(table, j)
-            first_entry[i, column - c, place - a] = lanes[-1, 0, column - c, place - a]
-            lanes[-1, 0, column - c, place - a] += rank * elements[i, COUNT]
-    reach = 0  # the highest level in the stages so far
+def lay_out_blocks(
+    stages: Ints, outer: int, levels: int, elements: Ints, least: Ints
+) -> PieceHorner:
+    """Count the lanes, backwards from the elements. None lies below the `least` places."""
+    columns, places, most = elements[:, COLUMN].max() + 1, elements[:, PLACE].max() + 1, 0
+    for c in range(columns):
+        most += max(places - least[c], 0) * (levels + 1)
+    numbers = np.zeros((levels + 1, columns, places), np.int32)
+    blocks, count = np.empty((most, _BORN + 1), np.int64), len(elements)
+    lanes = np.empty((most, len(stages) + 1), np.int32)
+    for i in range(count):
+        c, a = elements[i, COLUMN], elements[i, PLACE]
+        blocks[i, COLUMN], blocks[i, PLACE], blocks[i, LEFT], numbers[0, c, a] = c, a, 0, i + 1
+        lanes[i, :], lanes[i, -1] = 0, elements[i, COUNT]
     for stage in range(len(stages) - 1, -1, -1):
         _, across, along, height, step = read_stage(stages, stage)
-        for e in range(height):
-            for level in range(min(reach, levels - e * step) + 1):
-                for c in range(columns - e * across):
-                    into = lanes[stage, level + e * step, c]
-                    out_of = lanes[stage + 1, level, c + e * across, e * along :]
-                    for a in range(len(out_of)):
-                        into[a] += out_of[a]
-        reach += (height - 1) * step
-    return first_entry, lanes
+        for block in range(count):
+            c, a, left = blocks[block, COLUMN], blocks[block, PLACE], blocks[block, LEFT]
+            for _ in range(height):
+                if c < 0 or a < least[c] or left > levels:
+                    break
+                if numbers[left, c, a] == 0:
+                    blocks[count, COLUMN], blocks[count, PLACE], blocks[count, LEFT] = c, a, left
+                    lanes[count, :] = 0
+                    numbers[left, c, a] = count = count + 1
+                lanes[numbers[left, c, a] - 1, stage] += lanes[block, stage + 1]
+                c, a, left = c - across, a - along, left + step
+    return PieceHorner(stages, outer, blocks[:count], numbers, lanes[:count])
 
 
 @portable
-def skip_factors(
-    stages: Ints, lanes: Int32s, w: Bits, first_stage: int, start: tuple[int, int, int, int]
-) -> tuple[int, int, int, int]:
-    """Move a (lane, level, column, place) past the lanes that come before those of w's factors."""
-    (lane, level, column, place), i = start, 0
-    while w[i] != END:
-        step = read_stage(stages, first_stage + w[i])
-        lane += lanes[first_stage + w[i] + 1, level, column, place]
-        level, column, place = level - step.level, column + step.column, place + step.place
-        i += 1
-    return lane, level, column, place
+def block_at(numbers: Int32s, left: int, column: int, place: int) -> int:
+    """The number of a block, or -1."""
+    if left < 0 or column >= numbers.shape[1] or place >= numbers.shape[2]:
+        return -1
+    return numbers[left, column, place] - 1
 
 
 @portable
-def state_block(state: PieceHorner, stage: int, level: int, column: int, place: int) -> ByteBlock:
-    """A block of the state. If it was zero, it is made as wide as it is before this stage."""
-    blocks = state.blocks
-    if blocks[level, column, place, 0] == 0:
-        rows, lanes = state.dimensions[column, place], state.lanes[stage, level, column, place]
-        block = new_block(state.heap, rows, ZERO + lanes)
-        blocks[level, column, place, 0], blocks[level, column, place, 1] = block
-    return ByteBlock(blocks[level, column, place, 0], blocks[level, column, place, 1])
+def first_lane(
+    stages: Ints,
+    numbers: Int32s,
+    lanes: Int32s,
+    factors: Bits,
+    w: int,
+    first_stage: int,
+    start: tuple[int, int, int],
+) -> int:
+    """Where the lanes of monomial number w start, in the block of a (level, column, place)."""
+    (left, column, place), lane, i = start, 0, 0
+    while factors[w, i] != END:
+        stage = first_stage + factors[w, i]
+        lane += lanes[numbers[left, column, place] - 1, stage + 1]
+        step = read_stage(stages, stage)
+        left, column, place, i = left - step.level, column + step.column, place + step.place, i + 1
+    return lane
 
 
 @kernel
-def run_stages(state: PieceHorner, level: int) -> None:
-    """Multiply out the lanes that were seeded at a level."""
-    blocks, lanes, is_occupied = state.blocks, state.lanes, np.zeros(level + 1, np.bool_)
-    is_occupied[level] = True
-    for stage in range(len(state.stages)):
-        generator, across, along, _, step = read_stage(state.stages, stage)
-        for left in range(level, min(step, 1) - 1, -1):
-            for c in range(blocks.shape[1] if is_occupied[left] else 0):
-                for a in range(blocks.shape[2]):
-                    address = blocks[left, c, a, 0]
-                    if address == 0:
-                        continue
-                    staying = ZERO + lanes[stage + 1, left, c, a]
-                    moving = lanes[stage, left, c, a] - staying
-                    if moving and entry_at(state.dimensions, c + across, a + along):
-                        is_occupied[left - step] = True
-                        table = state.tables[generator, c + across, a + along]
-                        target = state_block(state, stage, left - step, c + across, a + along)
-                        source = ByteBlock(address + staying, blocks[left, c, a, 1])
-                        apply_table(table[0], table[1], target, source, moving, state.p)
-                    if staying == 0:
-                        release(state.heap, address)
-                        blocks[left, c, a, 0] = 0
+def _seed(
+    jobs: Ints, state: PieceHorner, multiples: PieceMultiples, outer: OuterFactors, seeded: Ints
+) -> None:
+    """Fill the blocks with these numbers: for each w, its coefficients times the multiples."""
+    (stages, generators, _, _, starts), space = multiples.lanes, multiples.rows.space
+    (own_stages, inside, blocks, numbers, lanes), (tabulated, ws, factors) = state, outer
+    for block in seeded:
+        c, a, level = blocks[block, COLUMN], blocks[block, PLACE], blocks[block, LEFT]
+        inner, length = lanes_before(generators, starts, c, a, tabulated), space[c, a, LENGTH]
+        for w in range(len(ws)):
+            if a + ws[w, PLACE] >= numbers.shape[2]:
+                break
+            column, place = c + ws[w, COLUMN], a + ws[w, PLACE]
+            group = block_at(numbers, level, column, place)
+            if group < 0 or lanes[group, inside] == 0:
+                continue
+            lane = first_lane(own_stages, numbers, lanes, factors, w, -tabulated, (level, c, a))
+            coefficients = lane_of(stages, generators, starts, factors, w, c, a)
+            product = MultiplyRows(
+                target=blocks[block, _ADDRESS] + lane * stride_for(length),
+                left=blocks[group, CORRECTIONS] + coefficients,
+                left_stride=stride_for(
+                    lanes_before(generators, starts, column, place, len(stages))
+                ),
+                right=multiples.blocks[c, a],
+                row_list=ZERO,
+                rows=ZERO + lanes[group, inside],
+                inner=inner,
+                length=length,
+                accumulate=ZERO,
+            )
+            add_job(jobs, ResidueJobKind.MULTIPLY_ROWS, product)
 
 
 @kernel
-def is_zero(state: PieceHorner) -> bool:
-    """Whether the matrix is zero."""
-    seen = 0
-    for c in range(state.blocks.shape[1]):
-        for a in range(state.blocks.shape[2]):
-            address = state.blocks[0, c, a, 0]
-            if address:
-                for row in range(state.dimensions[c, a]):
-                    for lane in range(state.lanes[-1, 0, c, a]):
-                        seen |= load_u8(address + row * state.blocks[0, c, a, 1], lane)
-    return seen == 0
+def contract(
+    jobs: Ints,
+    state: PieceHorner,
+    multiples: PieceMultiples,
+    outer: OuterFactors,
+    elements: Ints,
+    level: int,
+    memory: int,
+    one: int,
+) -> int:
+    """Contract a level in the memory at an address, and return how many bytes that takes.
 
-
-@kernel
-def write_rows(state: PieceHorner, free: PieceRanks, dimensions: Ints, elements: Ints) -> None:
-    """Pack the matrix into zero rows as in rows.py. `elements` ends with address and bytes."""
-    shift = coefficient_shift(state.p)
-    for i in range(len(elements)):
-        column, place, count = elements[i, COLUMN], elements[i, PLACE], elements[i, COUNT]
-        table = segments(free, dimensions, column, place)[0]
-        for j in range(len(table)):
-            c, a, rank, dimension, offset = read_segment(table, j)
-            c, a = column - c, place - a
-            address, stride = state.blocks[0, c, a, 0], state.blocks[0, c, a, 1]
-            for h in range(rank if address else 0):
-                for x in range(count):
-                    row = elements[i, -2] + x * elements[i, -1] + 8
-                    out_of = address + state.first_entry[i, c, a] + h * count + x
-                    for m in range(dimension):
-                        bit = offset + h * dimension + m << shift
-                        value = load_u8(out_of, m * stride) << (bit & 7)
-                        store_u8(row, bit >> 3, load_u8(row, bit >> 3) | value)
+    With the address 0 it only counts. `one` is the address of a byte that is 1.
+    """
+    stages, _, blocks, numbers, lanes = state
+    (_, generators, _, _, starts), (space, actions, _) = multiples.lanes, multiples.rows
+    live, count, used = np.empty(len(blocks), np.int64), 0, 0
+    for block in range(len(blocks)):
+        c, a = blocks[block, COLUMN], blocks[block, PLACE]
+        blocks[block, _BORN] = len(stages)  # the stage after which it first holds anything
+        if level and block < len(elements):
+            blocks[block, _ADDRESS], blocks[block, _BORN] = elements[block, RESIDUAL], -1
+        is_seeded = blocks[block, LEFT] == level and space[c, a, LENGTH] > 0
+        if is_seeded and lanes_before(generators, starts, c, a, outer.tabulated):
+            blocks[block, _ADDRESS], blocks[block, _BORN], live[count] = memory + used, -1, block
+            count, used = count + 1, used + lanes[block, 0] * stride_for(space[c, a, LENGTH])
+    if memory:
+        _seed(jobs, state, multiples, outer, live[:count])
+    for stage in range(len(stages) if level else state.outer):
+        generator, across, along, height, step = read_stage(stages, stage)
+        for exponent in range(height - 1, 0, -1):
+            flush(jobs)
+            for i in range(count):
+                source = live[i]
+                c, a, left = blocks[source, COLUMN], blocks[source, PLACE], blocks[source, LEFT]
+                if lanes[source, stage] == lanes[source, stage + 1]:
+                    continue
+                last = block_at(
+                    numbers, left - exponent * step, c + exponent * across, a + exponent * along
+                )
+                if last < 0 or lanes[last, stage + 1] == 0:
+                    continue
+                target, first = numbers[left - step, c + across, a + along] - 1, 0
+                length, rows = space[c + across, a + along, LENGTH], ZERO + lanes[last, stage + 1]
+                for e in range(1, exponent):
+                    lower = numbers[left - e * step, c + e * across, a + e * along] - 1
+                    first += lanes[lower, stage + 1]
+                if length and blocks[target, _BORN] == len(stages):
+                    blocks[target, _ADDRESS], blocks[target, _BORN] = memory + used, stage
+                    live[count], count = target, count + 1
+                    used += (first + rows) * stride_for(length)
+                if length and memory:
+                    skipped = (lanes[source, stage + 1] + first) * stride_for(space[c, a, LENGTH])
+                    products = ActOnRows(
+                        target=blocks[target, _ADDRESS] + first * stride_for(length),
+                        source=blocks[source, _ADDRESS] + skipped,
+                        rows=rows,
+                        length=length,
+                        source_length=space[c, a, LENGTH],
+                        layout=space[c + across, a + along, LAYOUT],
+                        source_layout=space[c, a, LAYOUT],
+                        actions=actions[generator],
+                        accumulate=ZERO + (blocks[target, _BORN] < stage),
+                    )
+                    add_job(jobs, ResidueJobKind.ACT_ON_ROWS, products)
+    flush(jobs)
+    for i in range(len(elements) if memory and level == 0 else 0):
+        if blocks[i, _BORN] < len(stages):
+            length, unit = space[blocks[i, COLUMN], blocks[i, PLACE], LENGTH], ZERO + 1
+            size, right = elements[i, COUNT] * stride_for(length), blocks[i, _ADDRESS]
+            job = MultiplyRows(
+                elements[i, RESIDUAL], one, ZERO, right, ZERO, unit, unit, size, unit
+            )
+            add_job(jobs, ResidueJobKind.MULTIPLY_ROWS, job)
+    flush(jobs)
+    return used

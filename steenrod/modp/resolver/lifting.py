@@ -2,101 +2,95 @@
 
 import numpy as np
 
-from steenrod.arrays import Bits, Ints
+from steenrod.arrays import Bits, Ints, starts
+from steenrod.device import tuning
+from steenrod.device.job_list import Arena
+from steenrod.device.residue_jobs import stride_for
 from steenrod.errors import ResidualError
-from steenrod.jit.decorators import kernel
-from steenrod.jit.memory import load_u8, store_u8
-from steenrod.modp.resolver.engine import KnownGenerators, ModpEngine
-from steenrod.modp.resolver.free import ZERO, PieceRanks, read_segment, segments
-from steenrod.modp.resolver.heap import Heap
-from steenrod.modp.resolver.horner import COLUMN, COUNT, PLACE, PieceHorner, state_block
-from steenrod.modp.resolver.multiples import PieceMultiples, count_lanes
-from steenrod.modp.resolver.sweep import PieceMatrices, PieceSweep
-from steenrod.modp.rows import unpacked
+from steenrod.modp.resolver.engine import ModpEngine, check_widths, reserve_rows
+from steenrod.modp.resolver.free import COLUMN, LENGTH, PLACE, WITH_UNITS, PieceModule
+from steenrod.modp.resolver.matrices import PieceDifferential, PieceFactors
+from steenrod.modp.resolver.sweep import PieceSweep, sweep_in_groups
+from steenrod.modp.rows import row_words, unpacked
 from steenrod.modp.subalgebras import candidates, chosen
 from steenrod.resolution import algorithm
-
-
-@kernel
-def _subtract_rows(
-    state: PieceHorner, free: PieceRanks, dimensions: Ints, elements: Ints, rows: Bits
-) -> None:
-    """Subtract from the matrix of a state the coefficients of all its elements, given in turn."""
-    first, p = 0, state.p
-    for i in range(len(elements)):
-        column, place, count = elements[i, COLUMN], elements[i, PLACE], elements[i, COUNT]
-        table, length = segments(free, dimensions, column, place)
-        for j in range(len(table)):
-            c, a, rank, dimension, offset = read_segment(table, j)
-            block = state_block(state, ZERO, ZERO, column - c, place - a)
-            start = block.address + state.first_entry[i, column - c, place - a]
-            for lane in range(rank * count):
-                out_of = first + lane % count * length + offset + lane // count * dimension
-                for m in range(dimension):
-                    at = m * block.stride + lane
-                    store_u8(start, at, (load_u8(start, at) + p - rows[out_of + m]) % p)
-        first += count * length
-
-
-@kernel
-def _count_all(multiples: PieceMultiples, elements: Ints) -> None:
-    for i in range(len(elements)):
-        count_lanes(multiples, elements[i, COLUMN], elements[i, PLACE])
-
-
-class _Lift(PieceSweep):
-    """A sweep with no leading parts. `rows` has the coefficients of each y in turn."""
-
-    def __init__(self, matrices: PieceMatrices, elements: Ints, rows: Bits) -> None:
-        _count_all(matrices.for_matrices, elements)
-        super().__init__(matrices, elements, Heap())
-        self._rows = rows
-        self._subtract()
-
-    def _subtract(self) -> None:
-        dimensions, target = self._matrices.coset_actions.whole_dimensions, self._matrices.target
-        _subtract_rows(self._residual, target, dimensions, self._elements, self._rows)
-
-    def contract(self, level: int) -> None:
-        if level:
-            super().contract(level)
-        else:  # that overwrites the residual
-            self._residual = self._zero_residual()
-            super().contract(level)
-            self._subtract()
 
 
 class PieceLifter:
     """Lifts into one filtration s >= 1, anywhere in the box of an engine."""
 
     def __init__(self, engine: ModpEngine, s: int) -> None:
-        room = s + len(engine.tables.basis.dimensions)
-        below, own = KnownGenerators(engine, s - 1, room), KnownGenerators(engine, s, room)
-        below.read(engine.box.stem + s - 1, None)
-        own.read(engine.box.stem + s, below)
-        self._engine, self._own, self._heap = engine, own, Heap()
-        self._matrices = [
-            PieceMatrices(engine.tables, subalgebra, own.free, below.free, self._heap)
-            for subalgebra in candidates(engine.module.algebra)
-        ]
+        self._engine, self._s, tables, last = engine, s, engine.tables, engine.box.stem + s
+        grading, basis = engine.module.grading, engine.tables.monomials().basis
+        shape = grading.last_column(s) + len(basis.dimensions), grading.place(0, last) + 1
+        self._saved = engine.saved(s, last), engine.saved(s - 1, last - 1)
+        source, target = (PieceModule(engine.backend, each.table, shape) for each in self._saved)
+        least = np.minimum.accumulate(source.lowest_places())
+        columns, places = np.indices(shape).reshape(2, -1)
+        is_inside = (grading.degree(columns, places) <= last) & (places >= least[columns])
+        self._pieces = pieces = np.stack([columns[is_inside], places[is_inside]], axis=1)
+        self._choices = np.full(shape, -1)
+        self._choices[*pieces.T] = chosen(engine.module, s, pieces[:, 0], grading.degree(*pieces.T))
+        self._differential = PieceDifferential(tables, source, target, least, pieces)
+        self._arena = Arena(engine.backend)
+        self._filtered: dict[int, tuple[PieceFactors, tuple[Ints, Ints]]] = {}
+
+    def _under(self, choice: int) -> tuple[PieceFactors, tuple[Ints, Ints]]:
+        if choice not in self._filtered:
+            differential, tables = self._differential, self._engine.tables
+            check_widths(differential, self._saved[0], self._s)
+            subalgebra = candidates(tables.module.algebra)[choice]
+            pieces = np.argwhere(self._choices == choice).copy()
+            whole, cosets = (
+                differential.space(differential.source, each.basis, pieces, self._arena)
+                for each in (tables.monomials(), tables.monomials(subalgebra))
+            )
+            room = int(tables.working_bytes * tuning.MULTIPLES_SHARE) // (self._engine.box.stem + 1)
+            self._filtered[choice] = (
+                PieceFactors(differential, subalgebra, pieces, room),
+                (whole, cosets),
+            )
+        return self._filtered[choice]
 
     def lift(self, pieces: Ints, boundaries: list[Bits]) -> list[Bits]:
         """For the elements y of F_(s-1) in each (column, place), elements u of F_s with d u = y.
 
-        Each has a byte for each coefficient, as in rows.py. A u has unit coefficients too, and may
-        end in spare zeros.
+        Each has a byte for each coefficient, as in rows.py, and some y in each piece is not zero.
+        A u has unit coefficients too, and may end in spare zeros.
         """
-        module, s, result = self._engine.module, self._own.s, dict[int, Bits]()
-        degrees = module.grading.degree(pieces[:, COLUMN], pieces[:, PLACE])
-        choices = chosen(module, s, pieces[:, COLUMN], degrees)
+        choices, result = self._choices[pieces[:, COLUMN], pieces[:, PLACE]], dict[int, Bits]()
+        order = np.lexsort((pieces[:, PLACE], pieces[:, COLUMN]))
         for choice in np.unique(choices).tolist():
-            numbers = np.flatnonzero(choices == choice).tolist()
-            counts = [[len(boundaries[i]), 0] for i in numbers]
-            rows = np.concatenate([boundaries[i].ravel() for i in numbers])
-            sweep = _Lift(self._matrices[choice], np.hstack([pieces[numbers, :2], counts]), rows)
-            if not algorithm.cancel_residual(sweep, [0, *sweep.levels]):
-                raise ResidualError(f"an element to lift into filtration {s} is not a boundary")
-            found = (unpacked(module.prime, rows) for rows in sweep.psi(with_units=True))
+            if choice < 0:
+                raise self._not_a_boundary()
+            numbers = order[choices[order] == choice].tolist()
+            found = self._lift(choice, pieces[numbers, :2], [boundaries[i] for i in numbers])
             result.update(zip(numbers, found, strict=True))
-        self._engine.backend.charge(self._heap.nbytes)  # raises if that was too much
         return [result[i] for i in range(len(pieces))]
+
+    def _not_a_boundary(self) -> ResidualError:
+        return ResidualError(f"an element to lift into filtration {self._s} is not a boundary")
+
+    def _lift(self, choice: int, pieces: Ints, boundaries: list[Bits]) -> list[Bits]:
+        backend, p = self._engine.backend, self._engine.module.prime
+        (factors, spaces), counts = self._under(choice), np.array(list(map(len, boundaries)))
+        strides = stride_for(self._differential.target_rows.space[*pieces.T, LENGTH])
+        first, residual = starts(np.repeat(strides, counts)), []
+        for rows, stride in zip(boundaries, strides.tolist(), strict=True):  # type: ignore[attr-defined]
+            residual.append(np.pad((p - rows) % p, [(0, 0), (0, stride - rows.shape[1])]).ravel())
+        each = np.repeat(np.column_stack([pieces, 0 * counts]), counts, axis=0)
+        words = row_words(p, spaces[0][each[:, COLUMN], each[:, PLACE], WITH_UNITS])
+        (buffer, elements), flat = reserve_rows(backend, each, words), np.concatenate(residual)  # type: ignore[arg-type]
+
+        def run(sweep: PieceSweep, part: slice) -> None:
+            sweep.start(flat[first[part.start] : first[part.stop]])
+            if not algorithm.cancel_residual(sweep, [0, *sweep.levels]):
+                raise self._not_a_boundary()
+            sweep.psi()
+
+        sweep_in_groups(factors, spaces, elements, run)
+        ends = starts(elements[:, -1])[counts.cumsum()[:-1]]
+        parts = zip(
+            np.split(backend.download(buffer.address, buffer.words), ends), counts, strict=True
+        )
+        return [unpacked(p, rows.reshape(count, -1)) for rows, count in parts]

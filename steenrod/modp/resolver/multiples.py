@@ -1,37 +1,33 @@
-"""The products u d(g), for the generators g of F_s and the PBW monomials u outside B.
+"""The products u d(g), for the generators g of F_s and the PBW monomials u in some stages.
 
-Those of one piece are a block, with a row for each basis element of F_(s-1) and a lane for each
-u g. The generators of the piece itself come first. Then, for each algebra generator P from the
-innermost, come the lanes whose outermost factor is P. Those are P times the first lanes of a lower
-block. So a block is built only when it is needed, and only as wide as it is needed.
+Those of one piece are a block, with a row for each u g, which is called its lane. The generators of
+the piece itself come first. Then, for each stage P from the innermost, come the lanes whose
+outermost factor is P. Those are P times the first lanes of a lower block. A block is built when it
+is first needed, and only through as many stages as anything will need, which is its *depth*.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from steenrod.arrays import Bits, Int32s, Ints
+from steenrod.arrays import WORD_BYTES, Bits, Int32s, Ints
+from steenrod.device.job_list import add_job, flush, take
+from steenrod.device.residue_jobs import ActOnRows, GatherRows, ResidueJobKind, stride_for
 from steenrod.jit.decorators import kernel, portable
-from steenrod.jit.memory import store_u8
 from steenrod.jit.records import reader
-from steenrod.modp.resolver.actions import PieceActions
 from steenrod.modp.resolver.free import (
+    COLUMN,
+    LAYOUT,
+    LENGTH,
+    PLACE,
     RANK,
     ROW_BYTES,
     ROWS,
     ZERO,
-    PieceRanks,
-    coefficient,
-    coefficient_shift,
-    entry_at,
-    read_segment,
-    segments,
 )
-from steenrod.modp.resolver.heap import release
-from steenrod.modp.resolver.residues import ByteBlock, apply_table, copy_runs, new_block
 
-ADDRESS, STRIDE, LANES, LENGTH, LAST_USE = range(5)
 END = 255  # of a list of stages
+PENDING = -1  # in place of the address of a block that is about to be built
 
 
 class PieceStage(NamedTuple):
@@ -47,186 +43,212 @@ class PieceStage(NamedTuple):
 read_stage = reader(PieceStage)
 
 
-class PieceMultiples(NamedTuple):
-    """The blocks of one differential under one subalgebra."""
+class PieceLanes(NamedTuple):
+    """How many lanes u g each piece has."""
 
-    p: int
-    heap: int
-    stages: Ints  # [PieceStage]: the generators outside B
-    source: Ints  # the `pieces` of F_s
-    target: PieceRanks
-    actions: PieceActions
+    stages: Ints  # [PieceStage]
+    generators: Ints  # the `grid` of F_s
+    least: Ints  # [column]: there are no lanes below this place, here or in an earlier column
+    counted: Ints  # [column]: `starts` is complete below this place
     starts: Int32s  # [column, place, stage]: the lanes before a stage, less the piece's generators
-    counted: Ints  # [column]: `starts` is complete below this place. Last comes the clock.
-    blocks: Ints  # [column, place]: ADDRESS and so on. A block with no LANES is not valid.
+
+
+class PieceRows(NamedTuple):
+    """The rows of F_(s-1) in one basis."""
+
+    space: Ints
+    actions: Ints  # [generator]: as in an `ActOnRows`, into this basis
+    positions: int  # as in a `GatherRows`, in the basis of saved differentials
+
+
+class PieceMultiples(NamedTuple):
+    """The blocks of one differential."""
+
+    lanes: PieceLanes
+    rows: PieceRows
+    saved: Ints  # the space of the saved differentials
+    shift: int  # of their coefficients
+    depths: Ints  # [column, place], or -1 where no block is needed
+    blocks: Ints  # [column, place]: the address, or 0
+    arena: Ints
+
+
+def no_lanes(stages: Ints, generators: Ints, least: Ints) -> PieceLanes:
+    starts = np.zeros((*generators.shape[:2], len(stages) + 1), np.int32)
+    return PieceLanes(stages, generators, least, least.copy(), starts)
 
 
 @portable
-def lanes_before(source: Ints, starts: Int32s, column: int, place: int, stage: int) -> int:
+def lanes_before(generators: Ints, starts: Int32s, column: int, place: int, stage: int) -> int:
     if column < 0 or place < 0:
         return 0
-    return source[column, place, RANK] + starts[column, place, stage]
+    return generators[column, place, RANK] + starts[column, place, stage]
 
 
 @portable
-def lane_of(stages: Ints, source: Ints, starts: Int32s, u: Bits, column: int, place: int) -> int:
-    """The lane of u g, for the first generator g of a piece. `u` lists the stage of each factor."""
+def lane_of(
+    stages: Ints, generators: Ints, starts: Int32s, factors: Bits, u: int, column: int, place: int
+) -> int:
+    """The lane of u g, for the first generator g of a piece. factors[u] lists the stages of u."""
     lane = i = 0
-    while u[i] != END:
-        step = read_stage(stages, u[i])
+    while factors[u, i] != END:
+        step = read_stage(stages, factors[u, i])
         column, place = column + step.column, place + step.place
-        lane += source[column, place, RANK] + starts[column, place, u[i]]
+        lane += generators[column, place, RANK] + starts[column, place, factors[u, i]]
         i += 1
     return lane
 
 
 @kernel
-def count_lanes(expansion: PieceMultiples, column: int, place: int) -> int:
-    """How many lanes a piece has. The generators that can be multiplied into it must be known."""
-    source, starts, counted = expansion.source, expansion.starts, expansion.counted
-    for c in range(column + 1 if counted[column] <= place else 0):
-        for a in range(counted[c], place + 1):
-            count = 0
-            for stage in range(len(expansion.stages)):
-                _, across, along, height, _ = read_stage(expansion.stages, stage)
-                # All but those in which this generator has its highest exponent.
-                count += lanes_before(source, starts, c - across, a - along, stage + 1)
-                count -= lanes_before(
-                    source, starts, c - height * across, a - height * along, stage
-                )
-                if count:
+def count_lanes(lanes: PieceLanes, pieces: Ints) -> None:
+    """Count the lanes of some pieces. The generators that multiply into them must be known."""
+    stages, generators, _, counted, starts = lanes
+    for i in range(len(pieces)):
+        column, place = pieces[i, COLUMN], pieces[i, PLACE]
+        first = column + 1
+        while first and counted[first - 1] <= place:
+            first -= 1
+        for c in range(first, column + 1):
+            for a in range(counted[c], place + 1):
+                count = 0
+                for stage in range(len(stages)):
+                    _, across, along, height, _ = read_stage(stages, stage)
+                    # All but those in which this generator has its highest exponent.
+                    count += lanes_before(generators, starts, c - across, a - along, stage + 1)
+                    count -= lanes_before(
+                        generators, starts, c - height * across, a - height * along, stage
+                    )
                     starts[c, a, stage + 1] = count
-        counted[c] = max(counted[c], place + 1)
-    return lanes_before(source, starts, column, place, len(expansion.stages))
+            counted[c] = place + 1
 
 
 @kernel
-def _write_generators(
-    expansion: PieceMultiples, actions: PieceActions, column: int, place: int, block: ByteBlock
-) -> None:
-    """Fill the first lanes of a block with the differentials of the piece's own generators."""
-    source, shift, into = expansion.source, coefficient_shift(expansion.p), block.address
-    own, rows = source[column, place, RANK], source[column, place, ROWS]
-    row_bytes = source[column, place, ROW_BYTES]
-    table = segments(expansion.target, actions.whole_dimensions, column, place)[0]
-    for i in range(len(table)):
-        c, a, rank, dimension, offset = read_segment(table, i)
-        count = entry_at(actions.dimensions, column - c, place - a)
-        first = entry_at(actions.first, column - c, place - a)
-        for start in range(offset, offset + rank * dimension, dimension):
-            for k in range(first, first + count):
-                at = start + actions.positions[k]
-                for lane in range(own):
-                    store_u8(into, lane, coefficient(rows + lane * row_bytes, at, shift))
-                into += block.stride
+def deepen_sources(stages: Ints, least: Ints, depths: Ints, matrices: Ints) -> None:
+    """Raise the depths so that every block can be built, and every matrix where that is not 0."""
+    for c in range(len(depths) - 1, -1, -1):
+        for a in range(depths.shape[1] - 1, least[c] - 1, -1):
+            for stage in range(len(stages) if matrices[c, a] else depths[c, a]):
+                _, across, along, height, _ = read_stage(stages, stage)
+                if c >= across and a >= along:
+                    needed = stage + (height > 2)
+                    depths[c - across, a - along] = max(depths[c - across, a - along], needed)
 
 
 @kernel
-def _write_lanes(
-    expansion: PieceMultiples,
-    actions: PieceActions,
-    piece: tuple[int, int],
-    block: ByteBlock,
-    lanes: tuple[int, int],
-) -> None:
-    """Fill a range of a block's lanes, from lower blocks that are wide enough."""
-    (column, place), source, starts = piece, expansion.source, expansion.starts
-    target, blocks = expansion.target, expansion.blocks
-    if lanes[0] == 0 and source[column, place, RANK]:
-        _write_generators(expansion, actions, column, place, block)
-    for stage in range(len(expansion.stages)):
-        first = lanes_before(source, starts, column, place, stage)
-        start = max(first, lanes[0])
-        stop = min(lanes_before(source, starts, column, place, stage + 1), lanes[1])
-        if start >= stop:
-            continue
-        generator, across, along, _, _ = read_stage(expansion.stages, stage)
-        stride = blocks[column - across, place - along, STRIDE]
-        out_of = blocks[column - across, place - along, ADDRESS] + start - first
-        into = block.address + start
-        for lower in range(max(column - len(actions.whole_dimensions), 0), column + 1):
-            for i in range(target.counts[lower]):
-                c, a = column - lower, place - target.places[lower, i]
-                if a < 0:
-                    break
-                rows = entry_at(actions.dimensions, c, a)
-                source_rows = entry_at(actions.source_dimensions, c - across, a - along)
-                count = actions.tables[generator, c, a, 1] if rows and source_rows else 0
-                for _ in range(target.pieces[lower, place - a, RANK]):
-                    if count:
-                        products, factors = ByteBlock(into, block.stride), ByteBlock(out_of, stride)
-                        table = actions.tables[generator, c, a, 0]
-                        apply_table(table, count, products, factors, stop - start, expansion.p)
-                    into, out_of = into + rows * block.stride, out_of + source_rows * stride
+def missing_blocks(multiples: PieceMultiples, pieces: Ints, for_matrices: bool) -> Ints:
+    """The blocks to build for those of some pieces, or for their matrices. They become PENDING.
 
-
-@kernel
-def _lacking(
-    expansion: PieceMultiples, column: int, place: int, lanes: tuple[int, int]
-) -> tuple[int, int, int]:
-    """A lower piece, and the lanes that it needs before these can be written; or no lanes."""
-    source, starts, blocks = expansion.source, expansion.starts, expansion.blocks
-    for stage in range(len(expansion.stages)):
-        first = lanes_before(source, starts, column, place, stage)
-        stop = min(lanes_before(source, starts, column, place, stage + 1), lanes[1])
-        if stop > max(first, lanes[0]):
-            step = read_stage(expansion.stages, stage)
+    They are sorted by the sum of column and place, so that each comes after its sources.
+    """
+    stages, least, blocks = multiples.lanes.stages, multiples.lanes.least, multiples.blocks
+    found, count, done = np.empty((blocks.size, 2), np.int64), 0, 0
+    for i in range(0 if for_matrices else len(pieces)):
+        c, a = pieces[i, COLUMN], pieces[i, PLACE]
+        if blocks[c, a] == 0:
+            found[count, COLUMN], found[count, PLACE], blocks[c, a] = c, a, PENDING
+            count += 1
+    matrices, ends = len(pieces) if for_matrices else 0, np.zeros(sum(blocks.shape), np.int64)
+    while done < matrices + count:
+        if done < matrices:
+            column, place, depth = pieces[done, COLUMN], pieces[done, PLACE], len(stages)
+        else:
+            column, place = found[done - matrices, COLUMN], found[done - matrices, PLACE]
+            depth = multiples.depths[column, place]
+            ends[column + place + 1] += 1
+        for stage in range(depth):
+            step = read_stage(stages, stage)
             c, a = column - step.column, place - step.place
-            blocks[c, a, LAST_USE] = expansion.counted[-1]
-            if blocks[c, a, LANES] < stop - first:
-                return c, a, stop - first
-    return 0, 0, 0
+            if c >= 0 and a >= least[c] and blocks[c, a] == 0:
+                found[count, COLUMN], found[count, PLACE], blocks[c, a] = c, a, PENDING
+                count += 1
+        done += 1
+    for i in range(1, len(ends)):
+        ends[i] += ends[i - 1]
+    result = np.empty((count, 2), np.int64)
+    for i in range(count):
+        c, a = found[i, COLUMN], found[i, PLACE]
+        result[ends[c + a], COLUMN], result[ends[c + a], PLACE] = c, a
+        ends[c + a] += 1
+    return result
+
+
+@portable
+def round_length(stages: Ints) -> int:
+    """Pieces are independent if the sums of their column and place differ by less than this."""
+    length = 1 << 30
+    for stage in range(len(stages)):
+        length = min(length, read_stage(stages, stage).column + read_stage(stages, stage).place)
+    return length
 
 
 @kernel
-def block_of(expansion: PieceMultiples, column: int, place: int, lanes: int) -> ByteBlock:
-    """The block of a counted piece, with at least this many lanes."""
-    source, blocks = expansion.source, expansion.blocks
-    pending, top = np.empty((column + place + 1, 3), np.int64), 0
-    pending[0, 0], pending[0, 1], pending[0, 2] = column, place, lanes
-    blocks[column, place, LAST_USE] = expansion.counted[-1]
-    while top >= 0:
-        c, a = pending[top, 0], pending[top, 1]
-        built, wanted = blocks[c, a, LANES], max(pending[top, 2], source[c, a, RANK])
-        lower = _lacking(expansion, c, a, (built, wanted))
-        top += 1 if lower[2] else -1
-        if lower[2]:
-            pending[top, 0], pending[top, 1], pending[top, 2] = lower
-        elif built < wanted:
-            block = ByteBlock(blocks[c, a, ADDRESS], blocks[c, a, STRIDE])
-            if built == 0 or wanted > block.stride:
-                rows = segments(expansion.target, expansion.actions.dimensions, c, a)[1]
-                narrow, block = block, new_block(expansion.heap, rows, wanted)
-                copy_runs(block, narrow, rows if built else 0, built)
-                release(expansion.heap, narrow.address)
-                blocks[c, a, ADDRESS], blocks[c, a, STRIDE] = block
-            _write_lanes(expansion, expansion.actions, (c, a), block, (built, wanted))
-            blocks[c, a, LANES] = wanted
-    return ByteBlock(blocks[column, place, ADDRESS], blocks[column, place, STRIDE])
+def write_lanes(
+    jobs: Ints, multiples: PieceMultiples, rows: PieceRows, pieces: Ints, in_rounds: bool
+) -> None:
+    """Fill some blocks in the basis of `rows`. Each piece also lists a depth and an address.
+
+    `in_rounds`, the pieces are sorted, and the later ones may need the earlier.
+    """
+    stages, generators, _, _, starts = multiples.lanes
+    space, sources, blocks = rows.space, multiples.rows.space, multiples.blocks
+    for i in range(len(pieces)):
+        c, a, address = pieces[i, COLUMN], pieces[i, PLACE], pieces[i, 3]
+        if generators[c, a, RANK] and space[c, a, LENGTH]:
+            own = GatherRows(
+                target=address,
+                rows=generators[c, a, RANK],
+                length=space[c, a, LENGTH],
+                layout=space[c, a, LAYOUT],
+                source=generators[c, a, ROWS] + WORD_BYTES,
+                source_stride=generators[c, a, ROW_BYTES],
+                source_layout=multiples.saved[c, a, LAYOUT],
+                source_shift=multiples.shift,
+                positions=rows.positions,
+                factor=ZERO + 1,
+            )
+            add_job(jobs, ResidueJobKind.GATHER_ROWS, own)
+    length, next_round = round_length(stages), 0
+    for i in range(len(pieces)):
+        c, a, address = pieces[i, COLUMN], pieces[i, PLACE], pieces[i, 3]
+        if in_rounds and c + a >= next_round:
+            flush(jobs)
+            next_round = c + a + length
+        depth = pieces[i, 2] if space[c, a, LENGTH] else 0
+        for stage in range(depth):
+            count = starts[c, a, stage + 1] - starts[c, a, stage]
+            if count:
+                generator, across, along, _, _ = read_stage(stages, stage)
+                first = lanes_before(generators, starts, c, a, stage)
+                products = ActOnRows(
+                    target=address + first * stride_for(space[c, a, LENGTH]),
+                    source=blocks[c - across, a - along],
+                    rows=ZERO + count,
+                    length=space[c, a, LENGTH],
+                    source_length=sources[c - across, a - along, LENGTH],
+                    layout=space[c, a, LAYOUT],
+                    source_layout=sources[c - across, a - along, LAYOUT],
+                    actions=rows.actions[generator],
+                    accumulate=ZERO,
+                )
+                add_job(jobs, ResidueJobKind.ACT_ON_ROWS, products)
+    flush(jobs)
 
 
 @kernel
-def restricted_block(
-    expansion: PieceMultiples, into_cosets: PieceActions, column: int, place: int, rows: int
-) -> ByteBlock:
-    """The rows of signature zero of a piece's block. The caller releases them."""
-    lanes = ZERO, count_lanes(expansion, column, place)
-    while rows:
-        c, a, wanted = _lacking(expansion, column, place, lanes)
-        if wanted == 0:
-            break
-        block_of(expansion, c, a, wanted)
-    block = new_block(expansion.heap, rows, lanes[1])
-    if rows:
-        _write_lanes(expansion, into_cosets, (column, place), block, lanes)
-    return block
+def build_blocks(jobs: Ints, multiples: PieceMultiples, pieces: Ints) -> None:
+    """Build some of the `missing_blocks`."""
+    lanes, planned = multiples.lanes, np.empty((len(pieces), 4), np.int64)
+    count_lanes(lanes, pieces)
+    for i in range(len(pieces)):
+        c, a = pieces[i, COLUMN], pieces[i, PLACE]
+        depth = multiples.depths[c, a]
+        count = lanes_before(lanes.generators, lanes.starts, c, a, depth)
+        address = take(multiples.arena, count * stride_for(multiples.rows.space[c, a, LENGTH]))
+        planned[i, COLUMN], planned[i, PLACE], planned[i, 2], planned[i, 3] = c, a, depth, address
+        multiples.blocks[c, a] = address
+    write_lanes(jobs, multiples, multiples.rows, planned, len(pieces) > 1)
 
 
-@kernel
-def forget_unused(heap: int, table: Ints, since: int) -> None:
-    """Release the blocks, or the solvers, that were last used before this time on the clock."""
-    for column in range(table.shape[0]):
-        for place in range(table.shape[1]):
-            if table[column, place, ADDRESS] and table[column, place, LAST_USE] < since:
-                release(heap, table[column, place, ADDRESS])
-                table[column, place, ADDRESS] = table[column, place, LANES] = 0
+def build_for(jobs: Ints, multiples: PieceMultiples, pieces: Ints, for_matrices: bool) -> None:
+    """Build whatever is missing of the blocks of some pieces, or of those their matrices need."""
+    build_blocks(jobs, multiples, missing_blocks(multiples, pieces, for_matrices))

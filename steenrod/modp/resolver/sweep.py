@@ -1,233 +1,188 @@
-"""The matrices of one differential under one subalgebra, and the sweeps that use them."""
+"""A whole sweep on one device, for elements in some pieces."""
 
-from functools import cached_property
+from collections.abc import Callable
 
 import numpy as np
 
-from steenrod.arrays import Ints, Words, starts
-from steenrod.modp.resolver.actions import PieceActions
-from steenrod.modp.resolver.contraction import contract
-from steenrod.modp.resolver.corrections import (
-    CorrectionRun,
-    LevelCorrections,
-    plan_level,
-    seed_psi,
-    solve,
-)
-from steenrod.modp.resolver.factors import PieceFactors, zero_steps
-from steenrod.modp.resolver.free import PieceRanks, enter, lengths, no_generators
-from steenrod.modp.resolver.heap import Heap
+from steenrod.arrays import WORD_BYTES, Bits, Ints, starts
+from steenrod.device import tuning
+from steenrod.device.job_list import clear_bytes
+from steenrod.device.residue_jobs import stride_for
+from steenrod.jit.decorators import kernel
+from steenrod.modp.resolver.corrections import PieceSolving, lead, place_groups, solve
+from steenrod.modp.resolver.free import COLUMN, LENGTH, PLACE, WITH_UNITS, ZERO
 from steenrod.modp.resolver.horner import (
-    COLUMN,
     COUNT,
-    DATA,
+    IN_PBW,
+    LEFT,
+    RESIDUAL,
+    OuterFactors,
     PieceHorner,
-    is_zero,
-    lay_out,
-    run_stages,
-    write_rows,
+    contract,
+    lay_out_blocks,
 )
-from steenrod.modp.resolver.multiples import (
-    LANES,
-    LAST_USE,
-    PieceMultiples,
-    PieceStage,
-    forget_unused,
-)
-from steenrod.modp.resolver.tables import ModpTables, without_unit
-from steenrod.modp.rows import row_words
-from steenrod.modp.subalgebras import ModpSubalgebra
+from steenrod.modp.resolver.matrices import PieceFactors
+from steenrod.modp.resolver.multiples import PieceMultiples, build_for
+from steenrod.modp.resolver.psi import apply_psi, psi_table
 
-_IDENTITY = np.array([0, 1], np.uint64)  # as a saved row
-_WITHOUT_LEVEL = np.array(PieceStage(1, 1, 1, 1, level=0))
+_CLEAR, _LEAD, _SOLVE, _CONTRACT = range(4)
 
 
-def rank_one(shape: tuple[int, ...]) -> PieceRanks:
-    """The free module on one generator in the piece (0, 0), whose differential is the identity."""
-    free = no_generators(*shape[:2])
-    enter(free, np.array([[0, 0, _IDENTITY.ctypes.data, _IDENTITY.nbytes]]))
-    return free
+@kernel
+def _run_steps(
+    jobs: Ints,
+    steps: Ints,
+    state: PieceHorner,
+    task: PieceSolving,
+    multiples: PieceMultiples,
+    outer: OuterFactors,
+    elements: Ints,
+    cycles: Ints,
+    memory: int,
+    one: int,
+) -> int:
+    """Run some (kind, level) in the memory at an address, and return how many bytes they take.
 
-
-class PieceMatrices:
-    """The differential from `source` to `target` under a subalgebra, with all that is kept of it.
-
-    If `target` is None, `source` is F_0 and the differential lands in the module.
+    With the address 0 it only counts.
     """
-
-    def __init__(
-        self,
-        tables: ModpTables,
-        subalgebra: ModpSubalgebra,
-        source: PieceRanks,
-        target: PieceRanks | None,
-        heap: Heap,
-    ) -> None:
-        self.tables, self.subalgebra, self.heap = tables, subalgebra, heap
-        self.source, self.is_augmentation = source, target is None
-        self.target = target or rank_one(source.places.shape)
-        self.outside = tables.stages(subalgebra.outside)
-        self.inside = tables.stages(subalgebra.inside[::-1])
-        self._kept: list[tuple[Ints, Ints]] = []  # each table of blocks or solvers, with its clock
-        self._now = 0
-
-    def _expansion(
-        self, source: PieceRanks, target: PieceRanks, actions: PieceActions
-    ) -> PieceMultiples:
-        shape = source.places.shape
-        lanes = np.zeros((*shape, len(self.outside) + 1), np.int32)
-        counted, blocks = (
-            np.zeros(shape[0] + 1, np.int64),
-            np.zeros((*shape, LAST_USE + 1), np.int64),
-        )
-        counted[-1] = self._now
-        self._kept.append((blocks, counted))
-        p, heap = self.tables.module.prime, self.heap.address
-        return PieceMultiples(
-            p, heap, self.outside, source.pieces, target, actions, lanes, counted, blocks
-        )
-
-    @cached_property
-    def coset_actions(self) -> PieceActions:
-        return without_unit(self.tables.coset_actions(self.subalgebra))
-
-    @cached_property
-    def whole(self) -> PieceMultiples:
-        """The products u d(g) in full."""
-        tables = self.tables
-        actions = tables.cell_actions if self.is_augmentation else without_unit(tables.actions)
-        return self._expansion(self.source, self.target, actions)
-
-    @cached_property
-    def for_matrices(self) -> PieceMultiples:
-        """As much of those products as the matrices depend on."""
-        if self.subalgebra.is_ideal and not self.is_augmentation:
-            return self._expansion(self.source, self.target, self.coset_actions)
-        return self.whole
-
-    @cached_property
-    def factors(self) -> PieceFactors:
-        expansion, cosets = self.for_matrices, self.tables.cosets(self.subalgebra)
-        into_cosets = expansion.actions if self.is_augmentation else self.coset_actions
-        solvers = np.zeros(expansion.blocks.shape, np.int64)
-        self._kept.append((solvers, expansion.counted))
-        return PieceFactors(expansion, self.source, cosets, into_cosets, solvers)
-
-    @cached_property
-    def quotient_psi(self) -> PieceMultiples:
-        """ψ on the quotient by B. It has no stages if there is no quotient."""
-        if not self.subalgebra.is_ideal:
-            return self.for_matrices._replace(stages=self.outside[:0])
-        actions = self.tables.coset_actions(self.subalgebra)
-        unit = rank_one(actions.dimensions.shape)
-        return self._expansion(unit, unit, actions)
-
-    @cached_property
-    def scratch(self) -> Ints:
-        return np.zeros(self.source.places.shape, np.int64)
-
-    def tick(self, now: int, since: int) -> None:
-        """Set the clock, and free what has not been used since an earlier time on it."""
-        self._now = now
-        for table, counted in self._kept:
-            counted[-1] = now
-            if since > 0:
-                forget_unused(self.heap.address, table, since)
-
-    def forget_degree(self, t: int) -> None:
-        """Forget the pieces of a degree, which were made before all their generators were known."""
-        columns = np.arange(len(self.source.counts))
-        places = self.tables.grading.place(columns, t)
-        is_there = (self.tables.grading.degree(columns, places) == t) & (places >= 0)
-        for table, _ in self._kept:
-            if table.shape[:2] == self.source.places.shape:
-                table[columns[is_there], places[is_there], LANES] = 0
-
-    def zero_steps(self, above: "PieceMatrices", pieces: Ints, heap: Heap, room: int) -> int:
-        """Fill in the leading parts of some pieces, and return how many fitted in the room."""
-        cosets, psi = above.coset_actions, self.quotient_psi
-        return zero_steps(self.factors, above.for_matrices, cosets, psi, pieces, heap.address, room)
+    most = 0
+    for i in range(len(steps)):
+        kind, level = steps[i, 0], steps[i, 1]
+        if kind == _CLEAR:  # the level is the number of bytes
+            clear_bytes(jobs, elements[0, IN_PBW], level if memory else ZERO)
+            continue
+        size, sides, _ = place_groups(state, task, level, memory)
+        if kind == _CONTRACT:
+            after = memory + size if memory else ZERO
+            sides = contract(jobs, state, multiples, outer, elements, level, after, one) - size
+        elif memory and kind == _LEAD:
+            lead(jobs, state, task, elements, cycles, memory)
+        elif memory:
+            solve(jobs, state, task, elements, level, memory)
+        most = max(most, 2 * size + sides)
+    return most
 
 
 class PieceSweep:
     """Finds elements x of F_s as sums of corrections, so as to make a residual in F_(s-1) zero.
 
-    `elements` has a row for each piece of them: COLUMN, PLACE, COUNT, and as DATA the block of
-    their leading parts, which lies in `heap`, or 0.
+    `spaces` are the rows of F_s in the whole basis and in the cosets. `elements` has the COLUMN and
+    the PLACE of each x, in that order, then its CYCLE or 0, and then the address and the words of
+    its packed row. If there are no cycles, an x may involve generators of its own degree.
+
+    `solve` and `contract` only record a step, so that all the levels can share one compiled call.
     """
 
-    def __init__(self, matrices: PieceMatrices, elements: Ints, heap: Heap) -> None:
-        self._matrices, self._elements, self._heap = matrices, elements, heap
-        self._tables = tables = matrices.tables
-        self._signatures = tables.signatures(matrices.subalgebra)
-        self._outer = tables.outer_factors(matrices.subalgebra)
-        self._corrections = {0: self._planned(0)}
-        leading, runs = self._corrections[0]
-        leading[:, DATA] = elements[CorrectionRun(*runs.T).piece, DATA]
-        self.levels: list[int] = []
-        if not matrices.is_augmentation:  # there the leading parts are cycles already
-            self.levels = np.flatnonzero(np.diff(self._signatures.level_first)).tolist()[1:]
-            self._residual = self._zero_residual()
-
-    def _zero_residual(self) -> PieceHorner:
-        matrices = self._matrices
-        outer = matrices.outside[self._outer.tabulated :] * _WITHOUT_LEVEL
-        stages = np.concatenate([outer, matrices.inside])
-        return self._state(stages, max([0, *self.levels]), matrices.target)
-
-    def _planned(self, level: int) -> LevelCorrections:
-        matrices, signatures = self._matrices, self._signatures
-        return plan_level(
-            matrices.for_matrices, signatures, level, self._elements, matrices.scratch
+    def __init__(self, factors: PieceFactors, spaces: tuple[Ints, Ints], elements: Ints) -> None:
+        self._factors, self._differential, self._tables = (
+            factors,
+            factors.differential,
+            factors.tables,
         )
+        differential, tables, self._each = factors.differential, factors.tables, elements
+        first = np.flatnonzero(np.diff(elements[:, :2], axis=0, prepend=-1).any(axis=1))
+        self._pieces = pieces = np.zeros((len(first), IN_PBW + 1), np.int64)
+        pieces[:, :2], pieces[:, COUNT] = elements[first, :2], np.diff(first, append=len(elements))
+        self._saved, self._is_lift = elements[first, -2:], not elements[0, 2]
+        self._task = task = PieceSolving(
+            tables.signatures(factors.subalgebra),
+            factors.solvers,
+            *spaces,
+            differential.target_rows.space,
+            factors.coset_rows.space,
+            differential.least,
+            WITH_UNITS if self._is_lift else LENGTH,
+            tables.layout.prime,
+        )
+        self._lengths = task.source[pieces[:, COLUMN], pieces[:, PLACE], task.pbw_length]
+        self._outer = tables.outer_factors(factors.subalgebra, factors.tabulated)
+        outer = factors.outside[factors.tabulated :]
+        # Below F_0 the leading parts are cycles already.
+        inside = factors.inside[: 0 if differential.is_augmentation else None]
+        top, stages = len(task.signatures.level_first) - 2, np.concatenate([outer, inside])
+        self._state = lay_out_blocks(stages, len(outer), top, pieces, differential.least)
+        self.levels: list[int] = np.flatnonzero(np.bincount(self._state.blocks[:, LEFT])).tolist()[
+            1:
+        ]
+        sizes = self._lengths, task.target[pieces[:, COLUMN], pieces[:, PLACE], LENGTH]
+        self._offsets = starts(np.concatenate([stride_for(n) * pieces[:, COUNT] for n in sizes]))
+        self._pbw_bytes = int(self._offsets[len(pieces)])
+        steps = [(kind, level) for level in (0, *self.levels) for kind in (_SOLVE, _CONTRACT)]
+        self._scratch_bytes = max(self._run(steps, 0), self._pbw_bytes)
+        self.nbytes = self._scratch_bytes + int(self._offsets[-1])
 
-    def _state(self, stages: Ints, levels: int, free: PieceRanks) -> PieceHorner:
-        actions, p = self._tables.actions, self._tables.module.prime
-        first_entry, lanes = lay_out(stages, levels, self._elements, free, actions.dimensions)
-        blocks = np.zeros((*lanes.shape[1:], 2), np.int64)
-        tables = actions.dimensions, actions.tables
-        return PieceHorner(p, self._heap.address, stages, *tables, first_entry, lanes, blocks)
+    def _run(self, steps: list[tuple[int, int]], memory: int) -> int:
+        known = self._state, self._task, self._factors.whole, self._outer, self._pieces, self._each
+        with self._differential.planning("sweep") as jobs:
+            return _run_steps(jobs, np.array(steps), *known, memory, self._tables.one)
+
+    def start(self, residual: Bits | None = None) -> "PieceSweep":
+        """Start from the cycles, or else from the rows of a residual, which follow one another."""
+        backend, state, count = self._tables.backend, self._state, len(self._pieces)
+        self._factors.factorise(state.blocks[state.lanes[:, state.outer] > 0])
+        with self._differential.planning("tabulate") as jobs:
+            build_for(jobs, self._factors.whole, state.blocks, False)
+        self._rows = backend.allocate(self._offsets[-1] // WORD_BYTES)
+        self._pieces[:, IN_PBW] = self._rows.address + self._offsets[:count]
+        self._pieces[:, RESIDUAL] = self._rows.address + self._offsets[count:-1]
+        if residual is None:
+            self._recorded = [(_CLEAR, self._rows.nbytes), (_LEAD, 0)]
+        else:
+            self._recorded = [(_CLEAR, self._pbw_bytes)]
+            backend.write(self._rows.address + self._pbw_bytes, residual)
+        return self
 
     def solve(self, level: int) -> None:
         """Find the corrections of a level from the residual."""
-        planned, factors = self._planned(level), self._matrices.factors
-        with self._tables.backend.phase("solve"):
-            if len(planned.groups) and solve(
-                factors, self._signatures, self._residual, self._elements, planned
-            ):
-                self._corrections[level] = planned
+        self._recorded.append((_SOLVE, level))
 
     def contract(self, level: int) -> None:
         """Add d of the corrections of a level to the residual."""
-        if level in self._corrections and not self._matrices.is_augmentation:
-            known = self._matrices.whole, self._outer, self._signatures
-            found, scratch = self._corrections[level], self._matrices.scratch
-            with self._tables.backend.phase("contract"):
-                contract(*known, self._residual, self._elements, found, level, scratch)
+        self._recorded.append((_CONTRACT, level))
 
     def residual_is_zero(self) -> bool:
-        return self._matrices.is_augmentation or is_zero(self._residual)
+        backend, first = self._tables.backend, self._pbw_bytes // WORD_BYTES
+        with backend.scratch(self._scratch_bytes // WORD_BYTES) as memory:
+            self._run(self._recorded, memory)
+        self._recorded = []
+        return backend.is_zero(self._rows.at(first), self._rows.words - first)
 
-    def psi(self, with_units: bool = False) -> list[Words]:
-        """End the sweep, and return the x of each piece in the Milnor basis, as in rows.py.
+    def psi(self) -> None:
+        """End the sweep, and write each x to its packed row, in the Milnor basis."""
+        tables, differential, pieces = self._tables, self._differential, self._pieces
+        lowest, columns = differential.source.lowest_places(), pieces[:, COLUMN]
+        reach = [
+            (pieces[:, PLACE] - lowest[columns - k]).max(initial=-1, where=columns >= k)
+            if k <= columns[-1]
+            else -1
+            for k in range(len(tables.monomials().basis.dimensions))
+        ]
+        images = psi_table(tables, self._factors.subalgebra, False).images(np.array(reach))
+        known = pieces, self._lengths, self._task.source, images
+        with (
+            tables.backend.scratch(self._pbw_bytes // WORD_BYTES) as memory,
+            differential.planning("psi") as jobs,
+        ):
+            apply_psi(jobs, *known, memory, self._saved, differential.shift)
 
-        `with_units`, they have blocks for the generators of their own degree too.
-        """
-        matrices, elements = self._matrices, self._elements
-        stages = np.concatenate([matrices.outside, matrices.inside]) * _WITHOUT_LEVEL
-        with self._tables.backend.phase("psi"):
-            state = self._state(stages, 0, matrices.source)
-            for corrections in self._corrections.values():
-                seed_psi(matrices.factors, self._signatures, state, elements, corrections)
-            run_stages(state, 0)
-            dimensions = state.dimensions if with_units else matrices.coset_actions.whole_dimensions
-            sizes = lengths(matrices.source, dimensions, elements)
-            widths = row_words(state.p, sizes)  # type: ignore[arg-type]
-            first = starts(widths * elements[:, COUNT])
-            words = np.zeros(first[-1], np.uint64)
-            row_widths = np.repeat(widths, elements[:, COUNT])
-            words[starts(row_widths)[:-1]] = np.repeat(elements[:, COLUMN], elements[:, COUNT])
-            places = np.column_stack([elements, words.ctypes.data + 8 * first[:-1], 8 * widths])
-            write_rows(state, matrices.source, dimensions, places)
-        parts = zip(np.split(words, first[1:-1]), elements[:, COUNT].tolist(), strict=True)
-        return [part.reshape(count, -1) for part, count in parts]
+
+def sweep_in_groups(
+    factors: PieceFactors,
+    spaces: tuple[Ints, Ints],
+    elements: Ints,
+    run: Callable[[PieceSweep, slice], None],
+) -> None:
+    """Call `run` with sweeps that each fit the budget, for runs of the elements."""
+    tables, waiting = factors.tables, [slice(0, len(elements))]
+    budget = min(tuning.SWEEP_BYTES[tables.backend.kind], tables.working_bytes // 4)
+    while waiting:
+        part = waiting.pop()
+        sweep = PieceSweep(factors, spaces, elements[part])
+        count = min(-(-sweep.nbytes // max(budget, 1)), part.stop - part.start)
+        if count <= 1:
+            run(sweep, part)
+            continue
+        lengths = spaces[0][elements[part, COLUMN], elements[part, PLACE], WITH_UNITS] + 1
+        ends = lengths.cumsum().searchsorted(lengths.sum() * np.arange(1, count) / count)
+        cuts = np.unique([0, *ends.clip(1, len(lengths) - 1), len(lengths)]) + part.start
+        waiting += map(slice, cuts[:-1].tolist(), cuts[1:].tolist())

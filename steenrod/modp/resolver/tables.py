@@ -1,176 +1,178 @@
 """What is tabulated about an algebra with the basis Q(E) P(R), once for each engine."""
 
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from math import factorial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from steenrod.arrays import Bits, Ints, starts
+from steenrod.arrays import WORD_BYTES, Bits, Int32s, Ints, starts
+from steenrod.cpu.residues.act import as_shuffles
 from steenrod.device.backend import Backend
+from steenrod.device.residue_jobs import FACTOR_BITS
 from steenrod.errors import InputError
 from steenrod.modp.algebra import AlgebraGenerator, monomials_in, poincare_series
 from steenrod.modp.grading import PieceBasis
 from steenrod.modp.module import ModpModule
-from steenrod.modp.resolver.actions import PieceActions, WordFields, action_table
-from steenrod.modp.resolver.contraction import OuterFactors
+from steenrod.modp.resolver.actions import WordFields, action_table
 from steenrod.modp.resolver.corrections import PieceSignatures
 from steenrod.modp.resolver.factors import PieceCosets
+from steenrod.modp.resolver.free import MonomialBasis
+from steenrod.modp.resolver.horner import OuterFactors
 from steenrod.modp.resolver.multiples import END
-from steenrod.modp.resolver.residues import INDEX_BITS
 from steenrod.modp.subalgebras import ModpSubalgebra
+from steenrod.resolution.kept_tables import KeptTables
 
+MOST_MONOMIALS = 1 << 14  # in one piece, for which ψ is a square matrix
 _LEAST_BYTES = 4  # for each monomial and each algebra generator
 _SPARE_SLOTS = 16
-_REACH = 3  # of the tabulated generators, as a multiple of the lowest degree outside B
 
 
-def without_unit(actions: PieceActions) -> PieceActions:
-    """The same tables, for elements that have no unit coefficient, as differentials have none."""
-    own, source, whole = (grid.copy() for grid in actions[1:4])
-    own[0, 0] = source[0, 0] = whole[0, 0] = 0
-    return actions._replace(dimensions=own, source_dimensions=source, whole_dimensions=whole)
+class OrderedMonomials(NamedTuple):
+    """The monomials in some generators, in the order of the coefficients of a row."""
+
+    basis: MonomialBasis
+    words: Ints
+    degrees: Ints
+    by_word: PieceBasis
+    places: Ints  # for each monomial of `by_word`, where it is within its piece of `words`
 
 
-class ModpTables:
+class ModpTables(KeptTables):
     """The tables of a module's algebra through degree `top`. Each is built on first use."""
 
     def __init__(self, backend: Backend, module: ModpModule, top: int) -> None:
-        self.backend, self.module, self.top = backend, module, top
-        self.layout, self.grading = module.algebra.layout, module.grading
+        self.module, self.layout, self.grading = module, module.algebra.layout, module.grading
         self.generators = [g for g in module.algebra.generators if g.degree <= top]
         series = poincare_series(self.generators, top)
-        if (series if self.grading.is_split else series.sum(axis=0)).max() > 1 << INDEX_BITS:
+        if (series if self.grading.is_split else series.sum(axis=0)).max() > MOST_MONOMIALS:
             raise InputError(
-                f"the algebra has over {1 << INDEX_BITS:,} monomials in one piece below degree "
+                f"the algebra has over {MOST_MONOMIALS:,} monomials in one piece below degree "
                 f"{top}, which is more than its tables can hold: ask for a smaller stem"
             )
-        if (least := int(series.sum()) * len(self.generators) * _LEAST_BYTES) > backend.memory:
-            raise backend.too_large(f"tabulating the algebra through degree {top}", least)
-        self.basis = PieceBasis(self.generators, self.grading, top)
-        self.nbytes = 0
-        self._built: dict[tuple[str, str], Any] = {}
-        self._memory: list[object] = []
-        self._lock = threading.RLock()
+        super().__init__(backend, top, int(series.sum()) * len(self.generators) * _LEAST_BYTES)
 
-    def memo(self, kind: str, name: str, build: Callable[[], Any]) -> Any:
-        """The table of this kind for the subalgebra with this name. It is built only once."""
-        if (kind, name) not in self._built:
-            with self.backend.resting(), self._lock, self.backend.phase("tables"):
-                if (kind, name) not in self._built:
-                    self._built[kind, name] = build()
-        return self._built[kind, name]
+    def keep(self, array: NDArray[np.integer]) -> int:
+        """The address of a copy on the device, which lasts as long as these tables."""
+        self.kept.append(buffer := self.backend.upload(array))
+        return buffer.address
+
+    @cached_property
+    def one(self) -> int:
+        """The address of a byte that is 1."""
+        return self.keep(np.ones(1, np.int64))
 
     def within(self, generators: Sequence[AlgebraGenerator]) -> list[AlgebraGenerator]:
         return [g for g in generators if g.degree <= self.top]
 
-    def stages(self, generators: Sequence[AlgebraGenerator]) -> Ints:
+    def stages(self, generators: Sequence[AlgebraGenerator], with_levels: bool = False) -> Ints:
         """The [PieceStage] table of some generators."""
         rows = [
-            (self.generators.index(g), *self.grading.piece_of(g), g.height, g.slot)
+            (self.generators.index(g), *self.grading.piece_of(g), g.height, g.slot * with_levels)
             for g in self.within(generators)
         ]
         return np.array(rows, np.int64).reshape(-1, 5)
 
-    def _factors(self, generators: Sequence[AlgebraGenerator], words: Ints) -> Bits:
+    def factors(self, generators: Sequence[AlgebraGenerator], words: Ints) -> Bits:
         """For each monomial, the number of each of its factors among the generators, then END."""
-        digits = [self.layout.digits(g, words) for g in generators]
-        length = int(sum(digits, np.zeros_like(words)).max())
-        result, so_far = np.zeros((len(words), length + 1), np.uint8), np.zeros_like(words)
+        digits = [self.layout.digits(g, words).astype(np.uint8) for g in self.within(generators)]
+        so_far = np.zeros(len(words), np.uint8)
+        steps = np.arange(int(sum(digits, so_far).max(initial=0)) + 1, dtype=np.uint8)
+        result = np.zeros((len(steps), len(words)), np.uint8)
         for digit in digits:
             so_far += digit
-            result += so_far[:, None] <= np.arange(length + 1)
-        result[result == len(generators)] = END
-        return result
+            result += so_far <= steps[:, None]
+        result[result == len(digits)] = END
+        return result.T.copy()
 
-    @property
-    def actions(self) -> PieceActions:
-        """From the whole algebra into itself."""
-        basis = self.basis
-        order = np.arange(len(basis.words))
-        return self.memo("actions", "", lambda: self._actions(self.generators, basis, order, False))
+    def _numbered(self, dimensions: Ints) -> MonomialBasis:
+        order = np.argsort(self.grading.degree(*np.indices(dimensions.shape)).ravel(), stable=True)
+        first = np.empty_like(dimensions)
+        first.ravel()[order] = starts(dimensions.ravel()[order])[:-1]
+        return MonomialBasis(dimensions, first, self.keep(np.stack([dimensions, first], axis=2)))
 
-    def _coset_order(self, subalgebra: ModpSubalgebra) -> tuple[PieceBasis, Ints]:
-        def build() -> tuple[PieceBasis, Ints]:
-            generators = self.within(subalgebra.outside)
-            basis = PieceBasis(generators, self.grading, self.top)
-            weights = (g.may_weight * self.layout.digits(g, basis.words) for g in generators)
-            return basis, np.lexsort((-sum(weights, np.zeros_like(basis.words)), basis.pieces))
+    def monomials(self, subalgebra: ModpSubalgebra | None = None) -> OrderedMonomials:
+        """The cosets of a subalgebra, or else the whole algebra in the order of a save."""
 
-        return self.memo("order", subalgebra.name, build)
+        def build() -> OrderedMonomials:
+            generators = self.within(subalgebra.outside) if subalgebra else self.generators
+            by_word = PieceBasis(generators, self.grading, self.top)
+            words, basis = by_word.words, self._numbered(by_word.dimensions)
+            weights = np.zeros_like(words)
+            for g in generators if subalgebra else ():
+                weights += g.may_weight * self.layout.digits(g, words)
+            first = basis.first.ravel()[by_word.pieces]
+            order, places = np.lexsort((-weights, first)), -first
+            places[order] += np.arange(len(order))
+            degrees = self.grading.degree(*np.divmod(by_word.pieces, basis.first.shape[1]))
+            return OrderedMonomials(
+                basis, words[order], degrees[order] - self.grading.origin, by_word, places
+            )
+
+        return self.memo("monomials", subalgebra.name if subalgebra else "", build)
 
     def cosets(self, subalgebra: ModpSubalgebra) -> PieceCosets:
         def build() -> PieceCosets:
-            basis, order = self._coset_order(subalgebra)
-            factors = self._factors(self.within(subalgebra.outside), basis.words[order])
-            return PieceCosets(basis.dimensions, basis.first, basis.words[order], factors)
+            cosets = self.monomials(subalgebra)
+            return PieceCosets(cosets.basis, self.factors(subalgebra.outside, cosets.words))
 
         return self.memo("cosets", subalgebra.name, build)
 
-    def outer_factors(self, subalgebra: ModpSubalgebra) -> OuterFactors:
-        """Which generators a contraction tabulates. That changes its cost, and not its result."""
-
+    def outer_factors(self, subalgebra: ModpSubalgebra, tabulated: int) -> OuterFactors:
         def build() -> OuterFactors:
-            outside = self.within(subalgebra.outside)
-            reach = _REACH * min((g.degree for g in outside), default=0)
-            if subalgebra.is_ideal:  # if the quotient has only one slot, its matrices are small
-                is_small = all(g.is_q or g.slot == 1 for g in outside)
-                reach = (
-                    self.top + 1 if is_small else _REACH * self.layout.period * self.layout.prime
-                )
-            is_near = [g.degree < reach for g in outside]
-            basis = PieceBasis(outside[sum(is_near) :], self.grading, self.top)
+            basis = PieceBasis(subalgebra.outside[tabulated:], self.grading, self.top)
             pieces = np.stack(np.divmod(basis.pieces, basis.first.shape[1]), axis=1)
-            return OuterFactors(sum(is_near), pieces, self._factors(outside, basis.words))
+            order = np.argsort(pieces[:, 1], stable=True)
+            factors = self.factors(subalgebra.outside, basis.words[order])
+            return OuterFactors(tabulated, pieces[order], factors)
 
-        return self.memo("outer factors", subalgebra.name, build)
+        return self.memo(f"outer factors {tabulated}", subalgebra.name, build)
 
-    def coset_actions(self, subalgebra: ModpSubalgebra) -> PieceActions:
-        """Into the cosets: from the cosets if B gives a quotient algebra, else from everything."""
+    def actions(self, subalgebra: ModpSubalgebra | None = None) -> Ints:
+        """For each generator, the `actions` of a job into the `monomials` of the same argument.
 
-        def build() -> PieceActions:
-            basis, order = self._coset_order(subalgebra)
-            return self._actions(subalgebra.outside, basis, order, subalgebra.is_ideal)
+        The sources are those monomials too if B is an ideal, and otherwise the whole algebra.
+        """
 
-        return self.memo("coset actions", subalgebra.name, build)
+        def build() -> Ints:
+            targets, fields = self.monomials(subalgebra), self.fields
+            own = targets if subalgebra and subalgebra.is_ideal else self.monomials()
+            wanted = self.within(subalgebra.outside) if subalgebra else self.generators
+            sources, shape = own.by_word, targets.basis.dimensions.shape
+            result = np.zeros(len(self.generators), np.int64)
 
-    def _actions(
-        self, generators: Sequence[AlgebraGenerator], targets: PieceBasis, order: Ints, own: bool
-    ) -> PieceActions:
-        """The tables into a basis in this order: from itself if `own`, else from the algebra."""
-        whole, shape, words = self.basis, targets.dimensions.shape, targets.words[order]
-        sources = targets if own else whole
-        numbers = np.argsort(order) if own else np.arange(len(whole.words))
-        numbers -= sources.first.ravel()[sources.pieces]
-        tables = np.zeros((len(self.generators), *shape, 2), np.int64)
-        fields, wanted = self._fields, self.within(generators)
+            def tabulate(number: int) -> None:
+                g, runs = wanted[-1 - number], np.zeros((*shape, 4), np.int64)
+                across, along = self.grading.piece_of(g)
+                runs[..., 0], runs[..., 1] = targets.basis.first, targets.basis.dimensions
+                lower = np.stack([sources.first, sources.dimensions], axis=2)
+                runs[across:, along:, 2:] = lower[: shape[0] - across, : shape[1] - along]
+                found = action_table(
+                    fields,
+                    g.power,
+                    g.slot,
+                    targets.words,
+                    runs.reshape(-1, 4),
+                    sources.words,
+                    own.places,
+                )
+                result[self.generators.index(g)] = self._directory(*found, targets.basis)
 
-        def build(number: int) -> None:
-            g = wanted[-1 - number]
-            (across, along), runs = self.grading.piece_of(g), np.zeros((*shape, 4), np.int64)
-            runs[..., 0], runs[..., 1] = targets.first, targets.dimensions
-            lower = np.stack([sources.first, sources.dimensions], axis=2)
-            runs[across:, along:, 2:] = lower[: shape[0] - across, : shape[1] - along]
-            entries, ends = action_table(
-                fields, g.power, g.slot, words, runs.reshape(-1, 4), sources.words, numbers
-            )
-            self._memory += [self.backend.charge(entries.nbytes), entries := entries.copy()]
-            self.nbytes += entries.nbytes
-            counts = np.diff(ends, prepend=0)
-            places = np.stack([entries.ctypes.data + 4 * (ends - counts), counts], axis=1)
-            tables[self.generators.index(g)] = places.reshape(*shape, 2)
+            self.backend.parallel_for(len(wanted), tabulate)
+            return result
 
-        self.backend.parallel_for(len(wanted), build)
-        by_word = np.argsort(whole.words)
-        found = by_word[whole.words.searchsorted(words, sorter=by_word)]
-        positions = found - whole.first.ravel()[whole.pieces[found]]
-        grids = targets.dimensions, sources.dimensions, whole.dimensions
-        return PieceActions(tables, *grids, targets.first, positions)
+        return self.memo("actions", subalgebra.name if subalgebra else "", build)
+
+    def _directory(self, tables: Int32s, first: Ints, targets: MonomialBasis) -> int:
+        """Put one generator's tables by rows on the device, in the form that its kernels read."""
+        if self.backend.reads_terms:
+            tables, first = as_shuffles(tables, first, targets.dimensions.ravel())
+        return self.keep(np.where(first < 0, 0, self.keep(tables) + tables.itemsize * first))
 
     @cached_property
-    def _fields(self) -> WordFields:
+    def fields(self) -> WordFields:
         layout, size = self.layout, self.top // self.layout.period + 1
         binomials = np.zeros((size, size), np.uint8)
         binomials[:, 0] = 1
@@ -186,51 +188,58 @@ class ModpTables:
             generators, p = self.within(subalgebra.inside[::-1]), self.layout.prime
             words, degrees, columns = monomials_in(generators, self.top)
             columns *= self.grading.is_split
-            levels, swaps, scales = (
-                np.zeros_like(words),
-                np.zeros_like(words),
-                np.full_like(words, -1),
-            )
+            levels, swaps, scales = np.zeros_like(words), np.zeros_like(words), np.ones_like(words)
             inverses = np.array([pow(factorial(e), -1, p) for e in range(p)])
             for g in generators:
                 digits = self.layout.digits(g, words)
                 levels += g.slot * digits
                 scales = scales * inverses[digits] % p
-                swaps ^= g.is_q * digits * (g.word - 1)
-            places, order = (
-                (degrees - columns) // self.grading.step,
-                np.argsort(levels, stable=True),
-            )
-            table = np.stack([columns, places, words, scales % p, swaps], axis=1)[order]
-            factors, basis = self._factors(generators, words[order]), self.basis
-            return PieceSignatures(
-                table, starts(np.bincount(levels)), factors, basis.words, basis.first
-            )
+                swaps ^= g.is_q * digits * (g.word - 1)  # the Q's of a coset that change the sign
+            # Each monomial of the algebra is one signature plus one coset.
+            cosets, whole = self.monomials(subalgebra), self.monomials()
+            counts = cosets.degrees.searchsorted(self.top - degrees, side="right")
+            first, own = starts(counts)[:-1], np.repeat(np.arange(len(words)), counts)
+            others = cosets.words[np.arange(len(own)) - first[own]]
+            entries = np.empty(len(own), np.int32)
+            entries[np.argsort(words[own] + others)] = whole.places[np.argsort(whole.by_word.words)]
+            is_odd = np.bitwise_count(others & swaps[own]) & 1
+            entries = entries << FACTOR_BITS | np.where(is_odd, p - scales[own], scales[own])
+            positions = self.keep(entries.astype(np.int32)) + WORD_BYTES // 2 * first
+            places = (degrees - columns) // self.grading.step
+            order = np.lexsort((places, levels))
+            table = np.stack([columns, places, positions], axis=1)[order]
+            factors = self.factors(generators, words[order])
+            return PieceSignatures(table, starts(np.bincount(levels)), factors)
 
         return self.memo("signatures", subalgebra.name, build)
 
     @property
-    def cell_actions(self) -> PieceActions:
-        """The actions on the module, which stands in for a free module of rank 1 below F_0."""
-        return self.memo("cells", "", self._cell_actions)
+    def cells(self) -> tuple[MonomialBasis, Ints]:
+        """The module's basis and `actions`. It stands in for a free module below F_0."""
+        return self.memo("cells", "", self._cells)
 
-    def _cell_actions(self) -> PieceActions:
+    def _cells(self) -> tuple[MonomialBasis, Ints]:
         module, columns = self.module, np.array(self.grading.cell_columns, np.int64)
         places = self.grading.place(columns, np.array(module.degrees, np.int64))
         dimensions = np.zeros((columns.max(initial=0) + 1, places.max(initial=0) + 1), np.int64)
-        pieces, rows = list(zip(columns.tolist(), places.tolist(), strict=True)), []
+        pieces, rows = (columns * dimensions.shape[1] + places).tolist(), []
         for piece in pieces:
-            rows.append(int(dimensions[piece]))
-            dimensions[piece] += 1
-        tables = np.zeros((len(self.generators), *dimensions.shape, 2), np.int64)
-        for number, g in enumerate(self.generators):
-            by_piece: dict[tuple[int, int], list[int]] = {}
-            for cell, image in module.actions.get(g.word, {}).items():
+            rows.append(int(dimensions.flat[piece]))
+            dimensions.flat[piece] += 1
+        basis, actions = self._numbered(dimensions), []
+        for g in self.generators:
+            by_piece: dict[int, list[list[int]]] = {}
+            for cell, image in sorted(module.actions.get(g.word, {}).items()):
                 for target, c in image.items():
-                    entry = (rows[target] << INDEX_BITS | rows[cell]) << 4 | c
-                    by_piece.setdefault(pieces[target], []).append(entry)
-            for piece, listed in by_piece.items():
-                self._memory.append(entries := np.array(listed, np.uint32))
-                tables[number][piece] = entries.ctypes.data, len(entries)
-        positions = np.arange(dimensions.max())
-        return PieceActions(tables, dimensions, dimensions, dimensions, 0 * dimensions, positions)
+                    if pieces[target] not in by_piece:
+                        by_piece[pieces[target]] = [
+                            [] for _ in range(dimensions.flat[pieces[target]])
+                        ]
+                    by_piece[pieces[target]][rows[target]].append(rows[cell] << FACTOR_BITS | c)
+            tables, first = list[int](), np.full(dimensions.size, -1)
+            for piece, entries in by_piece.items():
+                first[piece] = len(tables)
+                tables += (starts(np.array(list(map(len, entries)))) + len(entries) + 1).tolist()
+                tables += [entry for row in entries for entry in row]
+            actions.append(self._directory(np.array(tables, np.int32), first, basis))
+        return basis, np.array(actions, np.int64)
