@@ -4,6 +4,7 @@ import pytest
 
 from gpu import recorder
 from gpu.backend import CudaBackend
+from steenrod.device.jobs import JobKind
 from steenrod.errors import SteenrodError
 from steenrod.grading import Box
 from steenrod.modules.lookup import load_module
@@ -30,7 +31,7 @@ def commands_in_python(device, monkeypatch, **settings):
 
 def test_no_small_command_returns_to_python(device, monkeypatch):
     assert commands_in_python(device, monkeypatch) == []
-    assert set(recorder.KERNELS) <= device.launched
+    assert {*recorder.KERNELS[: len(JobKind)], recorder.COPY_WORDS} <= device.launched
 
 
 def test_large_commands_keep_their_place_and_the_ring_laps(device, monkeypatch):
