@@ -13,6 +13,7 @@ from functools import cache
 import numpy as np
 
 from steenrod.algebra.basis import MilnorBasis, index_table, positions
+from steenrod.algebra.monomials import GENERATOR_DEGREE
 from steenrod.algebra.profile import STEENROD, Profile
 from steenrod.arrays import Ints, Words
 from steenrod.errors import ResidualError
@@ -92,7 +93,10 @@ class QuotientLift:
         self, module: Module, finished: QuotientResolution, algebra: Profile, tables: AlgebraTables
     ) -> None:
         self._module, self._finished, self._tables = module, finished, tables
-        self._trivial = Subalgebra("trivial*", algebra, (), None, is_ideal=False)
+        # No subalgebra is valid over Q. One whose generator lies beyond the tables is trivial in
+        # effect, and still has its multiples tabulated.
+        beyond = tuple(g for g in algebra.generators if GENERATOR_DEGREE[g] > tables.top)
+        self._trivial = Subalgebra("beyond the tables", algebra, beyond[-1:], None, is_ideal=False)
         self._filtrations: list[Filtration] = []
         weakref.finalize(self, tables.backend.cache.drop_later, self._filtrations)
 

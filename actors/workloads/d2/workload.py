@@ -16,7 +16,7 @@ from actors.workloads.derived.scheduling import Lots, OneEach
 
 TERMS, HOMOTOPY, CALIBRATE = "terms", "homotopy", "calibrate"
 TASK_BYTES = 256 << 20  # the most terms in one result, unless one component has more
-TASKS_PER_WORKER = 8  # of terms. Longer ones keep the components waiting, and shorter repeat more.
+TASKS_PER_WORKER = 16  # of terms. Longer ones keep the components waiting, and shorter repeat more.
 LAW_REACH = 2  # A law relates d2 out of filtration s to d2 out of those so far below.
 
 
@@ -204,11 +204,19 @@ class D2Workload(Workload):
 
 
 class ComponentsFirst(OneEach):
-    """Let no check hold up the components, which nothing can make up for."""
+    """Let no check hold up the components, which nothing can make up for.
+
+    The worker that found the last one comes first, since its next matrices will be half as wide.
+    """
 
     workload: D2Workload
 
     def schedule(self) -> None:
         if self.workload.next_is_ready and self.idle():
-            self.try_to_start(self.workload.open_next())
+            last = self.state.finished.get(homotopy_task(self.workload.finished - 1).piece)
+            pending, authors = self.workload.open_next(), last.authors if last else []
+            for worker in sorted(self.idle(), key=lambda worker: worker.name not in authors):
+                if self.state.may_run(pending, worker):
+                    self.state.start(pending, worker)
+                    break
         super().schedule()
