@@ -17,6 +17,7 @@ from actors.workloads.derived.scheduling import Lots, OneEach
 TERMS, HOMOTOPY, CALIBRATE = "terms", "homotopy", "calibrate"
 TASK_BYTES = 256 << 20  # the most terms in one result, unless one component has more
 TASKS_PER_WORKER = 16  # of terms. Longer ones keep the components waiting, and shorter repeat more.
+LEAST_LOTS = 3  # A task costs at least so many times the last terms, which are mostly overhead.
 LAW_REACH = 2  # A law relates d2 out of filtration s to d2 out of those so far below.
 
 
@@ -125,7 +126,8 @@ class D2Workload(Workload):
         if self.next_is_ready:
             return self.open(homotopy_task(self.finished))
         lots, workers = self._lots, len(self.state.workers)
-        taken = lots.next_range(sum(lots.costs) / workers / TASKS_PER_WORKER)
+        share = sum(lots.costs) / workers / TASKS_PER_WORKER
+        taken = lots.next_range(max(share, LEAST_LOTS * lots.costs[-1]))
         return self.open(D2Task(TERMS, taken.start, taken.stop))
 
     def open(self, task: D2Task) -> PendingTask:
