@@ -15,6 +15,8 @@ from steenrod.cpu.sharing import SharedJobs, next_job
 from steenrod.cpu.work_queue import JOIN, helper_count, offered_jobs, with_helpers
 from steenrod.device.commands import CLEAR, DOWNLOAD, UPLOAD
 from steenrod.device.residue_jobs import (
+    BYTE_SHIFT,
+    GatherRows,
     ResidueJobKind,
     coefficient,
     lay_out_row,
@@ -29,14 +31,24 @@ from steenrod.device.residue_jobs import (
     segment_number,
     stride_for,
 )
-from steenrod.jit.decorators import CKernel, kernel
+from steenrod.jit.decorators import CKernel, kernel, portable
 from steenrod.jit.hints import stay_out_of_line
-from steenrod.jit.memory import divide, load_i32, load_i64, load_u8, lowest_bit, store_i64, store_u8
+from steenrod.jit.memory import (
+    divide,
+    load_i32,
+    load_i64,
+    load_u8,
+    load_u32,
+    lowest_bit,
+    store_i64,
+    store_u8,
+)
 from steenrod.jit.octets import VECTOR, copy_bytes
 from steenrod.jit.records import address_of, keep_alive
 from steenrod.jit.switch import switch
 
 _BUNDLES_PER_THREAD = 16
+_HALVES, _PAIRS = 0x0000000100000001, 0x0001000100010001
 
 
 @kernel
@@ -45,11 +57,34 @@ def _run_lay_outs(jobs: int, first: int, stop: int, field: int) -> None:
         lay_out_row(read_lay_out(jobs, number))
 
 
+@portable
+def _unpack(job: GatherRows) -> None:
+    """A gather of all the coefficients of packed rows, eight at a time."""
+    stride, bits = stride_for(job.length), 1 << job.source_shift
+    fours, twos, ones = (
+        (1 << 4 * bits) - 1,
+        ((1 << 2 * bits) - 1) * _HALVES,
+        ((1 << bits) - 1) * _PAIRS,
+    )
+    for row in range(job.rows):
+        into, out_of = job.target + row * stride, job.source + row * job.source_stride
+        for word in range((job.length + 7) >> 3):
+            value = load_u32(out_of + word * bits, 0)
+            value = value & fours | (value >> 4 * bits & fours) << 32
+            value = value & twos | (value >> 2 * bits & twos) << 16
+            store_i64(into, word, value & ones | (value >> bits & ones) << 8)
+        for at in range(job.length, stride):
+            store_u8(into, at, 0)
+
+
 @kernel
 def _run_gathers(jobs: int, first: int, stop: int, field: int) -> None:
     stay_out_of_line()
     for number in range(first, stop):
         job = read_row_gather(jobs, number)
+        if job.positions == 0 and job.factor == 1 and job.source_shift < BYTE_SHIFT:
+            _unpack(job)
+            continue
         stride, i, j = stride_for(job.length), 0, 0
         fill_with_zeros(job.target, job.rows * stride)
         segment = segment_number(job.layout, 0)

@@ -50,7 +50,7 @@ _STRIP = 2048  # so many columns of a product are finished together, while they 
 
 
 @portable
-def reduced(total: Any, p: int) -> Any:
+def _reduced(total: Any, p: int) -> Any:
     """A vector of residues plus one of products of two residues, mod p."""
     if p == 2:
         return low_bits(total, 1)
@@ -184,7 +184,7 @@ def _add_row(target: int, source: int, length: int, factor: int, p: int) -> None
     at = 0
     while at < length:
         total = plus(load_vector(target, at), times(load_vector(source, at), factor))
-        store_vector(target + at, reduced(total, p))
+        store_vector(target + at, _reduced(total, p))
         at += VECTOR
 
 

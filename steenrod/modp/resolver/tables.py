@@ -168,7 +168,9 @@ class ModpTables(KeptTables):
     def _directory(self, tables: Int32s, first: Ints, targets: MonomialBasis) -> int:
         """Put one generator's tables by rows on the device, in the form that its kernels read."""
         if self.backend.reads_terms:
-            tables, first = as_shuffles(tables, first, targets.dimensions.ravel())
+            tables, first = as_shuffles(
+                tables, first, targets.dimensions.ravel(), self.layout.prime
+            )
         return self.keep(np.where(first < 0, 0, self.keep(tables) + tables.itemsize * first))
 
     @cached_property
