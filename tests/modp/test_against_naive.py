@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import random
 from collections import Counter
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 
 from steenrod import load_module
 from steenrod.cpu.backend import CpuBackend
+from steenrod.device import tuning
 from steenrod.errors import ResidualError
 from steenrod.grading import Box
 from steenrod.modp import subalgebras
@@ -109,6 +111,41 @@ def test_windows_and_memory_change_no_differential(name, stem):
     assert checksums(module, box, resolved(module, box, longest=3)) == expected
     small = CpuBackend(1, 6 << 20)
     assert checksums(module, box, resolved(module, box, backend=small)) == expected
+
+
+@pytest.mark.parametrize(("name", "stem"), [("C2^Ctau", 24), ("L9@3", 56)])
+def test_the_cuts_and_the_tables_change_no_differential(monkeypatch, name, stem):
+    """Each generator gets a sweep of its own, each matrix a launch, and nothing is tabulated."""
+    module, box = load_module(name), Box(stem, 6)
+    expected = checksums(module, box, resolved(module, box))
+    monkeypatch.setitem(tuning.SWEEP_BYTES, "cpu", 1)
+    monkeypatch.setitem(tuning.ELIMINATE_BYTES, "cpu", 1)
+    monkeypatch.setattr(tuning, "TABULATED_STAGES", {True: 0, False: 0})
+    assert checksums(module, box, resolved(module, box)) == expected
+
+
+def test_a_lack_of_memory_at_any_moment_changes_no_differential(monkeypatch):
+    module, box, backend = load_module("S_3"), Box(70, 5), CpuBackend(1, 1 << 30)
+    expected = checksums(module, box, resolved(module, box))
+    allocate, resolve, dice = backend.allocate, engine.ModpEngine.resolve_window, random.Random(0)
+    countdown, refusals = [0], []
+
+    def refusing(words):
+        countdown[0] -= 1
+        if countdown[0] == 0:
+            refusals.append(words)
+            raise backend.too_large("a step", words)
+        return allocate(words)
+
+    def with_one_refusal(self, window):
+        countdown[0] = dice.randrange(1, 40)
+        return resolve(self, window)
+
+    monkeypatch.setattr(backend, "allocate", refusing)
+    monkeypatch.setattr(engine.ModpEngine, "resolve_window", with_one_refusal)
+    for _ in range(4):
+        assert checksums(module, box, resolved(module, box, backend=backend)) == expected
+    assert len(refusals) > 10
 
 
 @pytest.mark.parametrize(
