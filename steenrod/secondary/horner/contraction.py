@@ -116,6 +116,7 @@ class Contraction:
         first = columns.lowest // shape.span * shape.span
         self._degrees = range(first, min(first + 2 * shape.span, size))
         self._groups = list(self._cut(self._degrees, most_words - int(self._table_offsets[-1])))
+        left.keep_only(depth, self._degrees, [group.lanes for group in self._groups])
 
     @contextmanager
     def planned(self, right: PlacedMap, results: Sequence[PlacedMap]) -> Iterator[Iterator[Step]]:

@@ -109,6 +109,10 @@ def _plan_lanes(
     return jobs[:count]
 
 
+def _key(depth: int, degrees: range, lane_counts: Ints) -> tuple[int, range, bytes]:
+    return depth, degrees, lane_counts[-1].tobytes()
+
+
 class LeftFactor:
     """A map with this layout, which starts as zero. Its coefficients are held as lanes."""
 
@@ -138,11 +142,15 @@ class LeftFactor:
 
     def matrices(self, depth: int, degrees: range, lane_counts: Ints) -> Blocks:
         """The matrices of the blocks of some degrees. `lane_counts` is for the wanted g."""
-        key = depth, degrees, lane_counts[-1].tobytes()
-        if key not in self._matrices:
+        if (key := _key(depth, degrees, lane_counts)) not in self._matrices:
             self._matrices[key] = self._lay_out(depth, degrees, lane_counts)
             self._fill(self._matrices[key])
         return self._matrices[key].blocks
+
+    def keep_only(self, depth: int, degrees: range, lane_counts: list[Ints]) -> None:
+        """Free all the matrices but those for these groups of g."""
+        wanted = {_key(depth, degrees, each) for each in lane_counts}
+        self._matrices = {key: each for key, each in self._matrices.items() if key in wanted}
 
     def _fill(self, matrices: SeedMatrices) -> None:
         self.algebra.backend.zero(matrices.buffer.address, matrices.buffer.words)
