@@ -2,7 +2,7 @@
 
     python -m benchmarks.two_layouts [STEM [MAX_S]]
 
-The reduced powers of A/τ are the classical algebra with its degrees doubled. So rows of residues can
+The reduced powers of A/τ are the classical algebra with doubled degrees, so rows of residues can
 resolve it too. Their range is the largest that lies within that of the bit lanes, and the ranks of
 the two are compared.
 """
@@ -25,7 +25,9 @@ def main(stem: int = 130, max_s: int = 12) -> None:
     bits, with_bits = timed("S_2", stem, max_s, None)
     rows, with_rows = timed("Ctau", 2 * stem, max_s, "P")
     halved = {((n - s) // 2, s): rank for (n, s), rank in rows.ranks().items() if rank}
-    assert halved == {(n, s): r for (n, s), r in bits.ranks().items() if r and 2 * n + s <= 2 * stem}
+    assert halved == {
+        (n, s): r for (n, s), r in bits.ranks().items() if r and 2 * n + s <= 2 * stem
+    }
     print(f"lanes of bits: {with_bits:.1f} s of CPU; rows of residues: {with_rows:.1f} s")
 
 

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from steenrod.errors import InputError, whole_number
 from steenrod.grading import MAX_FILTRATION, Bidegree, Box
-from steenrod.modp.algebra import ModpAlgebra, word_layout
+from steenrod.modp.algebra import ModpAlgebra, poincare_series, word_layout
 from steenrod.modp.grading import Grading, grading_of, q_counts
 from steenrod.modp.names import full_name, parse_modp_algebra
 from steenrod.modp.operators import ModpActions, ModpOperators, dual_actions, smash_actions
@@ -19,6 +19,7 @@ from steenrod.modules.cells import CellModule, in_order_of_degree, reading_store
 
 JSON_VERSION = 100  # apart from the versions of mod 2 modules, whose readers then refuse it
 MAX_CELLS = 1024
+MAX_MONOMIALS = 1 << 14  # in one piece of the algebra, where ψ is a square matrix
 MAX_BIDEGREES = 2_000_000  # in one run; each has a record in the index, which is held in memory
 
 
@@ -114,6 +115,16 @@ class ModpModule(CellModule):
             raise InputError(
                 f"the range has {count:,} bidegrees, and the limit is {MAX_BIDEGREES:,}: ask for a "
                 "smaller stem or filtration"
+            )
+        self.check_degree(max(box.stem - self.bottom, 0) + 2)
+
+    def check_degree(self, top: int) -> None:
+        """Refuse work that needs the tables of the algebra through too high a degree."""
+        series = poincare_series(self.algebra.generators, top)
+        if (series if self.grading.is_split else series.sum(axis=0)).max() > MAX_MONOMIALS:
+            raise InputError(
+                f"the algebra has over {MAX_MONOMIALS:,} monomials in one piece below degree "
+                f"{top}, which is more than its tables can hold: ask for a smaller stem"
             )
 
     # New modules from old.

@@ -238,3 +238,10 @@ def test_a_table_with_weights_is_compared_by_weight(tau, tmp_path, cli):
     table.write_text(text.replace("\n8,3,5,1\n", "\n8,3,4,1\n"))
     outcome = cli("verify", tau.directory, "--against", table)
     assert outcome.code == 1 and "weights [5] in the save and [4]" in outcome.out
+
+
+def test_a_range_beyond_the_tables_is_refused_before_any_work(tmp_path, cli):
+    for command in ("plan",), ("resolve", "--save", tmp_path / "save"):
+        outcome = cli(*command, "Ctau", "--stem", 240, "--max-s", 3)
+        assert outcome.code == 2 and "16,384 monomials" in outcome.err
+    assert not (tmp_path / "save").exists()

@@ -1,5 +1,9 @@
 """Solving d u = y in a finished resolution. That is a sweep whose residual starts as -y."""
 
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from steenrod.arrays import Bits, Ints, starts
@@ -28,29 +32,34 @@ class PieceLifter:
         least = np.minimum.accumulate(source.lowest_places())
         columns, places = np.indices(shape).reshape(2, -1)
         is_inside = (grading.degree(columns, places) <= last) & (places >= least[columns])
-        self._pieces = pieces = np.stack([columns[is_inside], places[is_inside]], axis=1)
+        pieces = np.stack([columns[is_inside], places[is_inside]], axis=1)
         self._choices = np.full(shape, -1)
         self._choices[*pieces.T] = chosen(engine.module, s, pieces[:, 0], grading.degree(*pieces.T))
         self._differential = PieceDifferential(tables, source, target, least, pieces)
-        self._arena = Arena(engine.backend)
-        self._filtered: dict[int, tuple[PieceFactors, tuple[Ints, Ints]]] = {}
+        self._owner = owner = object()  # of this lifter's values in the cache
+        weakref.finalize(self, engine.backend.cache.drop_later, [owner])
 
-    def _under(self, choice: int) -> tuple[PieceFactors, tuple[Ints, Ints]]:
-        if choice not in self._filtered:
-            differential, tables = self._differential, self._engine.tables
+    @contextmanager
+    def _under(self, choice: int) -> Iterator[tuple[PieceFactors, tuple[Ints, Ints]]]:
+        """The matrices under a subalgebra, and the spaces of a sweep.
+
+        They are in the cache only between uses, since a failure may leave them half built.
+        """
+        differential, tables = self._differential, self._engine.tables
+        kept = tables.backend.cache.get(self._owner, choice)
+        tables.backend.cache.drop(self._owner, choice)
+        if kept is None:
             check_widths(differential, self._saved[0], self._s)
-            subalgebra = candidates(tables.module.algebra)[choice]
+            subalgebra, arena = candidates(tables.module.algebra)[choice], Arena(tables.backend)
             pieces = np.argwhere(self._choices == choice).copy()
             whole, cosets = (
-                differential.space(differential.source, each.basis, pieces, self._arena)
+                differential.space(differential.source, each.basis, pieces, arena)
                 for each in (tables.monomials(), tables.monomials(subalgebra))
             )
-            room = int(tables.working_bytes * tuning.MULTIPLES_SHARE) // (self._engine.box.stem + 1)
-            self._filtered[choice] = (
-                PieceFactors(differential, subalgebra, pieces, room),
-                (whole, cosets),
-            )
-        return self._filtered[choice]
+            room = int(tables.working_bytes * tuning.MULTIPLES_SHARE)
+            kept = PieceFactors(differential, subalgebra, pieces, room), (whole, cosets), arena
+        yield kept[:2]
+        tables.backend.cache.put(self._owner, choice, kept)
 
     def lift(self, pieces: Ints, boundaries: list[Bits]) -> list[Bits]:
         """For the elements y of F_(s-1) in each (column, place), elements u of F_s with d u = y.
@@ -64,16 +73,20 @@ class PieceLifter:
             if choice < 0:
                 raise self._not_a_boundary()
             numbers = order[choices[order] == choice].tolist()
-            found = self._lift(choice, pieces[numbers, :2], [boundaries[i] for i in numbers])
+            with self._under(choice) as (factors, spaces):
+                rows = [boundaries[i] for i in numbers]
+                found = self._lift(factors, spaces, pieces[numbers, :2], rows)
             result.update(zip(numbers, found, strict=True))
         return [result[i] for i in range(len(pieces))]
 
     def _not_a_boundary(self) -> ResidualError:
         return ResidualError(f"an element to lift into filtration {self._s} is not a boundary")
 
-    def _lift(self, choice: int, pieces: Ints, boundaries: list[Bits]) -> list[Bits]:
+    def _lift(
+        self, factors: PieceFactors, spaces: tuple[Ints, Ints], pieces: Ints, boundaries: list[Bits]
+    ) -> list[Bits]:
         backend, p = self._engine.backend, self._engine.module.prime
-        (factors, spaces), counts = self._under(choice), np.array(list(map(len, boundaries)))
+        counts = np.array(list(map(len, boundaries)))
         strides = stride_for(self._differential.target_rows.space[*pieces.T, LENGTH])
         first, residual = starts(np.repeat(strides, counts)), []
         for rows, stride in zip(boundaries, strides.tolist(), strict=True):  # type: ignore[attr-defined]

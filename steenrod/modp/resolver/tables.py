@@ -12,7 +12,6 @@ from steenrod.arrays import WORD_BYTES, Bits, Int32s, Ints, starts
 from steenrod.cpu.residues.act import as_shuffles
 from steenrod.device.backend import Backend
 from steenrod.device.residue_jobs import FACTOR_BITS
-from steenrod.errors import InputError
 from steenrod.modp.algebra import AlgebraGenerator, monomials_in, poincare_series
 from steenrod.modp.grading import PieceBasis
 from steenrod.modp.module import ModpModule
@@ -25,7 +24,6 @@ from steenrod.modp.resolver.multiples import END
 from steenrod.modp.subalgebras import ModpSubalgebra
 from steenrod.resolution.kept_tables import KeptTables
 
-MOST_MONOMIALS = 1 << 14  # in one piece, for which ψ is a square matrix
 _LEAST_BYTES = 4  # for each monomial and each algebra generator
 _SPARE_SLOTS = 16
 
@@ -47,11 +45,7 @@ class ModpTables(KeptTables):
         self.module, self.layout, self.grading = module, module.algebra.layout, module.grading
         self.generators = [g for g in module.algebra.generators if g.degree <= top]
         series = poincare_series(self.generators, top)
-        if (series if self.grading.is_split else series.sum(axis=0)).max() > MOST_MONOMIALS:
-            raise InputError(
-                f"the algebra has over {MOST_MONOMIALS:,} monomials in one piece below degree "
-                f"{top}, which is more than its tables can hold: ask for a smaller stem"
-            )
+        module.check_degree(top)
         super().__init__(backend, top, int(series.sum()) * len(self.generators) * _LEAST_BYTES)
 
     def keep(self, array: NDArray[np.integer]) -> int:
