@@ -4,9 +4,10 @@ from collections import defaultdict
 
 from msgspec import Struct
 
-from actors.planning.counts import Filtering
 from actors.planning.stem_sets import members
 from steenrod.device.tuning import QUOTIENTS_REMEMBERED
+from steenrod.resolution.subalgebra import Subalgebra
+from steenrod.resolution.windows import first_degree_in_use
 
 CacheKey = tuple[int, str]  # a filtration and the name of a subalgebra
 MULTIPLES = -1  # in place of a stem, this stands for the table of multiples
@@ -24,9 +25,9 @@ class CacheNeed(Struct, gc=False):
     lasting: bool = True  # The worker keeps those that it builds.
 
 
-def first_stem_in_use(frontier: int, subalgebra: Filtering) -> int:
+def first_stem_in_use(frontier: int, subalgebra: Subalgebra) -> int:
     """The lowest stem of F_(s-1) that is still needed, once F_s is finished below this stem."""
-    return max(frontier + 1 - subalgebra.top, 0)
+    return max(first_degree_in_use(frontier + 1, subalgebra), 0)
 
 
 class _SizesByAge:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from actors.planning.counts import ELIMINATING, CachedCounts
+from actors.planning.counts import BITS_PER_BYTE, ELIMINATING, CachedCounts
 from actors.planning.growth import Floats
 from actors.planning.stem_sets import ALL, as_table, runs, sum_over, sums_of
 
@@ -27,9 +27,7 @@ class CachedPrices:
     question, those that have a mask, and those whose cycles are kept.
     """
 
-    def __init__(
-        self, cached: CachedCounts, seconds: Mapping[str, float], lanes_per_byte: int
-    ) -> None:
+    def __init__(self, cached: CachedCounts, seconds: Mapping[str, float]) -> None:
         self.subalgebra = cached.subalgebra
         tabulate = cached.tabulate * seconds["tabulate"]
         expand, eliminate = making_seconds(cached, seconds)
@@ -37,7 +35,7 @@ class CachedPrices:
         self.expand_batch = as_table(cached.expand_batch * seconds["expand"])
         # The seconds on a worker that has nothing, not even the masks.
         self.afresh = sums_of(tabulate + expand + eliminate * UNMASKED)
-        self.multiples_bytes = sums_of(cached.tabulate / lanes_per_byte)
+        self.multiples_bytes = sums_of(cached.tabulate / BITS_PER_BYTE)
         self.factor_bytes = sums_of(cached.factor_bytes)
         self.inverse_bytes = sums_of(cached.inverse_bytes)
         self.kernel_bytes = sums_of(cached.kernel_bytes)

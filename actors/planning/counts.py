@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from actors.planning.growth import Floats
 from actors.workloads.resolution.plan import ResolutionPlan
-from steenrod.algebra.profile import Profile
 from steenrod.modp.either import AnyModule
+from steenrod.resolution.subalgebra import Subalgebra
 
 BITS_PER_BYTE = 8
 ACTION_BYTES = 16  # for each entry of the action tables, with the bases beside them
@@ -55,30 +55,11 @@ TERMS = {
 ELIMINATING = "eliminate", "staircase_eliminate"
 
 
-class Filtering(Protocol):
-    """What the planner asks of the subalgebra of a window. `Subalgebra` describes each."""
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def window(self) -> int: ...
-
-    @property
-    def top(self) -> int: ...
-
-    @property
-    def quotient(self) -> Profile | None: ...
-
-    @property
-    def level_degrees(self) -> dict[int, tuple[int, int]]: ...
-
-
 @dataclass
 class CachedCounts:
     """The tables of what a worker makes under one subalgebra, and then keeps."""
 
-    subalgebra: Filtering
+    subalgebra: Subalgebra
     tabulate: Floats
     making: dict[str, Floats]  # by term, for the matrix of a bidegree as one more of a batch
     expand_batch: Floats  # for a batch that ends here
@@ -116,6 +97,7 @@ class OperationCounts:
     action_entries: Floats  # of the action tables, by stem: one for each monomial and generator
     step_bytes: Floats  # the least that the largest matrix of each bidegree takes while it is made
     lanes_per_byte = BITS_PER_BYTE
+    independent_stems = 0  # so many of a window's last stems can be shared among its parts
 
     def __init__(self, plan: ResolutionPlan, sizes: BoxSizes) -> None:
         self.plan, self.sizes, shape = plan, sizes, sizes.ranks.shape
@@ -123,6 +105,7 @@ class OperationCounts:
         self.tables: dict[str, Floats] = defaultdict(lambda: np.zeros(shape))  # by term
         self.tables["degrees"] += 1
         self.tables["windows"] += 1
+        self.window_bytes = np.zeros(shape)  # what a window that ends here makes, and does not keep
         # These two are by the name of the subalgebra.
         self.cached: dict[str, CachedCounts] = {}
         self.regions: dict[str, NDArray[np.bool_]] = {}

@@ -57,7 +57,12 @@ def peak_memory_of(counts: OperationCounts, model: CostModel) -> int:
         entries += cached.amount("quotient")[remembered, : stop + 1].sum()
         scratch = min(horner[s, window].sum(), most_scratch)
         scratch += tables["tensor_tables"][s, stop - 1] / lanes
-        needed = 2 * entries / lanes + scratch + 3 * arrays[s, window].sum()
+        needed = (
+            counts.window_bytes[s, stop - 1]
+            + 2 * entries / lanes
+            + scratch
+            + 3 * arrays[s, window].sum()
+        )
         working[s] = max(working[s], needed)
 
     live = _most_in_consecutive(kept, tasks + 1) + _most_in_consecutive(working, tasks)

@@ -3,9 +3,7 @@
 They are those of classical_counts.py, taken for each piece and added up for each bidegree.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import NamedTuple, cast
 
@@ -14,29 +12,19 @@ import numpy as np
 from actors.planning.counts import MATRIX_COPIES, CachedCounts, OperationCounts
 from actors.planning.growth import Floats
 from actors.planning.piece_growth import PieceTables
-from actors.planning.sizes import MARGIN, matrix_rank, recent
+from actors.planning.sizes import MARGIN, below, matrix_rank, recent
 from actors.workloads.resolution.plan import ResolutionPlan
+from steenrod.algebra.profile import STEENROD
 from steenrod.arrays import WORD_BYTES, Ints
+from steenrod.device.tuning import TABULATED_STAGES
 from steenrod.modp.algebra import AlgebraGenerator, ModpAlgebra, poincare_series
 from steenrod.modp.grading import Grading
 from steenrod.modp.module import ModpModule
 from steenrod.modp.rows import coefficient_bits
 from steenrod.modp.subalgebras import BY_PIECE, ModpSubalgebra, candidates, chosen, finite
-
-MOST_MULTIPLES = 64  # The innermost generators are tabulated while they have so few monomials.
+from steenrod.resolution.subalgebra import subalgebra_named
 
 Pieces = tuple[Ints, Ints]  # columns and places
-
-
-@dataclass(frozen=True)
-class MixedFiltering:
-    """A window whose pieces have different subalgebras, pictured as if all had A(2)."""
-
-    window: int
-    top: int
-    name: str = BY_PIECE
-    quotient: None = None
-    level_degrees: dict[int, tuple[int, int]] = field(default_factory=dict)
 
 
 class PieceTotals(NamedTuple):
@@ -120,34 +108,29 @@ class PieceCounts(OperationCounts):
         super().__init__(plan, PieceTotals(stems, padded, 0 * padded, 0 * padded))
         self.module, self._layout = module, PieceTables(module, filtrations, stems)
         self.action_entries = _action_entries(module.algebra, stems)
-        self._making: dict[str, Floats] = defaultdict(lambda: 0 * padded)
         self.step_bytes = 0 * padded
         by_piece = (self._layout.share_out(s, each) for s, each in enumerate(ranks))
         for s, own in enumerate(filtrations_of(module, by_piece)):
             if s:
                 self._count(s, own)
 
-        sizes, tables, making = self.sizes, self.tables, self._making
+        sizes, tables, algebra = self.sizes, self.tables, module.algebra
         sizes.differential_bytes[:] = tables["bits"] * coefficient_bits(module.prime) / 8
         sizes.differential_bytes[:] += 1.5 * WORD_BYTES * padded  # the column, and half a word
-        window = module.algebra.layout.period * module.prime**2
-        tables["levels"] += np.minimum(recent(padded, min(window, stems)), 1)
-        top = sum(g.degree * (g.height - 1) for g in finite(module.algebra, 2).inside)
-        tabulate, inverses = making.pop("tabulate", 0 * padded), making.pop("inverses", 0 * padded)
+        self.independent_stems = algebra.layout.period * module.prime**2  # as under A(2)
+        tables["levels"] += np.minimum(recent(padded, min(self.independent_stems, stems)), 1)
+        # Each window makes the multiples of all that lies below it, and the matrices of its solves.
+        top = sum(g.degree * (g.height - 1) for g in finite(algebra, 2).inside)
+        tables["tabulate"] = np.cumsum(tables["tabulate"], axis=1)
+        tables["inverses"] = recent(below(tables["entries"]), min(top, stems))
+        self.window_bytes = tables["tabulate"] + tables["inverses"]
         self.regions = {BY_PIECE: np.ones(padded.shape, np.bool_)}
-        self.cached[BY_PIECE] = CachedCounts(
-            MixedFiltering(window, top),
-            tabulate,
-            dict(making),
-            expand_batch=0 * padded,
-            factor_bytes=inverses,
-            inverse_bytes=inverses,
-            kernel_bytes=0 * padded,
-        )
+        trivial, nothing = subalgebra_named("trivial", STEENROD), 0 * padded
+        self.cached[BY_PIECE] = CachedCounts(trivial, nothing, {}, *[nothing] * 4)  # none is kept
 
     def _count(self, s: int, own: FreePieces) -> None:
-        below, tables, making, grading = own.below, self.tables, self._making, self.module.grading
-        assert below is not None
+        under, tables, grading = own.below, self.tables, self.module.grading
+        assert under is not None
         sums: dict[tuple[AlgebraGenerator, ...], list[Floats]] = {}
         every = cast(Pieces, np.nonzero(own.ranks > 1e-6))
         for subalgebra, pieces in pieces_by_subalgebra(self.module, s, every):
@@ -156,17 +139,17 @@ class PieceCounts(OperationCounts):
             def add(table: Floats, amounts: Floats, stems: Ints = stems) -> None:
                 table[s] += np.bincount(stems, amounts, table.shape[1])
 
-            inner = _tabulated(subalgebra)
+            inner = subalgebra.outside[: TABULATED_STAGES[subalgebra.is_ideal]]
             if inner not in sums:
                 stages = [g for g in self.module.algebra.generators if g not in inner]
-                multiples = times_pieces(below.ranks, grading, inner) * below.targets
-                counted = below.targets, multiples, own.targets
+                multiples = times_pieces(under.ranks, grading, inner) * under.targets
+                counted = under.targets, multiples, own.targets
                 sums[inner] = [
                     multiples,
                     *(times_pieces(each, grading, stages) for each in counted),
                 ]
             multiples, state, seeds, psi = (each[pieces] for each in sums[inner])
-            lower = matrix_rank(below.rows(subalgebra), below.columns(subalgebra))
+            lower = matrix_rank(under.rows(subalgebra), under.columns(subalgebra))
             solves = times_pieces(lower**2, grading, subalgebra.inside)[pieces]
             ranks, rows = own.ranks[pieces], own.rows(subalgebra)[pieces]
             columns = own.columns(subalgebra)[pieces]
@@ -177,18 +160,12 @@ class PieceCounts(OperationCounts):
             add(tables["solves"], ranks * solves)
             add(tables["bits"], ranks * own.targets[pieces])
             add(tables["generators"], ranks)
-            add(self.sizes.residual_bytes, ranks * below.targets[pieces])
-            add(making["tabulate"], multiples)
-            add(making["expand"], rows * own.targets[pieces])
-            add(making["entries"], rows * columns)
-            add(making["eliminate"], rows * rank**2)
-            add(making["inverses"], rows * rank)
+            add(self.sizes.residual_bytes, ranks * under.targets[pieces])
+            add(tables["tabulate"], multiples)
+            add(tables["expand"], rows * own.targets[pieces])
+            add(tables["entries"], rows * columns)
+            add(tables["eliminate"], rows * rank**2)
             np.maximum.at(self.step_bytes[s], stems, MATRIX_COPIES * rows * rank)
-
-
-def _tabulated(subalgebra: ModpSubalgebra) -> tuple[AlgebraGenerator, ...]:
-    monomials = np.cumprod([g.height for g in subalgebra.outside], dtype=float)
-    return subalgebra.outside[: np.count_nonzero(monomials <= MOST_MULTIPLES)]
 
 
 def _action_entries(algebra: ModpAlgebra, stems: int) -> Floats:

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from actors.planning.cache_model import CacheKey, CacheNeed, first_stem_in_use
 from actors.planning.cached_prices import CachedPrices, making_seconds
@@ -12,7 +13,8 @@ from actors.planning.counts import ACTION_BYTES, BITS_PER_BYTE, OperationCounts
 from actors.planning.growth import Floats
 from actors.planning.model import NO_OVERHEADS, Overheads
 from actors.planning.stem_sets import ALL, StemTable, as_table, stems_between, sums_of
-from actors.workloads.resolution.stages import FUSED, Data, WindowTask
+from actors.workloads.resolution.stages import FUSED, PART, Data, Kind, WindowTask
+from steenrod.modp.subalgebras import BY_PIECE
 from steenrod.resolution.skipping import ideal_at
 
 # For each filtration and subalgebra, the set of stems whose masks the coordinator has.
@@ -30,7 +32,10 @@ class StepTerms(NamedTuple):
     by_window: tuple[str, ...] = ()
 
 
-ZERO_STEP = StepTerms(("degrees", "generators"), ("windows",))
+# A window that goes by pieces keeps nothing, and so pays here for what others find in the cache.
+ZERO_STEP = StepTerms(
+    ("degrees", "generators", "expand", "entries", "eliminate"), ("windows", "tabulate")
+)
 CONTRACT = StepTerms(
     ("state", "ideal_state", "seeds", "tensor_state", "tensor_seeds"),
     ("levels", "passes", "ideal_passes", "tensor_tables"),
@@ -83,10 +88,7 @@ class Prices:
         self.action_bytes = ACTION_BYTES * float(counts.action_entries[-1])
         # By stem, the seconds to build the action tables that far.
         self.action_seconds: list[float] = (counts.action_entries * overheads.action_entry).tolist()
-        self.cached = {
-            name: CachedPrices(each, seconds, counts.lanes_per_byte)
-            for name, each in counts.cached.items()
-        }
+        self.cached = {name: CachedPrices(each, seconds) for name, each in counts.cached.items()}
         # These three are sums over lower stems.
         self.generators = sums_of(sizes.ranks)
         self.differential_bytes = sums_of(sizes.differential_bytes)
@@ -143,6 +145,9 @@ class Prices:
         """The seconds of a task on a worker that has all its multiples and factorisations."""
         s, stage, origin = task.s, task.stage, self._bottom + task.s
         start, stop = task.start - origin, task.stop - origin
+        if stage is PART:
+            whole = self.own_seconds(replace(task, kind=Kind.FUSED, parts=1))
+            return whole - self.last_sweeps(task) * (1 - 1 / task.parts)
         seconds = 0.0 if stage is FUSED else self.planning_seconds
         if stage.images:
             sums, by_window = self._zero_step
@@ -160,6 +165,11 @@ class Prices:
         elif stage.finishes:
             seconds += self._finish[s][stop] - self._finish[s][start]
         return seconds
+
+    def last_sweeps(self, task: WindowTask) -> float:
+        """The seconds that the parts of a window share: the sweeps that no later piece needs."""
+        (start, stop), sums = self.stems_of(task), self._sweep.by_degree[task.s]
+        return sums[stop] - sums[max(start, stop - self.counts.independent_stems)]
 
     def contraction(self, task: WindowTask) -> tuple[float, float]:
         """The seconds to contract one level: what each part pays, and what the parts share."""
@@ -180,7 +190,7 @@ class Prices:
         Degree t is stem n in F_s, and stem n + 1 in F_(s-1).
         """
         s, stage, name, origin = task.s, task.stage, task.subalgebra, self._bottom + task.s
-        if s == 0 or not (stage.reads_below or stage.reads_own):
+        if s == 0 or name == BY_PIECE or not (stage.reads_below or stage.reads_own):
             return []
         start, stop = task.start - origin, task.stop - origin
         subalgebra, lower, own = self.cached[name].subalgebra, (s - 1, name), (s, name)
@@ -261,7 +271,7 @@ class Prices:
             case Data.LEADING_PARTS | Data.CORRECTIONS:
                 parts = 1 if task.degrees else task.parts
                 return self._correction_bytes(task) / self.levels(task) / parts
-            case Data.DIFFERENTIALS:
+            case Data.DIFFERENTIALS | Data.SUMMANDS:
                 return self._correction_bytes(task)
         return 0.0
 

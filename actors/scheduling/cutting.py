@@ -3,11 +3,13 @@
 from heapq import nlargest
 from itertools import islice
 
+from msgspec.structs import replace
+
 from actors.planning.cache_model import first_stem_in_use
 from actors.planning.stem_sets import members, stems_between
 from actors.scheduling.priced_task import LINK_BYTES_PER_SECOND, MESSAGE_SECONDS
 from actors.scheduling.run_model import RunModel
-from actors.workloads.resolution.stages import Stage, WindowTask
+from actors.workloads.resolution.stages import PART, Kind, Stage, WindowTask
 from actors.workloads.resolution.workload import OpenWindow, StageCutter
 
 LARGE_OVERHEADS = 10  # A matrix that takes so many times a window's overhead gets its own task.
@@ -18,6 +20,24 @@ LIKELIEST_HOLDERS = 2  # So many of the workers with the most matrices are price
 STAGE_MESSAGES = 3  # A stage waits for its workers about as long as so many messages take.
 
 
+def parts_of(task: WindowTask, model: RunModel) -> int:
+    """Among how many idle workers to split a window that goes by pieces.
+
+    Each repeats all but the last sweeps, so each further one must save its share of the time.
+    """
+    idle = sum(not worker.queue for worker in islice(model.best.idle, MOST_PARTS))
+    whole = model.prices.own_seconds(replace(task, kind=Kind.FUSED))
+    shared, parts = model.prices.last_sweeps(task), 1
+    while parts < idle - len(model.state.ready):
+        saved = shared / parts - shared / (parts + 1)
+        if saved < LEAST_GAIN * (whole - shared + shared / parts):
+            break
+        if saved * model.fastest < STAGE_MESSAGES * MESSAGE_SECONDS:
+            break
+        parts += 1
+    return parts
+
+
 class PricedCutter(StageCutter):
     """Cut stages so that matrices are used where they lie, and large ones are made side by side."""
 
@@ -25,6 +45,8 @@ class PricedCutter(StageCutter):
         self._model, self._fleet = model, model.fleet
 
     def parts(self, window: OpenWindow, stage: Stage, level: int) -> int:
+        if stage is PART:
+            return parts_of(window.task, self._model)
         return self._best_parts(window.task)[1] if stage.contracts else 1
 
     def shares(self, window: OpenWindow, stage: Stage, level: int) -> list[tuple[int, ...]]:

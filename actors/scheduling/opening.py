@@ -1,9 +1,11 @@
 """Which windows to open, how long to make them, and whether to relay them."""
 
+from actors.scheduling.cutting import parts_of
 from actors.scheduling.priced_task import MESSAGE_SECONDS
 from actors.scheduling.run_model import RunModel
 from actors.workloads.resolution.dag import NextWindow
-from actors.workloads.resolution.stages import WindowTask
+from actors.workloads.resolution.stages import Kind, WindowTask
+from steenrod.modp.subalgebras import BY_PIECE
 
 RELAY_GAIN = 16  # A window is relayed if that can save so many times what its two more tasks cost.
 # A filtration pauses while its factorisations and those below fill this share of all memory.
@@ -97,7 +99,8 @@ class WindowOpener:
         elif s and self._pays_to_relay(s, start, stop, name) and workload.may_relay(s):
             workload.relay(s, origin + stop)
         else:
-            workload.open(s, origin + stop)
+            task = WindowTask(Kind.PART, s, upcoming.start, origin + stop, name)
+            workload.open(s, task.stop, split=name == BY_PIECE and parts_of(task, model) > 1)
 
     def _must_lag(self, s: int, stop: int, subalgebra: str) -> bool:
         """Whether a window should end a stem earlier, as F_(s-1) has not made a matrix for it.

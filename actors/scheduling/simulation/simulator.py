@@ -91,7 +91,7 @@ class Simulation:
             known_digest=DIGEST,
             check_first=CHECK_FIRST,
             check_fraction=CHECK_FRACTION,
-            may_split=may_split and truth.model.family == "classical",
+            may_split=may_split,
         )
         self._started = events.Started(0.0, truth.plan, settings)
         self.core = Core(self._started, Resolution, policy)

@@ -1,4 +1,4 @@
-"""A resolution at an odd prime or over A/τ on a cluster, where each task is a whole window."""
+"""A resolution at an odd prime or over A/τ on a cluster: each task takes all steps of a window."""
 
 import hashlib
 from functools import cached_property
@@ -13,15 +13,21 @@ from actors.core.settings import Settings
 from actors.workloads.interface import Parcel, ResultStore, WrongResultError
 from actors.workloads.resolution import stages
 from actors.workloads.resolution.feed import ReceivedResolution, ResolutionFeed
-from actors.workloads.resolution.log_types import DiscardBidegrees, StageDone, WindowInspected
+from actors.workloads.resolution.log_types import (
+    Abandon,
+    DiscardBidegrees,
+    StageDone,
+    WindowInspected,
+)
 from actors.workloads.resolution.messages import BoxToResolve, StageReport
 from actors.workloads.resolution.plan import plan_for
 from actors.workloads.resolution.saving import discard_from_save, holds_intact, save_window
 from actors.workloads.resolution.stages import WindowTask
+from actors.workloads.resolution.window_sums import WindowSums
 from actors.workloads.resolution.workload import Resolution
 from steenrod.checks.modp_quick import bidegree_fault, piece_defects
 from steenrod.grading import Bidegree, Box
-from steenrod.modp.either import AnyModule, WindowEngine, engine_for, load_module, windows_for
+from steenrod.modp.either import AnyModule, engine_for, load_module, windows_for
 from steenrod.modp.module import ModpModule
 from steenrod.resolution.finished import InMemory, checksum_of
 from steenrod.save.modp_ext import ModpResolution
@@ -29,17 +35,18 @@ from steenrod.save.writer import SaveWriter
 
 if TYPE_CHECKING:
     from steenrod.device.backend import Backend
+    from steenrod.modp.resolver.engine import ModpEngine
 
 # What each new kind of worker must get right: the sphere at p = 3. A test compares the digest with
 # that of a range whose ranks are those of a naive resolver.
-KNOWN_RANGE, KNOWN_DIGEST = Box(60, 6), "04697186965cdc5b51571fdf54cf58a1"
+KNOWN_RANGE, KNOWN_DIGEST = Box(60, 6), "5bf7231fc48dec376d7345069c00f978"
 
 
 def settings_for(module: AnyModule, settings: Settings) -> Settings:
-    """The settings that apply to a module. Only the classical p = 2 has stages."""
+    """The settings that apply to a module."""
     if not isinstance(module, ModpModule):
         return settings
-    return replace(settings, may_split=False, known_digest=settings.known_digest and KNOWN_DIGEST)
+    return replace(settings, known_digest=settings.known_digest and KNOWN_DIGEST)
 
 
 def known_range_digest(backend: "Backend") -> str:
@@ -47,13 +54,13 @@ def known_range_digest(backend: "Backend") -> str:
     engine = engine_for(sphere, KNOWN_RANGE, finished, backend)
     for window in windows_for(sphere, KNOWN_RANGE, lambda s, t: False, ""):
         found = engine.resolve_window(window)
-        digest.update(found.checksum.encode())
         for t, rows in found.items():
+            digest.update(checksum_of({t: rows}).encode())  # so that windows may be cut anywhere
             finished.add(window.s, t, rows)
     return digest.hexdigest()[:32]
 
 
-class WholeWindowStore(ResultStore):
+class PieceStore(ResultStore):
     """The coordinator's side. The Euler characteristic is tested at the start and at the end."""
 
     workload = Resolution.name
@@ -73,6 +80,8 @@ class WholeWindowStore(ResultStore):
         self.plan = plan_for(save.any_module, box, save.rule, save)
         self.problem = BoxToResolve(self.plan.module, save.rule, box.stem, box.max_s)
         self._resolution = ModpResolution(save, box.stem)
+        self._sums = WindowSums(self._resolution.prime)
+        self._checksum = ""  # of the window that was saved last
 
     def new_feed(self, budget: int) -> ResolutionFeed:
         # A worker frees its caches by itself, so it is told of no frontier.
@@ -82,28 +91,33 @@ class WholeWindowStore(ResultStore):
         return Parcel()
 
     def appraise(self, task: WindowTask, result: Parcel, done: Done) -> StageDone:
-        count = task.stop - task.start if task.stage is stages.FUSED else 0
+        count = task.stop - task.start if task.stage.sweeps else 0
         if [array.ndim for array in result.arrays] != [2] * count:
             raise WrongResultError(f"its result for {task.id} has the wrong shape")
         by_degree = dict(enumerate(result.arrays, task.start))
         if by_degree and checksum_of(by_degree) != result.digest:
             raise WrongResultError(f"its result for {task.id} does not match its own checksum")
-        self._resolution.forget()
-        for t, rows in by_degree.items():
-            if len(rows) and (fault := bidegree_fault(self._resolution, task.s, t, rows)):
-                raise WrongResultError(f"at {Bidegree(task.s, t)}, {fault}")
+        if count and not self._sums.fits(task, result.arrays):
+            raise WrongResultError(f"its generators for {task.id} are not those of another part")
+        if count and self._sums.is_last(task):
+            self._resolution.forget()
+            for t, rows in enumerate(self._sums.sum_with(task, result.arrays), task.start):
+                if len(rows) and (fault := bidegree_fault(self._resolution, task.s, t, rows)):
+                    raise WrongResultError(f"at {Bidegree(task.s, t)}, {fault}")
         return StageDone(**asdict(done), ranks=tuple(map(len, result.arrays)))
 
     def merge(self, task: WindowTask, result: Parcel) -> None:
-        raise WrongResultError(f"{task.id} is part of a window, and these are not split")
+        self._sums.merge(task, result.arrays)
 
     def commit(self, commit: Commit, result: Parcel, peak_memory: int | None) -> None:
-        save_window(
-            self.save, commit, dict(enumerate(result.arrays, commit.task.start)), peak_memory
-        )
+        task: WindowTask = commit.task
+        by_degree = dict(enumerate(self._sums.sum_with(task, result.arrays), task.start))
+        self._checksum = checksum_of(by_degree) if task.parts > 1 else result.digest
+        save_window(self.save, commit, by_degree, peak_memory)
+        self._sums.forget(task.s, task.start)
 
     def inspect(self, now: float, task: WindowTask, result: Parcel) -> WindowInspected:
-        if not holds_intact(self.save, task, result.digest):
+        if not holds_intact(self.save, task, self._checksum):
             return WindowInspected(now, task.s, task.start, intact=False)
         is_last = (task.s, task.stop - 1 - task.s) == (self.box.max_s, self.box.stem)
         return WindowInspected(
@@ -111,7 +125,9 @@ class WholeWindowStore(ResultStore):
         )
 
     def obey(self, now: float, command: Decision) -> Event | None:
-        if isinstance(command, DiscardBidegrees):
+        if isinstance(command, Abandon):
+            self._sums.forget(command.s, command.start)
+        elif isinstance(command, DiscardBidegrees):
             discard_from_save(self.save, command)
         return None
 
@@ -122,7 +138,7 @@ class WholeWindowStore(ResultStore):
         return min((t for t, defect in piece_defects(self.save).items() if defect), default=None)
 
 
-class WholeWindowTasks:
+class PieceTasks:
     """A worker's side. It computes on the host, whatever the worker's device is."""
 
     def __init__(
@@ -131,14 +147,16 @@ class WholeWindowTasks:
         self._module, self._box, self._received, self._backend = module, box, received, backend
 
     @cached_property
-    def _engine(self) -> WindowEngine:
+    def _engine(self) -> "ModpEngine":
         """It is made inside a task, because that can fail for want of memory."""
-        return engine_for(self._module, self._box, self._received, self._backend)
+        from steenrod.modp.resolver.engine import ModpEngine  # The coordinator needs no Numba.
+
+        return ModpEngine(self._module, self._box, self._received, self._backend)
 
     def run(self, task: WindowTask) -> Parcel:
         if task.stage is stages.CALIBRATE:
             return Parcel(StageReport(), digest=known_range_digest(self._backend))
-        found = self._engine.resolve_window(task.window)
+        found = self._engine.resolve_window(task.window, task.part, task.parts)
         if task.stage is not stages.CHECK:
             return Parcel(StageReport(), [found[t] for t in task.window.degrees], found.checksum)
         for t, rows in found.items():

@@ -46,7 +46,8 @@ class RecordedWindows(Recorded):
                 if task.stage is stages.MASK:
                     self.workload.relay(task.s, task.stop)
                 else:
-                    self.workload.open(task.s, task.stop, split=task.stage is stages.LEAD)
+                    is_split = task.stage in (stages.LEAD, stages.PART)
+                    self.workload.open(task.s, task.stop, split=is_split)
         window = self._window(task.s, task.start)
         assert window is not None, "the window could be opened"
         if task not in window.pending:
@@ -81,7 +82,8 @@ class RecordedWindows(Recorded):
         if (first.kind, first.parts) != (task.kind, task.parts):
             are_leads = first.stage is stages.SWEEP and task.stage is stages.RELAYED_LEAD
             assert first.kind is task.kind or are_leads, "it is the present stage"
-            assert window.is_relayed or task.stage.is_of_a_level, "the stage can be cut"
+            can_be_cut = task.stage.is_of_a_level or task.stage is stages.PART
+            assert window.is_relayed or can_be_cut, "the stage can be cut"
             assert len(window.pending) == first.parts and task.parts <= MAX_PARTS, "none is done"
             state.halt(window)
             self.workload.post_parts(window, task.stage, first.level, task.parts)

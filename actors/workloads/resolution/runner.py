@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from actors.workloads.interface import Parcel, TaskRunner, WrongResultError
 from actors.workloads.resolution import stages
-from actors.workloads.resolution.by_pieces import WholeWindowTasks
+from actors.workloads.resolution.by_pieces import PieceTasks
 from actors.workloads.resolution.calibration import digest_of, resolve_known_range
 from actors.workloads.resolution.feed import ReceivedResolution
 from actors.workloads.resolution.messages import (
@@ -49,7 +49,7 @@ class ResolutionRunner(TaskRunner):
         self.ideals = problem.ideals
         self._frontiers: dict[int, int] = {}  # by filtration, those that the engine has yet to hear
         self._lock = threading.Lock()
-        self._whole_windows: WholeWindowTasks | None = None
+        self._by_pieces: PieceTasks | None = None
         self.drop_caches()
 
     def take(self, parcel: Parcel) -> None:
@@ -62,7 +62,7 @@ class ResolutionRunner(TaskRunner):
     def drop_caches(self) -> None:
         self._engine = None
         if isinstance(module := self.module, ModpModule):
-            self._whole_windows = WholeWindowTasks(module, self.box, self.received, self._backend)
+            self._by_pieces = PieceTasks(module, self.box, self.received, self._backend)
         else:
             self._quotients = QuotientEngines(
                 module, self.box, self.received, self._backend, self.ideals
@@ -74,8 +74,8 @@ class ResolutionRunner(TaskRunner):
         return self.module
 
     def run(self, task: WindowTask, arguments: Parcel) -> Parcel:
-        if self._whole_windows:
-            return self._whole_windows.run(task)
+        if self._by_pieces:
+            return self._by_pieces.run(task)
         if task.stage is stages.CALIBRATE:
             return Parcel(StageReport(), digest=digest_of(resolve_known_range(self._backend)))
         if task.stage is stages.CHECK:

@@ -34,6 +34,7 @@ class Kind(StrEnum):
     SOLVE = "solve"
     CONTRACT = "contract"
     FINISH = "finish"
+    PART = "part"
     CHECK = "check"
     CALIBRATE = "calibrate"
 
@@ -49,6 +50,7 @@ class Data(Enum):
     CORRECTIONS = auto()  # those of one level, or words to add to them
     ALL_CORRECTIONS = auto()  # those of every level
     DIFFERENTIALS = auto()  # the result of the window
+    SUMMANDS = auto()  # arrays of that shape, which add up to it
 
 
 class Stage:
@@ -93,6 +95,8 @@ RELAYED_LEAD = Stage(Kind.LEAD,      "lead",                                  Da
 CONTRACT     = Stage(Kind.CONTRACT,  "contract",                              Data.CORRECTIONS,     Data.RESIDUAL,      Kind.SOLVE)
 SOLVE        = Stage(Kind.SOLVE,     "solve",                                 Data.RESIDUAL,        Data.CORRECTIONS,   Kind.CONTRACT)
 FINISH       = Stage(Kind.FINISH,    "finish",                                Data.ALL_CORRECTIONS, Data.DIFFERENTIALS)
+# At an odd prime and over A/τ a split window has only these. Each sweeps a share of the generators.
+PART         = Stage(Kind.PART,      "mask image lead solve contract finish", Data.NOTHING,         Data.SUMMANDS)
 # These are no part of a window. One checks a finished window, and the other a worker.
 CHECK        = Stage(Kind.CHECK,     "verify",                                Data.NOTHING,         Data.NOTHING)
 CALIBRATE    = Stage(Kind.CALIBRATE, "",                                      Data.NOTHING,         Data.NOTHING)
@@ -100,7 +104,7 @@ CALIBRATE    = Stage(Kind.CALIBRATE, "",                                      Da
 
 _BY_KIND = {
     stage.kind: stage
-    for stage in (FUSED, LEAD, MASK, IMAGE, SWEEP, CONTRACT, SOLVE, FINISH, CHECK, CALIBRATE)
+    for stage in (FUSED, LEAD, MASK, IMAGE, SWEEP, CONTRACT, SOLVE, FINISH, PART, CHECK, CALIBRATE)
 }
 
 

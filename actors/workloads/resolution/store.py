@@ -8,7 +8,7 @@ from msgspec.structs import asdict, replace
 from actors.core.commands import Commit, Decision
 from actors.core.events import Done, Event
 from actors.workloads.interface import Parcel, ResultStore, WrongResultError
-from actors.workloads.resolution.by_pieces import WholeWindowStore
+from actors.workloads.resolution.by_pieces import PieceStore
 from actors.workloads.resolution.cycle_counts import CycleCounts
 from actors.workloads.resolution.feed import ResolutionFeed
 from actors.workloads.resolution.log_types import (
@@ -198,6 +198,6 @@ class ResolutionStore(ResultStore):
         )
 
 
-def store_for(save: SaveWriter, box: Box) -> ResolutionStore | WholeWindowStore:
+def store_for(save: SaveWriter, box: Box) -> ResolutionStore | PieceStore:
     """The coordinator's side for a save over whichever algebra."""
-    return (ResolutionStore if save.manifest.is_classical else WholeWindowStore)(save, box)
+    return (ResolutionStore if save.manifest.is_classical else PieceStore)(save, box)

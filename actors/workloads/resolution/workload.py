@@ -53,7 +53,7 @@ class StageCutter:
     """Cuts the stages of a window into tasks. This one makes one task of each stage."""
 
     def parts(self, window: OpenWindow, stage: Stage, level: int) -> int:
-        """Into how many equal tasks to cut the contraction or the solves of a level."""
+        """Into how many equal tasks to cut a window, or the contraction or solves of a level."""
         return 1
 
     def shares(self, window: OpenWindow, stage: Stage, level: int) -> list[tuple[int, ...]]:
@@ -126,6 +126,9 @@ class Resolution(Workload):
         if limits and limits.split is not None:
             split = limits.split
         is_split = split and self.state.settings.may_split
+        if is_split and window.task.subalgebra == BY_PIECE:
+            self._begin(window, stages.PART)
+            return next(iter(window.pending.values()))
         return self.state.post(_part(window, stages.LEAD) if is_split else window.task, window)
 
     def may_relay(self, s: int) -> bool:
@@ -168,13 +171,14 @@ class Resolution(Workload):
             for t, rank in zip(task.degrees, done.ranks, strict=True):
                 ranks[t - task.start] = rank
             window.ranks = tuple(ranks)
-        elif stage.gives in (Data.LEADING_PARTS, Data.DIFFERENTIALS):
+        elif stage.gives in (Data.LEADING_PARTS, Data.DIFFERENTIALS, Data.SUMMANDS):
             assert len(done.ranks) == task.stop - task.start, "there is a rank for each degree"
             window.ranks = done.ranks
             # A lead that leaves no sweep to do gives the differentials itself.
-            if stage.gives is Data.DIFFERENTIALS or done.levels is None:
+            is_whole = stage.gives is Data.DIFFERENTIALS or done.levels is None
+            if (not window.pending) if stage is stages.PART else is_whole:
                 return True
-            window.levels = list(done.levels)
+            window.levels = list(done.levels or ())
         self.state.commands.append(Merge(task))
         if not window.pending:
             assert stage.then is not None
@@ -242,8 +246,12 @@ class Resolution(Workload):
             return False
         if cause is Cause.MEMORY and task is not None and self._shrink(window, task, limits):
             return True
+        # The fault may lie in what another worker gave this task, or gave before it.
+        if task is not None and task.stage is stages.PART and cause is Cause.ERROR:
+            limits.split = False
+            return True
         if window.is_relayed:
-            limits.may_relay = False  # The fault may lie in what another worker gave this task.
+            limits.may_relay = False
         return window.is_relayed
 
     def _shrink(self, window: OpenWindow, task: WindowTask, limits: WindowLimits) -> bool:

@@ -4,6 +4,7 @@ They send the jobs of device/residue_jobs.py to a backend. Each line imports onl
 
     lifting            solves d u = y, for chain maps
     engine             runs a window: which pieces, under which subalgebra, in what order
+    parts              which generators one part of a split window sweeps
     sweep              the state of one sweep
     matrices           all that a window knows of one differential under one subalgebra
     corrections, psi   the solves of a level, and the change to the Milnor basis

@@ -29,6 +29,7 @@ from steenrod.modp.resolver.free import (
     UnitModule,
 )
 from steenrod.modp.resolver.matrices import PieceDifferential, PieceFactors, PieceImages
+from steenrod.modp.resolver.parts import Waiting, WindowPart
 from steenrod.modp.resolver.sweep import PieceSweep, sweep_in_groups
 from steenrod.modp.resolver.tables import ModpTables
 from steenrod.modp.rows import columns_of, packed, row_words
@@ -75,13 +76,21 @@ class ModpEngine:
         """The ranks that this engine's zero steps gave, to be compared with the saved ranks."""
         return self._ranks_found.copy()
 
-    def resolve_window(self, window: Window) -> Differentials:
-        """The differentials of every degree of the window."""
+    def resolve_window(self, window: Window, part: int = 0, parts: int = 1) -> Differentials:
+        """The differentials of every degree of the window, or one of some summands of them.
+
+        Every part has all the generators, but zero coefficients in the rows of the other parts.
+        """
         s = window.s
         if window.stop - 1 - s > self.box.stem:
             place = Bidegree(s, window.stop - 1)
             raise InputError(f"{place} lies beyond this engine's stem {self.box.stem}")
-        found = self._resolve(window) if s else {t: _cover(self.module, t) for t in window.degrees}
+        if s:
+            found = self._resolve(window, WindowPart(part, parts))
+        else:
+            found = {t: _cover(self.module, t) for t in window.degrees}
+            for rows in found.values() if part else ():
+                rows[:, 1:] = 0
         if (killed := self.module.killed) and killed.s == s and killed.t in found:
             assert len(found) == 1, "the killed bidegree is a window of its own"
             if (rank := len(found[killed.t])) != 1:
@@ -94,16 +103,16 @@ class ModpEngine:
             self.backend.cache.drop(self, s - 2)
         return Differentials(found)
 
-    def _resolve(self, window: Window) -> dict[int, Words]:
+    def _resolve(self, window: Window, part: WindowPart) -> dict[int, Words]:
         try:
-            return _Resolving(self, window, is_frugal=False).result()
+            return _Resolving(self, window, is_frugal=False).result(part)
         except OutOfMemoryError:
             pass  # go on outside the handler, whose traceback would keep the buffers alive
         except ResidualError:  # what was read may be replaced
             self.backend.cache.drop_all(self)
             raise
         with self.backend.overflowing():
-            return _Resolving(self, window, is_frugal=True).result()
+            return _Resolving(self, window, is_frugal=True).result(part)
 
     def saved(self, s: int, through: int) -> SavedGenerators:
         """The finished generators of F_s through a degree."""
@@ -232,9 +241,9 @@ class _Resolving:
         places = np.arange(counts.sum()) - np.repeat(starts(counts)[:-1] - first, counts)
         return np.stack([np.repeat(every, counts), places], axis=1)
 
-    def result(self) -> dict[int, Words]:
+    def result(self, part: WindowPart) -> dict[int, Words]:
         """The differentials of each degree."""
-        found = [self._resolve(number, pieces) for number, pieces in self._batches()]
+        found = [self._resolve(*batch, part) for batch in self._batches()]
         generators = np.concatenate([np.zeros((0, 3), np.int64), *(each for each, _ in found)])
         words = np.concatenate([np.zeros(0, np.uint64), *(each for _, each in found)])
         columns, places, widths = generators.T
@@ -252,8 +261,8 @@ class _Resolving:
         arrays = (rows[at : at + rank * width].reshape(rank, width) for at, rank, width in shapes)
         return dict(zip(self._degrees, arrays, strict=True))
 
-    def _batches(self) -> Iterator[tuple[int, Ints]]:
-        """Yield batches of pieces that are each ready in turn, with their subalgebra's number."""
+    def _batches(self) -> Iterator[tuple[int, Ints, Waiting]]:
+        """Yield batches that are ready in turn: a subalgebra's number, its pieces, the rest."""
         pieces, choices, subalgebras = self._pieces, self._choices, candidates(self._module.algebra)
         while len(pieces):
             options = []
@@ -261,8 +270,8 @@ class _Resolving:
                 is_ready = self._ready(subalgebras[number], choices == number, *pieces.T)
                 options.append((is_ready.sum() / (choices == number).sum(), number, is_ready))
             _, number, is_ready = max(options, key=lambda option: option[:2])
-            yield number, pieces[is_ready]
-            pieces, choices = pieces[~is_ready], choices[~is_ready]
+            batch, pieces, choices = pieces[is_ready], pieces[~is_ready], choices[~is_ready]
+            yield number, batch, Waiting(self._module, pieces, choices)
             if self._is_frugal or number not in choices:
                 del self._filtered[number]
 
@@ -302,7 +311,9 @@ class _Resolving:
         room = 0 if self._is_frugal else int(engine.tables.working_bytes * tuning.MULTIPLES_SHARE)
         return PieceImages(above, subalgebra, own), PieceFactors(below, subalgebra, own, room)
 
-    def _resolve(self, number: int, pieces: Ints) -> tuple[Ints, Words]:
+    def _resolve(
+        self, number: int, pieces: Ints, waiting: Waiting, own: WindowPart
+    ) -> tuple[Ints, Words]:
         """Resolve a batch. Return the column, place and words of each generator, and their rows."""
         if number not in self._filtered:
             self._filtered[number] = self._under(number, pieces)
@@ -312,17 +323,25 @@ class _Resolving:
             return found, np.zeros(0, np.uint64)
         spaces = above.differential.target_rows.space, above.coset_rows.space
         columns, places = found[:, COLUMN], found[:, PLACE]
-        words = row_words(self._module.prime, spaces[0][columns, places, LENGTH])
-        buffer, elements = reserve_rows(backend, found, words)  # type: ignore[arg-type]
-        degrees = self._module.grading.degree(columns, places)
+        words = np.asarray(row_words(self._module.prime, spaces[0][columns, places, LENGTH]))
+        buffer, elements = reserve_rows(backend, found, words)
+        is_swept, is_returned = own.share_of(columns, places, words, waiting)
+        degrees = self._module.grading.degree(columns, places)[is_swept]
 
         def run(sweep: PieceSweep, part: slice) -> None:
             algorithm.cycles_of(sweep.start(), self._s, degrees[part].tolist())
 
-        sweep_in_groups(below, spaces, elements, run)
+        if not is_swept.all():
+            backend.zero(buffer.address, buffer.words)
+        if is_swept.any():
+            sweep_in_groups(below, spaces, elements[is_swept], run)
         self._buffers.append(buffer)
         first = np.diff(found[:, :2], axis=0, prepend=-1).any(axis=1)
-        own = self._free[0].grid
-        own[columns[first], places[first], ROWS] = elements[first, -2]
-        own[columns[first], places[first], ROW_BYTES] = WORD_BYTES * elements[first, -1]
-        return elements[:, [COLUMN, PLACE, -1]], backend.download(buffer.address, buffer.words)
+        grid = self._free[0].grid
+        grid[columns[first], places[first], ROWS] = elements[first, -2]
+        grid[columns[first], places[first], ROW_BYTES] = WORD_BYTES * elements[first, -1]
+        rows = backend.download(buffer.address, buffer.words)
+        if not is_returned.all():
+            rows = rows * np.repeat(is_returned, words)
+            rows[starts(words)[:-1]] = columns
+        return elements[:, [COLUMN, PLACE, -1]], rows
