@@ -21,6 +21,8 @@ from gpu.linalg.slabs import NARROWEST, pivot_in_slabs, slab_bytes, slab_width
 from gpu.overflow import Overflow
 from gpu.recorder import Recorder
 from gpu.resolver import rows, warps
+from gpu.resolver.by_degree.product import GATHERED_PRODUCT
+from gpu.resolver.by_degree.sweep import SweepByDegree, is_possible, seconds_saved
 from gpu.resolver.seed import SEED_UNITS
 from gpu.resolver.seeding.contractor import TensorContractor
 from gpu.resolver.seeding.depths import seeded_bytes
@@ -33,7 +35,7 @@ from steenrod.device.tuning import MB
 from steenrod.device.views import after
 from steenrod.errors import OutOfMemoryError, SteenrodError
 from steenrod.jit.records import field_count
-from steenrod.resolution.sweep.contractor import ContractionProblem, Contractor
+from steenrod.resolution.sweep.contractor import ContractionProblem, Contractor, WholeSweep
 
 CONTEXT_BYTES = 600 * MB  # the driver's own share of a budget
 POOL_SHARE = 0.85  # the rest is for fragmentation, job tables and the elimination's scratch
@@ -45,6 +47,7 @@ BYTES_FOR_TWO_TASKS = 32 << 30  # then one task's host work fills the waits of t
 class CudaBackend(Backend):
     can_overflow = True
     least_tensor_bytes = 8 << 30  # with less to seed in a sweep, planning would outlast the work
+    least_seconds_saved = 0.0  # for a sweep to go by degrees
 
     def __init__(
         self, device: CudaDevice, threads: int | None = None, memory: int | None = None
@@ -171,6 +174,21 @@ class CudaBackend(Backend):
             return TensorContractor(problem, device)
         except OutOfMemoryError:
             return None
+
+    def sweep(self, sweep: WholeSweep) -> bool | None:
+        """Sweep by degrees, if the card can and that is faster."""
+        device = self.device
+        if device.architecture not in GATHERED_PRODUCT.architectures or device.may_overflow:
+            return None
+        if device.forced_tier not in (None, "wgmma") or not is_possible(sweep):
+            return None
+        if seconds_saved(sweep) < self.least_seconds_saved:
+            return None
+        try:
+            by_degree = SweepByDegree(sweep, device)
+        except OutOfMemoryError:
+            return None
+        return by_degree.run()
 
     def pivot(self, matrices: list[Matrix]) -> list[Ints]:
         if matrices and self.device.is_on_host(matrices[0].address):  # then they all are

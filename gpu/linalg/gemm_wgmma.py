@@ -93,22 +93,52 @@ def _parities(builder: Any, packed: Any) -> Any:
 
 
 @portable
+def word_of_row(parities: tuple[int, ...], half: int) -> int:
+    """The four threads of a row merge their bits. Three get a word each, and the last gets 0."""
+    lane = thread_index() & WARP - 1
+    quarter, mine = lane & 3, 0
+    for index in range(TILE_WORDS):
+        word = parities[half * TILE_WORDS + index] << 2 * quarter
+        word |= shuffle(word, lane ^ 1)
+        word |= shuffle(word, lane ^ 2)
+        mine = word if index == quarter else mine
+    return mine
+
+
+@portable
 def _add_strip(
     parities: tuple[int, ...], c: int, stride: int, top: int, left: int, rows: int, words: int
 ) -> None:
-    """Add a strip to C. The four threads of a row merge their bits, and three add a word each."""
     lane = thread_index() & WARP - 1
-    quarter = lane & 3
     for half in range(2):
-        mine = 0
-        for index in range(TILE_WORDS):
-            word = parities[half * TILE_WORDS + index] << 2 * quarter
-            word |= shuffle(word, lane ^ 1)
-            word |= shuffle(word, lane ^ 2)
-            mine = word if index == quarter else mine
+        mine, word = word_of_row(parities, half), left + (lane & 3)
         row = top + 16 * (thread_index() >> 5 & 3) + 8 * half + (lane >> 2)
-        if mine and row < rows and left + quarter < words:
-            atomic_xor(c, row * stride + left + quarter, mine)
+        if mine and row < rows and word < words:
+            atomic_xor(c, row * stride + word, mine)
+
+
+@portable
+def count_tile(
+    stages: int, my_row: int, first_turn: int, steps: int, after_plain_copies: bool
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """Multiply the next stages as they land. Returns the parities of a consumer's two strips."""
+    upper, lower, full = _no_counts(), _no_counts(), stages + STAGES * STAGE_BYTES
+    for turn in range(first_turn, first_turn + steps):
+        slot = turn % STAGES
+        stage = stages + slot * STAGE_BYTES
+        a, b = stage + my_row * ROW_BYTES, stage + A_BYTES
+        barrier_wait(full + 8 * slot, turn // STAGES & 1)
+        if after_plain_copies:
+            fence_async_proxy()
+        wgmma_fence()
+        upper = _count(upper, a, b)
+        lower = _count(lower, a + 64 * ROW_BYTES, b)
+        wgmma_commit()
+        wgmma_wait()  # meanwhile the other consumer keeps the tensor cores busy
+        upper, lower = _pin(upper), _pin(lower)
+        if thread_index() & WARP - 1 == 0:
+            barrier_arrive(full + 8 * (STAGES + slot))
+    return _parities(upper), _parities(lower)
 
 
 @portable
@@ -152,22 +182,8 @@ def _gemm_wgmma(
         _claim_registers()
         my_row = (group - 1) * 128
         for tile in range(block_x(), down * across, grid_width()):
-            upper, lower = _no_counts(), _no_counts()
-            for _ in range(steps):
-                slot = turn % STAGES
-                stage = stages + slot * STAGE_BYTES
-                a, b = stage + my_row * ROW_BYTES, stage + A_BYTES
-                barrier_wait(full + 8 * slot, turn // STAGES & 1)
-                wgmma_fence()
-                upper = _count(upper, a, b)
-                lower = _count(lower, a + 64 * ROW_BYTES, b)
-                wgmma_commit()
-                wgmma_wait()  # meanwhile the other consumer keeps the tensor cores busy
-                upper, lower = _pin(upper), _pin(lower)
-                if thread & WARP - 1 == 0:
-                    barrier_arrive(empty + 8 * slot)
-                turn += 1
-            upper_bits, lower_bits = _parities(upper), _parities(lower)
+            upper_bits, lower_bits = count_tile(stages, my_row, turn, steps, False)
+            turn += steps
             row, column = tile_position(tile, down, across)
             top, left = row * TILE_ROWS + my_row, column * TILE_WORDS
             _add_strip(upper_bits, c, stride, top, left, rows, words)

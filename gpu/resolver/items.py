@@ -16,3 +16,10 @@ def locate(thread: int, first_warps: int, low: int, high: int, each: int) -> tup
     warp = load_i64(first_warps, low) + (thread >> 5)
     low = last_start_within(first_warps, low, high, warp)
     return low, (warp - load_i64(first_warps, low)) * WARP * each + (thread & (WARP - 1))
+
+
+@portable
+def job_and_item(thread: int, starts: int, count: int) -> tuple[int, int]:
+    """For a kernel with one item to a thread, whose table gives the first thread of each job."""
+    number = last_start_within(starts, 0, count, thread)
+    return number, thread - load_i64(starts, number)

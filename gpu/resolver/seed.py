@@ -34,9 +34,20 @@ class LaneRun(NamedTuple):
 
 
 @portable
+def monomial_of(horner: Horner, stages: int) -> PbwMonomial:
+    """The monomial that has the generator of stage l for each bit l of `stages`."""
+    inside, degree = stages >> horner.outside_count, 0
+    while inside:
+        degree += read_stage(horner.stages, horner.outside_count + lowest_bit(inside)).degree
+        inside &= inside - 1
+    signature, outside = signature_of(horner, stages), stages & ((1 << horner.outside_count) - 1)
+    return PbwMonomial(outside, degree, signature.signature_class, signature.ordinal)
+
+
+@portable
 def run_at(horner: Horner, depth: int, degree: int, lane: int) -> LaneRun:
     """Decode a lane of the block of this degree, as it is after `depth` stages."""
-    level, stages, signature_degree = horner.level, 0, 0
+    level, stages = horner.level, 0
     for number in range(depth, horner.stage_count):
         row = layer(number + 1, level, horner.outside_count, horner.level)
         without = load_i64(horner.lane_counts, row * horner.degree_count + degree)
@@ -44,10 +55,8 @@ def run_at(horner: Horner, depth: int, degree: int, lane: int) -> LaneRun:
             stage = read_stage(horner.stages, number)
             lane, stages = lane - without, stages | (1 << number)
             degree, level = degree + stage.degree, level - stage.level
-            signature_degree += stage.degree if number >= horner.outside_count else 0
-    signature, outside = signature_of(horner, stages), stages & ((1 << horner.outside_count) - 1)
     return LaneRun(
-        PbwMonomial(outside, signature_degree, signature.signature_class, signature.ordinal),
+        monomial_of(horner, stages),
         stages,
         degree,
         load_i64(horner.first_entry, degree) + lane,

@@ -96,9 +96,14 @@ def _differentials(backend: Backend, box: Box) -> list[Words]:
     return found
 
 
+def resolves_as_the_cpu_does(backend: Backend, box: Box) -> bool:
+    """Whether the sphere has the same differentials on both. This closes the backend."""
+    found, expected = _differentials(backend, box), _differentials(CpuBackend(1), box)
+    return all(map(np.array_equal, found, expected))
+
+
 def sweeps_agree(device: CudaDevice) -> bool:
     """Whether the sphere comes out as on the CPU, if every sweep is seeded on the tensor cores."""
-    on_card, box = CudaBackend(device, 1), Box(100, 12)
+    on_card = CudaBackend(device, 1)
     on_card.least_tensor_bytes = 0
-    found, expected = _differentials(on_card, box), _differentials(CpuBackend(1), box)
-    return all(map(np.array_equal, found, expected))
+    return resolves_as_the_cpu_does(on_card, Box(100, 12))

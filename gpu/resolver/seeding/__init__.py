@@ -10,5 +10,4 @@ coefficients, with a row for each pair (w, x), times the part of the multiples t
     depths        chooses the bands, and how deeply each degree is tabulated
     rows          the kernels that collect the coefficients, and find the lane of each row
     product       the kernel that multiplies, and the one that turns its result into lanes
-    columns       writes job tables with NumPy
 """

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu.cuda.kernels import Kernel
 from gpu.cuda.runtime import CudaDevice
-from gpu.resolver.seeding.depths import BandChooser, TargetBand, term_counts
-from gpu.resolver.seeding.plan import Launch, SeedPlan, layers_at_depth, seed_runs
+from gpu.resolver.seeding.depths import BandChooser, TargetBand, most_depth, term_counts
+from gpu.resolver.seeding.plan import SeedPlan, layers_at_depth, seed_runs
 from gpu.resolver.seeding.product import INTO_LANES, SEED_PRODUCT
 from gpu.resolver.seeding.rows import COLLECT_PSI_ROWS, COLLECT_ROWS, LIST_LANES, NO_LANE
 from gpu.resolver.seeding.table import BandTable, tabulate_differentials, tabulate_unit
@@ -16,6 +15,7 @@ from steenrod.device.backend import Buffer
 from steenrod.device.jobs import JobKind
 from steenrod.device.lanes import Horner
 from steenrod.device.views import after
+from steenrod.resolution.cosets import total_weights
 from steenrod.resolution.sweep.contractor import ContractionProblem
 from steenrod.resolution.sweep.horner import (
     Contraction,
@@ -80,7 +80,7 @@ class TensorContractor:
         if not problem.is_psi:
             lanes = count_lanes(problem.stages, level, starts(problem.counts))
             buffer = self._upload(horner, lanes, np.zeros(len(problem.counts) + 1, np.int64))
-            pairs = buffer, lanes[layers_at_depth(problem.stages.outside_count, level)]
+            pairs = buffer, lanes[layers_at_depth(problem, level)]
         for ready in self._bands:
             stages = problem.stages._replace(depths=ready.band.depths)
             self._contract_band(ready, task._replace(stages=stages), horner, pairs)
@@ -100,7 +100,7 @@ class TensorContractor:
         horner: Horner,
         pairs: tuple[Buffer, Ints] | None,
     ) -> None:
-        backend, problem, band = self._backend, self._problem, ready.band
+        backend, device, problem, band = self._backend, self._device, self._problem, ready.band
         state = lay_out_blocks(
             task.stages, horner.level, starts(ready.entry_counts), task.dimensions
         )
@@ -115,35 +115,28 @@ class TensorContractor:
             slices = after(blocks, state.seeded_words)
             factors = after(slices, round_up(plan.slice_words, LINE_WORDS))
             if pairs:
-                self._launch(COLLECT_ROWS, plan.collecting(factors, None), pairs[0].address)
+                plan.collecting(factors, None).run(device, COLLECT_ROWS, pairs[0].address)
             else:
                 collecting = plan.collecting(factors, self._monomial_lists())
-                self._launch(COLLECT_PSI_ROWS, collecting, described.address)
+                collecting.run(device, COLLECT_PSI_ROWS, described.address)
             listing = plan.listing(factors, ready.earlier.address)
-            self._launch(LIST_LANES, listing, described.address)
-            self._launch(SEED_PRODUCT, plan.multiplying(factors, ready.table, slices))
-            self._launch(INTO_LANES, plan.turning(slices, blocks))
+            listing.run(device, LIST_LANES, described.address)
+            plan.multiplying(factors, ready.table, slices).run(device, SEED_PRODUCT)
+            plan.turning(slices, blocks).run(device, INTO_LANES)
             backend.zero(slices, state.words - state.seeded_words)
             backend.run(JobKind.ACT, *plan_stages(task, state, blocks))
             backend.run(JobKind.TRANSPOSE, plan_results(task, state, blocks, ready.first_entry))
 
     def _monomial_lists(self) -> Ints:
-        """By degree, the address of the cosets in the order of `lane_starts`."""
-        tables, subalgebra = self._problem.differential.tables, self._problem.subalgebra
-        cosets = tables.cosets(subalgebra)
+        """By degree, the address of the v in the order of `lane_starts`."""
+        problem, tables = self._problem, self._problem.differential.tables
 
-        def upload() -> Buffer:
-            degrees = np.repeat(np.arange(len(cosets.dimensions)), cosets.dimensions)
-            return self._backend.upload(cosets.outside[np.lexsort((cosets.outside, degrees))])
+        def upload() -> tuple[Buffer, Ints]:
+            generators = problem.stages.table[: most_depth(problem), 0]
+            monomials, first = tables.algebra.monomials(tuple(generators.tolist()), tables.top)
+            stages = np.zeros_like(tables.algebra.degrees)
+            stages[generators] = 1 << np.arange(len(generators))
+            buffer = self._backend.upload(total_weights(monomials, stages))
+            return buffer, buffer.address + WORD_BYTES * first
 
-        buffer: Buffer = tables.memo("cosets as lanes", subalgebra.name, upload)
-        return buffer.address + WORD_BYTES * cosets.first
-
-    def _launch(self, kernel: Kernel, launch: Launch, *arguments: int) -> None:
-        bounds = starts(launch.sizes)
-        if total := int(bounds[-1]):
-            _buffer, addresses = self._backend.upload_together(launch.jobs, bounds)
-            if kernel.cooperates:
-                self._device.launch(kernel, (total, 1), *addresses, len(launch.jobs), *arguments)
-            else:
-                self._device.run(kernel, total, *addresses, len(launch.jobs), *arguments)
+        return tables.memo("tabulated by psi", problem.subalgebra.name, upload)[1]

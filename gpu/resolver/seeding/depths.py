@@ -26,6 +26,7 @@ TABULATED = 1 / (8 * 50e9)
 SETUP_ROWS = 150  # preparing the right factor of a product takes as long as so many rows
 ROW_BITS = 256  # what a row of a product costs besides its bits
 SCRATCH_PER_SEED = 3  # the blocks, the products before they become lanes, and the lanes beside
+PSI_SIGNATURE_DEPTH, PSI_LEAST_STAGES = 6, 4  # generators of B that are tabulated, and that are not
 
 
 class TargetBand(NamedTuple):
@@ -37,11 +38,18 @@ class TargetBand(NamedTuple):
     depths: Ints  # by the degree of a block
 
 
+def most_depth(problem: ContractionProblem) -> int:
+    """How many generators may be tabulated. ψ has no levels, so it can take some of B's too."""
+    stages = problem.stages
+    inside = len(stages.table) - stages.outside_count - PSI_LEAST_STAGES
+    return stages.outside_count + problem.is_psi * min(max(inside, 0), PSI_SIGNATURE_DEPTH)
+
+
 def term_counts(problem: ContractionProblem) -> Ints:
     """Entry (j, e) counts the multiples of depth j and degree e. For ψ those are the v alone."""
     differential, stages = problem.differential, problem.stages
     base = unit_ranks(differential.last) if problem.is_psi else differential.ranks
-    return lane_starts(np.ascontiguousarray(stages.table[: stages.outside_count, 1]), base)
+    return lane_starts(np.ascontiguousarray(stages.table[: most_depth(problem), 1]), base)
 
 
 def _row_counts(problem: ContractionProblem) -> Floats:
@@ -64,7 +72,7 @@ class BandChooser:
     def __init__(self, problem: ContractionProblem) -> None:
         self._is_psi, self._targets = problem.is_psi, problem.layout.ranks
         self._size = size = len(problem.counts)
-        self._degrees = problem.stages.table[: problem.stages.outside_count, 1]
+        self._degrees = problem.stages.table[: most_depth(problem), 1]
         self._dimensions = problem.differential.tables.dimensions[:size].astype(float)
         self._rows = _row_counts(problem)[: len(self._degrees) + 1]
         self._terms = term_counts(problem).astype(float)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu.cuda.intrinsics import QUAD_BITS
-from gpu.resolver.seeding.columns import groups, job_table, offsets_of
-from gpu.resolver.seeding.depths import TargetBand
+from gpu.resolver.job_tables import Launch, groups, job_table, offsets_of
+from gpu.resolver.seeding.depths import TargetBand, most_depth
 from gpu.resolver.seeding.product import (
     MOST_ROWS,
     READ_AHEAD_BYTES,
@@ -21,13 +21,6 @@ from steenrod.resolution.sweep.contractor import ContractionProblem
 from steenrod.resolution.sweep.horner import HornerBlocks
 
 SPAN_ROWS = 1024  # a block of threads takes enough tiles for about so many rows in all
-
-
-class Launch(NamedTuple):
-    """A job table, and how many threads or blocks each job takes."""
-
-    jobs: Ints
-    sizes: Ints
 
 
 class SeedRuns(NamedTuple):
@@ -52,14 +45,14 @@ class _FactorShapes(NamedTuple):
     terms: Ints
 
 
-def layers_at_depth(outside_count: int, level: int) -> Ints:
+def layers_at_depth(problem: ContractionProblem, level: int) -> Ints:
     """For each depth, the row of a table of lane counts."""
-    return np.append(np.arange(outside_count), outside_count + level)
+    return np.append(np.arange(most_depth(problem)), most_depth(problem) + level)
 
 
 def seed_runs(problem: ContractionProblem, depths: Ints, state: HornerBlocks) -> SeedRuns:
     level = len(state.live_from) - 1
-    layers = layers_at_depth(problem.stages.outside_count, level)
+    layers = layers_at_depth(problem, level)
     is_seeded = state.live_from[level] == 0
     own = np.flatnonzero(is_seeded & (state.lanes[layers[depths], np.arange(len(depths))] > 0))
     stage, other = np.nonzero(state.beside * is_seeded)

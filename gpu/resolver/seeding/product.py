@@ -30,6 +30,7 @@ from gpu.cuda.tensor_cores import (
     no_wide_counts,
     wide_parities,
 )
+from gpu.resolver.items import job_and_item
 from gpu.resolver.seeding.rows import (
     GROUP_QUAD_BYTES,
     GROUP_ROWS,
@@ -222,8 +223,8 @@ _write_rows = for_each(_write_row, 32)
 @portable
 def _into_lanes(thread: int, jobs: int, starts: int, count: int) -> None:
     """A thread takes 64 lanes of one slice."""
-    number = last_start_within(starts, 0, count, thread)
-    job, item = _read_sliced(jobs, number), thread - load_i64(starts, number)
+    number, item = job_and_item(thread, starts, count)
+    job = _read_sliced(jobs, number)
     slice_number, word = divide(item, word_count(job.lanes))
     first = job.slices + 4 * 64 * item
     lanes = _eight_lanes(first) + _eight_lanes(first + QUAD_BYTES)

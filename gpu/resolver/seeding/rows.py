@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from gpu.cuda.intrinsics import QUAD_BITS, QUAD_BYTES
 from gpu.cuda.kernels import per_thread
-from gpu.resolver.seed import run_at
+from gpu.resolver.items import job_and_item
+from gpu.resolver.seed import monomial_of, run_at
 from steenrod.arrays import ceil_div
 from steenrod.device.lanes import (
     PbwMonomial,
@@ -25,7 +26,6 @@ from steenrod.device.views import bits_at
 from steenrod.jit.decorators import portable
 from steenrod.jit.memory import divide, load_i64, lowest_bit, store_i32, store_i64
 from steenrod.jit.records import reader
-from steenrod.jit.search import last_start_within
 
 GROUP_ROWS = 16
 GROUP_QUAD_BYTES = GROUP_ROWS * QUAD_BYTES
@@ -71,12 +71,6 @@ def quad_count(terms: int) -> int:
 
 
 @portable
-def _job_and_item(thread: int, starts: int, count: int) -> tuple[int, int]:
-    number = last_start_within(starts, 0, count, thread)
-    return number, thread - load_i64(starts, number)
-
-
-@portable
 def place_in_list(row: int) -> int:
     """A thread of the product has two rows that are 8 apart, so their items are neighbours."""
     return (row & -GROUP_ROWS) + 2 * (row & 7) + (row >> 3 & 1)
@@ -106,7 +100,7 @@ def _store_word(job: LeftFactor, row: int, word: int, value: int) -> None:
 @portable
 def _collect_rows(thread: int, jobs: int, starts: int, count: int, address: int) -> None:
     """A thread takes one row. The lanes of this `Horner` are the pairs (w, x), with no target."""
-    number, row = _job_and_item(thread, starts, count)
+    number, row = job_and_item(thread, starts, count)
     job, horner = _read_factor(jobs, number), read_horner(address, 0)
     run = run_at(horner, job.depth, job.degree, job.first_lane + row)
     store_i64(job.notes, 2 * row, run.stages)
@@ -122,15 +116,21 @@ def _collect_rows(thread: int, jobs: int, starts: int, count: int, address: int)
 @portable
 def _collect_psi_rows(thread: int, jobs: int, starts: int, count: int, address: int) -> None:
     """A thread takes one word of one row, whose bits lie apart in the corrections."""
-    number, item = _job_and_item(thread, starts, count)
+    number, item = job_and_item(thread, starts, count)
     job, horner, value = _read_factor(jobs, number), read_horner(address, 0), 0
     word, row = divide(item, job.rows)
     if 64 * word < job.terms:
         run = run_at(horner, job.depth, job.degree, job.first_lane + row)
-        entry, w = read_entry(horner.entries, run.entry), run.monomial
+        entry, whole = read_entry(horner.entries, run.entry), run.monomial
+        known = run.stages >> horner.outside_count  # the signature of `whole`, which seldom changes
         for term in range(64 * word, min(64 * word + 64, job.terms)):
-            outside = w.outside | load_i64(job.notes, term)
-            whole = PbwMonomial(outside, w.signature_degree, w.signature_class, w.ordinal)
+            stages = run.stages | load_i64(job.notes, term)
+            if stages >> horner.outside_count != known:
+                whole, known = monomial_of(horner, stages), stages >> horner.outside_count
+            outside = stages & ((1 << horner.outside_count) - 1)
+            whole = PbwMonomial(
+                outside, whole.signature_degree, whole.signature_class, whole.ordinal
+            )
             first, step = first_coefficient(horner, whole, entry.degree - run.degree, entry.degree)
             value |= unit_bit(horner, entry, first, step) << (term & 63)
     _store_word(job, row, word, value)
@@ -138,7 +138,7 @@ def _collect_psi_rows(thread: int, jobs: int, starts: int, count: int, address: 
 
 @portable
 def _list_lanes(thread: int, jobs: int, starts: int, count: int, address: int) -> None:
-    number, row = _job_and_item(thread, starts, count)
+    number, row = job_and_item(thread, starts, count)
     job, horner, item = _read_list(jobs, number), read_horner(address, 0), NO_LANE
     if row < job.rows and not job.notes:
         item = row

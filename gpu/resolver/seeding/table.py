@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu.resolver.seeding.columns import groups, job_table, offsets_of
+from gpu.resolver.job_tables import groups, job_table, offsets_of
 from gpu.resolver.seeding.depths import TargetBand, term_counts
 from steenrod.algebra.actions import ROWS, START
 from steenrod.arrays import WORD_BYTES, Ints

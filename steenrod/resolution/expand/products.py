@@ -8,7 +8,8 @@ signature zero. The *inner* blocks from which they are made need every row.
 The generators of F_(s-1), the targets, are independent. So the work is cut into pieces by them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -330,3 +331,25 @@ def expand_map(
         with backend.planning(words) as (queue, scratch):
             first, words = _run_pieces(queue, scratch, task, first, budget)
     return buffer, blocks
+
+
+@contextmanager
+def inner_blocks(
+    tables: AlgebraTables, shape: MapShape, cosets: Cosets, known: KnownProducts, first: int
+) -> Iterator[tuple[Ints, Ints]]:
+    """The inner blocks of the last degree alone, for the target generators from number `first` on.
+
+    This gives the address and the stride of each, by degree.
+    """
+    starts, wanted = lane_starts(cosets.generator_degrees, shape.ranks), np.zeros_like(shape.ranks)
+    wanted[-1], everything = 1, np.iinfo(np.int64).max
+    depths = _inner_depths(cosets.generator_degrees, starts, known.depth, wanted)
+    generators = cosets.generators, cosets.generator_degrees
+    layout = _LaneLayout(*generators, starts, depths, shape.target_ranks, shape.block_starts)
+    task = _Expansion(layout, known, shape.every_row, shape.every_row, np.zeros_like(wanted))
+    piece = _next_piece(layout, shape.every_row.dimensions, first, everything)[0]
+    words = int(piece.offsets[-1])
+    with tables.backend.scratch(words) as address:
+        with tables.backend.command_queue() as queue:
+            _run_pieces(queue, Scratch(address, words), task, first, everything)
+        yield address + WORD_BYTES * piece.offsets, _inner_blocks(task, piece, address).strides

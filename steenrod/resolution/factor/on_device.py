@@ -58,14 +58,18 @@ class DeviceFactors(Factors):
         return self._factoriser.batches(degrees)
 
     def solvers(self, batch: list[int]) -> Solvers:
+        factorisations, table = self.ready(batch), no_solvers(self.differential)
+        table[batch] = np.array([factorisation.solver for factorisation in factorisations])
+        return Solvers(table, factorisations)
+
+    def ready(self, batch: list[int]) -> list[Factorisation]:
+        """The factorisations of one of the `batches`, each with its solver."""
         factorisations = ready_for_solves(self._factoriser, batch)
         for factorisation in factorisations:
             self._check_exact(factorisation)
             if factorisation.relations is not None:
                 self._factoriser.keep_for_solves(factorisation)
-        table = no_solvers(self.differential)
-        table[batch] = np.array([factorisation.solver for factorisation in factorisations])
-        return Solvers(table, factorisations)
+        return factorisations
 
     def free_rows(self, degrees: list[int]) -> list[Words]:
         """The first part of a relayed zero step: the free rows of these degrees t, as bits."""

@@ -1,12 +1,14 @@
-"""How a backend takes over the contractions of a large sweep, if it can seed them faster."""
+"""How a backend takes over a large sweep, or its contractions, if it has a faster way."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, Protocol, runtime_checkable
 
-from steenrod.arrays import Ints
+from steenrod.arrays import Ints, Words
 from steenrod.device.backend import Buffer
 from steenrod.resolution.differential import Differential
+from steenrod.resolution.factors import Factors
 from steenrod.resolution.subalgebra import Subalgebra
+from steenrod.resolution.sweep.corrections import Residual
 from steenrod.resolution.sweep.entries import EntryLayout
 from steenrod.resolution.sweep.horner import Contraction, HornerStages
 
@@ -31,9 +33,25 @@ class Contractor(Protocol):
         """Add the contraction of a level's corrections to the output. Both are addresses."""
 
 
+class WholeSweep(NamedTuple):
+    """A sweep that has not begun."""
+
+    factors: Factors
+    counts: Ints  # how many elements x there are of each relative degree
+    leading_parts: (
+        Mapping[int, Words] | None
+    )  # by t. A lift has none, and starts from the residual.
+    residual: Residual
+    corrections: int  # their address. They hold the leading parts, and are zero elsewhere.
+    correction_starts: Ints  # the `groups` of their `CorrectionLayout`
+
+
 @runtime_checkable
 class OffersContractors(Protocol):
     """A backend that wants to be asked."""
 
     def contractor(self, problem: ContractionProblem) -> Contractor | None:
         """None leaves the problem to horner.py."""
+
+    def sweep(self, sweep: WholeSweep) -> bool | None:
+        """Write all the corrections, and return whether they cancel the residual; or decline."""

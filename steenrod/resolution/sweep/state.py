@@ -31,6 +31,7 @@ class Sweep:
         self.levels = steps.levels
         self._corrections = self._backend.allocate(steps.correction_words, zero=True)
         self._residual: Buffer | None = None
+        self._leading_parts: Mapping[int, Words] | None = None
         self._recorded: list[SweepStep] = []
 
     @classmethod
@@ -43,6 +44,7 @@ class Sweep:
         sweep = cls(factors, SweepSteps(factors.differential, factors.subalgebra, counts))
         sweep._backend.write(sweep._corrections.address, level_zero(leading_parts))
         sweep._residual = sweep._backend.allocate(sweep._steps.residual.words, zero=True)
+        sweep._leading_parts = leading_parts
         return sweep
 
     @classmethod
@@ -76,11 +78,17 @@ class Sweep:
         self._recorded.append(SweepStep(CONTRACT, level, 0, self._steps.residual.count))
 
     def residual_is_zero(self) -> bool:
+        """Run the recorded steps, which must be those of a whole sweep."""
         assert self._residual is not None
+        addresses, is_zero = (self._corrections.address, self._residual.address), None
         if self._steps.residual.count:
-            self._run_recorded(self._corrections.address, self._residual.address)
+            is_zero = self._steps.offer_whole(self._factors, self._leading_parts, *addresses)
+            if is_zero is None:
+                self._run_recorded(*addresses)
         self._recorded = []
-        return self._backend.is_zero(self._residual.address, self._residual.words)
+        if is_zero is None:
+            return self._backend.is_zero(self._residual.address, self._residual.words)
+        return is_zero
 
     def psi(self) -> dict[int, Words]:
         """End the sweep, and return each x in the Milnor basis, by degree t."""

@@ -15,9 +15,14 @@ from steenrod.jit.records import reader, table_of
 from steenrod.resolution.cosets import lane_starts
 from steenrod.resolution.differential import Differential
 from steenrod.resolution.expand.multiples import MultiplesTable, multiples
-from steenrod.resolution.factors import Solvers
+from steenrod.resolution.factors import Factors, Solvers
 from steenrod.resolution.subalgebra import Subalgebra
-from steenrod.resolution.sweep.contractor import ContractionProblem, Contractor, OffersContractors
+from steenrod.resolution.sweep.contractor import (
+    ContractionProblem,
+    Contractor,
+    OffersContractors,
+    WholeSweep,
+)
 from steenrod.resolution.sweep.corrections import Residual, Solving, lay_out_corrections, solve
 from steenrod.resolution.sweep.entries import EntryLayout
 from steenrod.resolution.sweep.horner import Contraction, HornerStages, contract
@@ -150,9 +155,7 @@ class SweepSteps:
             contraction = self._contraction(
                 horner, stages, False, corrections, self.residual, residual
             )
-        index, block_words = self._tables.index_addresses
-        source = Residual(residual, self.residual.blocks_address, block_words, index)
-        solving = self._solving(solvers, source, corrections)
+        solving = self._solving(solvers, self._residual_at(residual), corrections)
         with self._backend.phase("sweep"):
             if solvers.solve_level is None:
                 self._run_in_pieces(steps, solving, contraction, self.residual)
@@ -162,6 +165,23 @@ class SweepSteps:
                     solvers.solve_level(solving, step.level)
                 else:
                     self._run_in_pieces([step], solving, contraction, self.residual)
+
+    def offer_whole(
+        self,
+        factors: Factors,
+        leading_parts: Mapping[int, Words] | None,
+        corrections: int,
+        residual: int,
+    ) -> bool | None:
+        """Let the backend run the sweep in a way of its own. See `OffersContractors.sweep`."""
+        if not isinstance(self._backend, OffersContractors):
+            return None
+        places = self._residual_at(residual), corrections, self._layout.groups
+        return self._backend.sweep(WholeSweep(factors, self._counts, leading_parts, *places))
+
+    def _residual_at(self, address: int) -> Residual:
+        index, block_words = self._tables.index_addresses
+        return Residual(address, self.residual.blocks_address, block_words, index)
 
     def psi(self, corrections: int) -> dict[int, Words]:
         """Each x in the Milnor basis, as the sum of its corrections.

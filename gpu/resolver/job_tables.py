@@ -1,8 +1,30 @@
 """Job tables that NumPy writes a field at a time, with an array element for each job."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from steenrod.arrays import Ints
+from gpu.cuda.kernels import Kernel
+from gpu.cuda.runtime import CudaDevice
+from steenrod.arrays import WORD_BYTES, Ints, starts
+
+
+class Launch(NamedTuple):
+    """A job table, and how many threads or blocks each job takes."""
+
+    jobs: Ints
+    sizes: Ints
+
+    def run(self, device: CudaDevice, kernel: Kernel, *arguments: int) -> None:
+        """Queue a kernel of the jobs, the start of each, their number, and these arguments."""
+        bounds = starts(self.sizes)
+        if total := int(bounds[-1]):
+            table = device.upload(np.append(self.jobs, bounds))
+            given = table.address, table.address + WORD_BYTES * self.jobs.size, len(self.jobs)
+            if kernel.cooperates:
+                device.launch(kernel, (total, 1), *given, *arguments)
+            else:
+                device.run(kernel, total, *given, *arguments)
 
 
 def job_table(record: type, **fields: Ints | int) -> Ints:
