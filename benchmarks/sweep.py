@@ -1,12 +1,14 @@
-"""The contractions and the ψ of one window on a card, with each way of seeding, kernel by kernel.
+"""The sweep and the ψ of one window on a card, in each way, kernel by kernel.
 
-    python -m benchmarks.sweep 300:16 400:28 [--every 5] [--memory 40G]
+    python -m benchmarks.sweep 300:16 400:28 [--every 5] [--memory 40G] [--ways degrees tensor]
 
 Each argument is a stem and a filtration. The ranks are extrapolated and the bits are random, so
-there is no residual to check. Instead the two ways must cancel each other.
+there is no residual to check. Instead the two ways of seeding must cancel each other. Those time
+only the contractions, and the sweep by degrees also its solves, with random pivots and inverses.
 """
 
 import argparse
+import itertools
 import time
 from collections import Counter
 from contextlib import contextmanager
@@ -18,14 +20,21 @@ from actors.console.sizes import parse_bytes
 from benchmarks.stem400 import RandomResolution
 from steenrod.algebra.mod2 import Mod2Algebra
 from steenrod.algebra.profile import STEENROD
+from steenrod.arrays import word_count
+from steenrod.device.views import matrix_stride
 from steenrod.modules.lookup import load_module
+from steenrod.resolution.cosets import lane_starts
 from steenrod.resolution.differential import Differential, Filtration
 from steenrod.resolution.expand.multiples import uploaded_differentials
+from steenrod.resolution.factor.factorisation import Factorisation
+from steenrod.resolution.factor.on_device import DeviceFactors
+from steenrod.resolution.factor.solver_jobs import lane_origins
 from steenrod.resolution.rule import subalgebra_at
 from steenrod.resolution.sweep.steps import SweepSteps
 from steenrod.resolution.tables import AlgebraTables
 
-WAYS = {"row sums": float("inf"), "tensor cores": 0}  # each with its `least_tensor_bytes`
+SEEDING = {"rows": float("inf"), "tensor": 0}  # each way with its `least_tensor_bytes`
+WAYS = "degrees", *SEEDING
 
 
 @contextmanager
@@ -69,16 +78,54 @@ def random_corrections(backend, words):
     return corrections
 
 
-def compare(tables, stem, s, every):
+class RandomFactors(DeviceFactors):
+    """Half of the rows are pivots, and half of the columns are kept."""
+
+    def __init__(self, differential, subalgebra):
+        super().__init__(differential, subalgebra, None)
+        self._made, rng, backend = {}, np.random.default_rng(0), differential.backend
+        steps = differential.tables.cosets(subalgebra).generator_degrees
+        lanes, targets = (
+            lane_starts(steps, r) for r in (differential.ranks, differential.target_ranks)
+        )
+        inverse = random_corrections(backend, targets.max() * matrix_stride(targets.max()) // 3)
+        for e in range(max(differential.last - subalgebra.top - 16, 0), differential.last):
+            rows, columns = lanes[-1, e] - lanes[0, e], targets[-1, e] - targets[0, e]
+            pivots, kept = (rng.permutation(n)[: min(rows, columns) // 2] for n in (rows, columns))
+            origins = lane_origins(pivots, np.arange(rows), lanes[0, e])
+            solver = backend.upload(np.append(np.zeros(6 * len(kept), np.int32), origins))
+            shape = np.arange(rows), np.sort(kept)[::-1], columns, True, pivots, pivots[:0]
+            self._made[e] = Factorisation(e, *shape, inverse, None, solver)
+
+    def ready(self, batch):
+        return [self._made[degree] for degree in batch]
+
+
+def by_degrees(differential, subalgebra, counts):
+    backend, factors = differential.backend, RandomFactors(differential, subalgebra)
+    lanes = lane_starts(factors._factoriser.cosets.generator_degrees, differential.ranks)[-1]
+    leading_parts = {
+        t: np.zeros((count, word_count(lanes[t - differential.origin])), np.uint64)
+        for t, count in counts.items()
+    }
+    steps, backend.least_seconds_saved = SweepSteps(differential, subalgebra, counts), -np.inf
+    corrections = random_corrections(backend, steps.correction_words)
+    with timed(backend.device, "degrees, all of the sweep"):
+        assert steps.offer_whole(factors, leading_parts, corrections.address, 0) is not None
+
+
+def compare(tables, stem, s, every, ways):
     backend, window = tables.backend, random_window(tables, stem, s)
     sweep, elements = SweepSteps(*window), []
     levels = [0, *sweep.levels][every // 2 :: every]
     print(f"stem {stem}, s = {s}, {window[1].name}, levels {levels}", flush=True)
     uploaded_differentials(window[0])
+    if "degrees" in ways and window[1].name == "A(3)":
+        by_degrees(*window)
     corrections = random_corrections(backend, sweep.correction_words)
     residual, entries = backend.allocate(sweep.residual.words, zero=True), sweep.residual.count
-    for way, backend.least_tensor_bytes in WAYS.items():
-        sweep = SweepSteps(*window)
+    for way in filter(ways.__contains__, SEEDING):
+        sweep, backend.least_tensor_bytes = SweepSteps(*window), SEEDING[way]
         for title, some in ("tables and the first level", levels[:1]), ("other levels", levels[1:]):
             with timed(backend.device, f"{way}, {title}"):
                 for level in some:
@@ -86,7 +133,8 @@ def compare(tables, stem, s, every):
         assert backend.is_zero(residual.address, residual.words) == bool(elements), "they differ"
         with timed(backend.device, f"{way}, psi"):
             elements.append(sweep.psi(corrections.address))
-    assert all(np.array_equal(rows, elements[1][t]) for t, rows in elements[0].items())
+    for one, other in itertools.pairwise(elements):
+        assert all(np.array_equal(rows, other[t]) for t, rows in one.items())
     backend.cache.clear()
 
 
@@ -95,14 +143,15 @@ def main() -> None:
     parser.add_argument("windows", nargs="+", type=lambda text: tuple(map(int, text.split(":"))))
     parser.add_argument("--every", type=int, default=1, help="take only so many of the levels")
     parser.add_argument("--memory", type=parse_bytes)
+    parser.add_argument("--ways", nargs="+", choices=WAYS, default=WAYS)
     arguments = parser.parse_args()
     backend, top = open_backend("cuda", memory=arguments.memory), max(arguments.windows)[0] + 2
     backend.exact_phases = True  # so that every launch passes through Python
     tables = AlgebraTables(backend, Mod2Algebra(STEENROD), top)
     tables.actions.through(top)
-    compare(tables, 100, 8, 10)  # this loads the kernels
+    compare(tables, 120, 3, 10, arguments.ways)  # this loads the kernels
     for stem, s in arguments.windows:
-        compare(tables, stem, s, arguments.every)
+        compare(tables, stem, s, arguments.every, arguments.ways)
 
 
 if __name__ == "__main__":

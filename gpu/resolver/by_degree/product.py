@@ -78,8 +78,9 @@ def _first_place(row: int) -> int:
 @portable
 def _copy_tiles(tiles: int, count: int, left: int, right: int, steps: int, stages: int) -> None:
     group, pitch, turn = thread_index() >> 3, steps * ROW_BYTES, 0
-    for number in range(block_x(), count, grid_width()):
-        tile = read_tile(tiles, number)
+    number = block_x()
+    while number < count:  # a range would divide, in registers that this warpgroup lacks
+        tile, number = read_tile(tiles, number), number + grid_width()
         lefts = tile.left_rows + 4 * LEFT_ROWS * group
         rights = tile.columns + 4 * RIGHT_ROWS * group
         a, b = load_quad(lefts) + load_quad(lefts + 32), load_quad(rights) + load_pair(rights + 32)
