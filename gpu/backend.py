@@ -21,11 +21,13 @@ from gpu.linalg.slabs import NARROWEST, pivot_in_slabs, slab_bytes, slab_width
 from gpu.overflow import Overflow
 from gpu.recorder import Recorder
 from gpu.resolver import rows, warps
+from gpu.resolver.action_tables import build_action_tables
 from gpu.resolver.by_degree.product import GATHERED_PRODUCT
 from gpu.resolver.by_degree.sweep import SweepByDegree, is_possible, seconds_saved
 from gpu.resolver.seed import SEED_UNITS
 from gpu.resolver.seeding.contractor import TensorContractor
 from gpu.resolver.seeding.depths import seeded_bytes
+from steenrod.algebra.mod2 import Mod2Algebra
 from steenrod.arrays import WORD_BYTES, Ints, Words, ceil_div, word_count
 from steenrod.cpu.backend import CpuBackend
 from steenrod.device.backend import GUARD_BYTES, Backend, Buffer, Result
@@ -39,6 +41,7 @@ from steenrod.resolution.sweep.contractor import ContractionProblem, Contractor,
 
 CONTEXT_BYTES = 600 * MB  # the driver's own share of a budget
 POOL_SHARE = 0.85  # the rest is for fragmentation, job tables and the elimination's scratch
+MOST_HELD_BACK = 8 << 30
 TEST_SHAPE = (600, 600, 500)  # the rows, columns and rank of the matrix that tests a card
 SUMS_BYTES = 1024 * MB
 BYTES_FOR_TWO_TASKS = 32 << 30  # then one task's host work fills the waits of the other
@@ -55,15 +58,15 @@ class CudaBackend(Backend):
         device.limit(EVERYTHING)
         free = device.free_memory
         allowed = free if memory is None else min(free, max(memory - CONTEXT_BYTES, memory // 2))
-        super().__init__(
-            "cuda", free if allowed == free else memory or free, int(POOL_SHARE * allowed)
-        )
+        usable = max(int(POOL_SHARE * allowed), allowed - MOST_HELD_BACK)
+        super().__init__("cuda", free if allowed == free else memory or free, usable)
         self.device, self.description = device, device.name
         self._host = CpuBackend(threads)
         self.host_memory, self.pool = self._host.memory, self._host.pool
         self.threads = self._host.threads
         self.overflow = Overflow(device, self.cache, self.host_memory)
         self.concurrent_tasks = min(2 if self.memory > BYTES_FOR_TWO_TASKS else 1, self.pool.size)
+        self.most_tasks = min(self.concurrent_tasks**2, self.pool.size)
         self._per_thread, self._is_tested = threading.local(), False
         if memory:
             device.limit(allowed)
@@ -163,6 +166,11 @@ class CudaBackend(Backend):
                 self._launch(JobKind.SEED_PRODUCTS, sums, horner)
                 self._launch(JobKind.TRANSPOSE, transposes)
 
+    def action_tables(
+        self, algebra: Mod2Algebra, generators: Ints, targets: tuple[Ints, Ints], degrees: range
+    ) -> tuple[Buffer, Ints]:
+        return build_action_tables(self, self.device, algebra, generators, targets, degrees)
+
     def contractor(self, problem: ContractionProblem) -> Contractor | None:
         """Seed on the tensor cores, if the card has them and the contractions are large enough."""
         device = self.device
@@ -216,7 +224,7 @@ class CudaBackend(Backend):
         return pivot_on_host(device, matrices)
 
     def _pivot_in_slabs(self, matrix: Matrix) -> Ints:
-        most = self.memory // (2 * self.concurrent_tasks)
+        most = int(self.memory * self.task_share / 2)
         while True:
             width = slab_width(matrix.rows, matrix.columns, most)
             try:

@@ -12,6 +12,7 @@ from actors.core import commands, events
 from actors.core.machine import Core
 from actors.core.settings import Settings
 from actors.core.tasks import Cause
+from actors.workloads.admission import Admission
 from actors.workloads.device_clock import DeviceClock
 from actors.workloads.resolution.log_types import DiscardBidegrees, StageDone, WindowInspected
 from actors.workloads.resolution.plan import plan_for
@@ -65,26 +66,30 @@ class _LocalRun:
         self._answers: SimpleQueue[tuple[int, Future[tuple[Differentials, float]]]] = SimpleQueue()
         self._result = Differentials({})  # of the answer that the core is handling
         self._error: BaseException | None = None
-        self._peak_memory = peak_memory()
+        self._peak_memory, self._admission = peak_memory(), Admission(engine)
 
     def finish(self, should_stop: Callable[[], bool]) -> bool:
         core, backend = self._core, self._engine.backend
         self._tell(self._started)
-        self._tell(
-            events.Joined(NOW, self._name, backend.description, "", backend.concurrent_tasks)
-        )
+        self._tell(events.Joined(NOW, self._name, backend.description, "", self._admission.places))
         while not (stop := core.state.stopped):
             if core.drain_until is None and should_stop():
                 self._tell(events.Drain(NOW))
                 continue
+            if core.drain_until is None:
+                for assign, share in self._admission.starting():
+                    self._submit(assign, share)
+            elif self._admission.is_idle:  # the windows that are left never started
+                break
             try:
                 attempt, future = self._answers.get(timeout=POLL_SECONDS)
             except Empty:
                 continue
+            self._admission.finished(attempt)
             self._report(attempt, future)
         if self._error:
             raise self._error
-        if stop.outcome is not commands.RunOutcome.FAILED:
+        if not stop or stop.outcome is not commands.RunOutcome.FAILED:
             return core.workload.is_done
         if core.trust.discards and max(core.trust.discards.values()) >= SETTINGS.max_failures:
             raise ResidualError(stop.reason)
@@ -109,7 +114,7 @@ class _LocalRun:
         inspection = None
         for command in self._core.handle(event):
             if isinstance(command, commands.Assign):
-                self._submit(command)
+                self._admission.add(command)
             elif isinstance(command, commands.Commit):
                 inspection = self._commit(command)
             elif isinstance(command, DiscardBidegrees):
@@ -118,9 +123,14 @@ class _LocalRun:
         if inspection:
             self._tell(inspection)
 
-    def _submit(self, assign: commands.Assign) -> None:
-        work = partial(self._engine.resolve_window, assign.task.window)
-        future = self._engine.backend.submit(partial(self._clock.run, work))
+    def _submit(self, assign: commands.Assign, share: float) -> None:
+        engine, clock = self._engine, self._clock
+
+        def work() -> tuple[Differentials, float]:
+            with engine.backend.granting(share):
+                return clock.run(partial(engine.resolve_window, assign.task.window))
+
+        future = engine.backend.submit(work)
         answers = self._answers
         future.add_done_callback(lambda done: answers.put((assign.attempt, done)))
 

@@ -11,25 +11,24 @@ which keeps a GPU's warps together.
 
 import numpy as np
 
-from steenrod.algebra.basis import exponent, position
+from steenrod.algebra.basis import position
 from steenrod.algebra.monomials import (
     GENERATOR_DEGREE,
     GENERATOR_POWER,
     GENERATOR_SLOT,
     GENERATORS,
-    SLOT_SHIFT,
     SLOTS,
 )
 from steenrod.arrays import Int32s, Ints
 from steenrod.jit.decorators import kernel, portable
-from steenrod.jit.memory import load_i32
+from steenrod.jit.memory import load_i32, store_i32
 from steenrod.jit.records import address_of
 
 GENERATOR_COUNT = len(GENERATORS)
 START, ROWS = 0, 1  # the columns of a directory
 MOST_SOURCES = 1 << 23  # for 32-bit places. The Steenrod algebra passes this near degree 750.
-_SORTED_TOGETHER = 1 << 9
-_LONG_ROW = 31
+SORTED_TOGETHER = 1 << 9
+LONG_ROW = 31
 
 
 @portable
@@ -46,55 +45,69 @@ def _doubled(array: Int32s) -> Int32s:
     return result
 
 
+@portable
+def list_sources(s: int, t: int, target: int, index: int, mask: int, at: int, room: int) -> int:
+    """How many S the target has under P^s_t. The positions of the first `room` go to the int32s
+    at the address `at`.
+
+    This is an odometer over x_1, x_2, ..., and x_0 is whatever they leave of 2^s. Each x_j is kept
+    in the word `taken`, in the place of T_(t+j).
+    """
+    own_shift = (t - 1) * (2 * SLOTS + 2 - t) >> 1  # this is SLOT_SHIFT[t]
+    own = target >> own_shift & (1 << SLOTS + 1 - t) - 1
+    left, source, taken, count = 1 << s, target, 0, 0
+    while True:
+        monomial = source - (left << own_shift)
+        if left & ~own == 0 and monomial & ~mask == 0:
+            if count < room:
+                store_i32(at, count, position(index, monomial))
+            count += 1
+        j, width, low = 1, SLOTS - t, 0
+        high = own_shift + width + 1
+        while True:
+            if j > s or target >> high == 0:
+                return count
+            available, x = target >> high & (1 << width) - 1, taken >> high & (1 << width) - 1
+            step = ((x - available) & available) - x
+            if step << j > left:
+                step = -x
+            taken, left = taken + (step << high), left - (step << j)
+            source += (step << low) - (step << high)
+            if x + step:
+                break
+            j, width, low, high = j + 1, width - 1, low + SLOTS + 1 - j, high + width
+
+
 @kernel
 def _sources(generator: int, targets: Ints, index: Ints, mask: int, ends: Ints) -> Int32s:
     """The positions of every S for each target in turn. Those of target i end at ends[i + 1]."""
     s, t = GENERATOR_POWER[generator], GENERATOR_SLOT[generator]
-    sources, count = np.empty(4 * len(targets) + 16, np.int32), 0
-    x = np.zeros(SLOTS + 2, np.int64)
-    for i, target in enumerate(targets):
-        deepest = 0
-        while deepest < s and target >> SLOT_SHIFT[t + deepest + 1]:
-            deepest += 1
-        # An odometer over x_1, x_2, ...; x_0 is whatever they leave of 2^s.
-        left, source, j = 1 << s, target, 0
-        while j <= deepest:
-            monomial = source - (left << SLOT_SHIFT[t])
-            if left & ~exponent(target, t) == 0 and monomial & ~mask == 0:
-                if count == len(sources):
-                    sources = _doubled(sources)
-                sources[count] = position(address_of(index), monomial)
-                count += 1
-            j = 1
-            while j <= deepest:
-                available = exponent(target, t + j)
-                step = ((x[j] - available) & available) - x[j]
-                if step << j > left:
-                    step = -x[j]
-                x[j] += step
-                left -= step << j
-                source += (step << SLOT_SHIFT[j]) - (step << SLOT_SHIFT[t + j])
-                if x[j]:
-                    break
-                j += 1
-        ends[i + 1] = count
+    sources, i = np.empty(4 * len(targets) + 16, np.int32), 0
+    while i < len(targets):
+        at, room = address_of(sources) + 4 * ends[i], len(sources) - ends[i]
+        count = list_sources(s, t, targets[i], address_of(index), mask, at, room)
+        if count > room:
+            sources = _doubled(sources)
+        else:
+            ends[i + 1] = ends[i] + count
+            i += 1
     return sources
 
 
 @kernel
 def write_table(table: Int32s, rows: int, sources: Int32s, ends: Ints, renumber: Ints) -> None:
-    order, place = np.empty(_SORTED_TOGETHER, np.int64), np.empty(_LONG_ROW + 2, np.int64)
+    order, place = np.empty(SORTED_TOGETHER, np.int64), np.empty(LONG_ROW + 2, np.int64)
     row, entry = 0, 2 * rows + 2
-    for first in range(0, len(ends) - 1, _SORTED_TOGETHER):
-        group = range(first, min(first + _SORTED_TOGETHER, len(ends) - 1))
+    for first in range(0, len(ends) - 1, SORTED_TOGETHER):
+        group = range(first, min(first + SORTED_TOGETHER, len(ends) - 1))
         place.fill(0)
         for i in group:
-            place[min(ends[i + 1] - ends[i], _LONG_ROW) + 1] += 1
+            place[min(ends[i + 1] - ends[i], LONG_ROW) + 1] += 1
         empty = place[1]
-        for length in range(_LONG_ROW):
+        for length in range(LONG_ROW):
             place[length + 1] += place[length]
         for i in group:
-            length = min(ends[i + 1] - ends[i], _LONG_ROW)
+            length = min(ends[i + 1] - ends[i], LONG_ROW)
             order[place[length]] = i
             place[length] += 1
         for i in order[empty : len(group)]:

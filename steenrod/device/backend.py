@@ -1,6 +1,7 @@
 """What the mathematics asks of a device: memory within a budget, and a few kinds of job table."""
 
 import ctypes
+import threading
 import time
 from abc import ABC, abstractmethod
 from bisect import bisect_left
@@ -75,6 +76,7 @@ class Backend(ABC):
     description: str
     threads: int  # of the host
     concurrent_tasks: int  # how many tasks are worth running at once
+    most_tasks = 0  # if this is more, how many may run at once when each needs little memory
     reads_terms = False  # whether it wants its action tables as in cpu/terms.py
     half_word_rows = False  # whether its kernels take the stride HALF_WORD
     can_overflow = False  # whether it is a card, whose buffers may lie in the host's memory
@@ -98,6 +100,22 @@ class Backend(ABC):
         self._used = 0
         self._idle_scratch: list[Buffer] = []
         self._released: list[int] = []
+        self._task = threading.local()
+
+    @property
+    def task_share(self) -> float:
+        """The part of the memory that the calling thread's task may plan with."""
+        share: float = getattr(self._task, "share", 0.0)
+        return share or 1 / self.concurrent_tasks
+
+    @contextmanager
+    def granting(self, share: float) -> Iterator[None]:
+        """Within this, the calling thread has this `task_share`."""
+        self._task.share = share
+        try:
+            yield
+        finally:
+            self._task.share = 0.0
 
     def allocate(self, words: int, zero: bool = False, on_host: bool = False) -> Buffer:
         """A new buffer. `on_host` keeps it off a card, whose kernels then reach it slowly."""

@@ -81,9 +81,12 @@ class Cache:
             self._spilled.clear()
 
     def evict_oldest(self) -> bool:
-        """Evict the oldest value that is not `on_host`, and return whether there was one."""
+        """Evict the oldest value that is not `on_host`, and return whether there was one.
+
+        Values that can spill are the dearest to rebuild, so they go last.
+        """
         with self.lock:
-            key = self._oldest(on_host=False)
+            key = self._oldest(on_host=False, may_spill=False) or self._oldest(on_host=False)
             if key is None:
                 return False
             _value, spill = self._values.pop(key)
@@ -104,9 +107,9 @@ class Cache:
             self.spill_bytes = nbytes
             self._trim_spill(nbytes)
 
-    def _oldest(self, on_host: bool) -> Key | None:
-        for key, (value, _) in self._values.items():
-            if getattr(value, "on_host", False) == on_host:
+    def _oldest(self, on_host: bool, may_spill: bool = True) -> Key | None:
+        for key, (value, spill) in self._values.items():
+            if getattr(value, "on_host", False) == on_host and (may_spill or not spill):
                 return key
         return None
 

@@ -18,6 +18,7 @@ from steenrod.errors import InputError, OutOfMemoryError, ResidualError
 from steenrod.grading import Bidegree, Box
 from steenrod.modules.module import KilledClass, Module
 from steenrod.resolution import algorithm
+from steenrod.resolution.appetite import window_bytes
 from steenrod.resolution.bordered.steps import BorderedFactors
 from steenrod.resolution.cover import cover, lift_from_module
 from steenrod.resolution.differential import OF_ONE_DEGREE, Differential, Filtration
@@ -109,6 +110,14 @@ class Engine:
             result = self._resolve_in_less_memory(window)
         self.release(window.s, window.stop)
         return result
+
+    def wanted_share(self, window: Window) -> float:
+        """The part of the memory with which a window that is ready would rebuild nothing."""
+        if window.s < 2:
+            return 0.0
+        subalgebra = self.subalgebra(window.subalgebra)
+        wanted = window_bytes(self.below(window), subalgebra, subalgebra.quotient is not None)
+        return wanted / max(self.tables.spare_bytes, 1) / max(len(self._summands), 1)
 
     @property
     def ranks_found(self) -> dict[Bidegree, int]:

@@ -35,7 +35,11 @@ class KeptTables:
         return self._built[kind, name]
 
     @property
+    def spare_bytes(self) -> int:
+        """The memory that the action tables leave."""
+        return self.backend.memory - sum([each.nbytes for each in self._on_device])
+
+    @property
     def working_bytes(self) -> int:
-        """The memory that the tables leave to each running task."""
-        taken = sum([each.nbytes for each in self.kept])
-        return (self.backend.memory - taken) // self.backend.concurrent_tasks
+        """The share of that which the calling task may plan with."""
+        return int(self.spare_bytes * self.backend.task_share)

@@ -20,6 +20,7 @@ from steenrod.errors import NotComputedError, OutOfMemoryError, ResidualError
 from steenrod.grading import Bidegree, Box
 from steenrod.modules.module import Module
 from steenrod.resolution import algorithm
+from steenrod.resolution.appetite import window_bytes
 from steenrod.resolution.differential import FACTORISATION, Differential, Filtration
 from steenrod.resolution.engine import Engine, window_result
 from steenrod.resolution.factors import wrong_generators
@@ -108,6 +109,12 @@ class QuotientEngine:
         self.release(window.s, window.stop)
         return result
 
+    def wanted_share(self, window: Window) -> float:
+        """As in `Engine`."""
+        below = Differential.below(self._tables, self.filtrations[window.s - 1], window)
+        on_host = is_on_host(self._module, self._box, window.s, window.subalgebra)
+        return window_bytes(below, self._trivial, on_host) / max(self._tables.spare_bytes, 1)
+
     def _resolve(self, window: Window) -> Differentials:
         own, lower = self.filtrations[window.s], self.filtrations[window.s - 1]
         on_host = is_on_host(self._module, self._box, window.s, window.subalgebra)
@@ -185,6 +192,12 @@ class RanksEngine:
                 self._swept_ranks |= self._sweeping.ranks_found
                 self._sweeping = None
         return self._quotients.at(window.s).resolve_window(window)
+
+    def wanted_share(self, window: Window) -> float:
+        """As in `Engine`."""
+        is_swept = window.s <= self._last_swept
+        engine = self._sweeping_engine() if is_swept else self._quotients.at(window.s)
+        return engine.wanted_share(window)
 
     @property
     def ranks_found(self) -> dict[Bidegree, int]:

@@ -2,7 +2,7 @@
 
 import threading
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from steenrod.algebra.actions import MOST_SOURCES, START
 from steenrod.algebra.algebra import Algebra
 from steenrod.arrays import WORD_BYTES, Ints, starts
 from steenrod.cpu.terms import as_terms
-from steenrod.device.backend import Backend
+from steenrod.device.backend import Backend, Buffer
 from steenrod.device.tuning import LEAST_ACTION_BYTES
 from steenrod.errors import InputError
 from steenrod.resolution.cosets import Cosets, lane_starts, list_cosets, total_weights
@@ -18,6 +18,17 @@ from steenrod.resolution.kept_tables import DeviceTable, KeptTables
 from steenrod.resolution.subalgebra import Subalgebra
 
 NO_RENUMBERING = np.zeros(0, np.int64)
+COUNTING_BYTES = 512  # of the budget for each target and generator that a card takes at once
+
+
+@runtime_checkable
+class BuildsActions(Protocol):
+    """A backend that builds action tables faster than its host does."""
+
+    def action_tables(
+        self, algebra: Any, generators: Ints, targets: tuple[Ints, Ints], degrees: range
+    ) -> tuple[Buffer, Ints]:
+        """The tables into some degrees, and their part of the directory."""
 
 
 class ActionTables(DeviceTable):
@@ -48,9 +59,25 @@ class ActionTables(DeviceTable):
         """The directory of the tables, complete through this degree. `action_into` reads it."""
         if self._built <= top:
             with self._lock, self._backend.phase("tables"):
-                self._backend.parallel_for(top + 1 - self._built, lambda i: self._build(top - i))
+                missing = range(self._built, top + 1)
+                if isinstance(self._backend, BuildsActions) and not self._on_host:
+                    self._build_on_device(self._backend, missing)
+                else:
+                    self._backend.parallel_for(len(missing), lambda i: self._build(top - i))
                 self._built = max(self._built, top + 1)
         return self._directory
+
+    def _build_on_device(self, backend: BuildsActions, degrees: range) -> None:
+        assert not len(self._renumbering)
+        most = max(self._backend.memory // (COUNTING_BYTES * max(len(self._generators), 1)), 1)
+        while self._built < degrees.stop:
+            stop = int(self._first.searchsorted(self._first[self._built] + most))
+            part = range(self._built, min(stop, degrees.stop))
+            buffer, self._directory[part] = backend.action_tables(
+                self._algebra, self._generators, (self._monomials, self._first), part
+            )
+            self._buffers.append(buffer)
+            self._built, self.nbytes = part.stop, self.nbytes + buffer.nbytes
 
     def _build(self, degree: int) -> None:
         targets = self._monomials[self._first[degree] : self._first[degree + 1]]
@@ -133,7 +160,7 @@ class AlgebraTables(KeptTables):
 
     def outgrows_card(self, words: int) -> bool:
         """Whether an array of this size would crowd out the two others that a step holds."""
-        return 3 * WORD_BYTES * words > self.working_bytes * self.backend.concurrent_tasks
+        return 3 * WORD_BYTES * words > self.spare_bytes
 
     @cached_property
     def basis(self) -> tuple[Ints, Ints]:

@@ -33,8 +33,8 @@ from steenrod.resolution.sweep.corrections import Solving
 class BorderedFactors(Factors):
     """The matrices of d on B\\F_s, factored from those of L\\F_s. Degrees e are relative.
 
-    A zero step needs a factorisation, which has every row of M. The first solve in that degree
-    drops it from the cache, and keeps the solver, which lacks the free rows.
+    A zero step needs a factorisation, which has every row of M. That step, or else the first solve
+    in the degree, drops it from the cache, and keeps the solver, which lacks the free rows.
 
     The last two arguments, and the three parts of a relayed zero step, are as in `DeviceFactors`.
     """
@@ -58,6 +58,10 @@ class BorderedFactors(Factors):
             for t, rows in zip(batch, upper.missed_columns(list(batch)), strict=True):
                 if len(rows):
                     cycles[t] = self._cycles(batch[t], rows)
+                # The free rows are over half of a factorisation, and its solver does without them.
+                if self._known_solver(degree := t - self.differential.origin):
+                    self.differential.forget(self._item(FACTORISATION, degree))
+            batch.clear()
         return cycles
 
     def homology(self, above: Differential, degrees: range) -> dict[int, int]:
