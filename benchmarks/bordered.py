@@ -43,6 +43,7 @@ from steenrod.resolution.differential import DIAGONAL_BLOCK, Cached, Differentia
 from steenrod.resolution.engine import Engine
 from steenrod.resolution.expand.matrices import list_rows, make_matrices
 from steenrod.resolution.expand.multiples import multiples
+from steenrod.resolution.factor.factorisation import cycles_of
 from steenrod.resolution.factor.factoriser import Factoriser
 from steenrod.resolution.factor.solvers import ready_for_solves
 from steenrod.resolution.finished import InMemory
@@ -194,7 +195,7 @@ def one_far_degree(
     seconds = defaultdict(float)
     (dense,) = clock.add_to(seconds, lambda: ready_for_solves(factoriser, [degree], columns))
     numbers = np.arange(min(rank, len(dense.free_rows)))
-    clock.add_to(seconds, lambda: dense.cycles(backend, numbers, len(solver.basis.own)))
+    clock.add_to(seconds, lambda: cycles_of(backend, [(dense, numbers)], differential.ranks))
     width = len(dense.columns)
     side = matrix_at(given.address, count, width)
 

@@ -15,7 +15,7 @@ from steenrod.resolution.ranks_engine import RanksEngine
 
 
 class Admission:
-    """Starts windows by rising filtration, so that no later one evicts what an earlier one keeps."""
+    """Starts windows by rising filtration, so that none evicts what a lower one still needs."""
 
     def __init__(self, engine: WindowEngine) -> None:
         backend = engine.backend

@@ -8,20 +8,22 @@ import numpy as np
 from gpu.cuda.intrinsics import WARP
 from gpu.cuda.kernels import Kernel
 from gpu.resolver import residue_rows, rows
-from gpu.resolver.act import ACT, act_items
+from gpu.resolver.act import ACT, act_threads
 from gpu.resolver.residue_elimination import ELIMINATE_ROWS, elimination_items
 from gpu.resolver.residue_rows import coefficient_items
 from gpu.resolver.seed import SUM_PRODUCTS, Sums, read_sums, sum_items
 from gpu.resolver.transpose import TRANSPOSE, transpose_items
 from steenrod.arrays import Ints, ceil_div, round_up, word_count
-from steenrod.device.jobs import RECORDS, JobKind, Transpose, read_seed, transposition
+from steenrod.device.jobs import RECORDS, JobKind, Transpose, read_act, read_seed, transposition
 from steenrod.device.residue_jobs import RESIDUE_RECORDS, ResidueJobKind
 from steenrod.device.views import after, strided
 from steenrod.jit.decorators import brief_kernel, portable_variant
 from steenrod.jit.records import address_of, new_table, reader, write
 from steenrod.jit.switch import switch
 
-MANY_ITEMS = 1 << 26
+# A thread of the sparse kernel takes 4 rows in a table with more items than this, and 16 in one
+# with 8 times as many. That saves searches for its job, but makes a small launch last longer.
+MANY_ITEMS = 1 << 24
 
 
 class TableKernel(NamedTuple):
@@ -33,7 +35,7 @@ class TableKernel(NamedTuple):
 
 # A table of SEED_PRODUCTS is first turned into one of `Sums`. The backend runs the other kinds.
 KERNELS: dict[int, TableKernel] = {
-    JobKind.ACT: TableKernel(ACT, act_items),
+    JobKind.ACT: TableKernel(ACT, act_threads),
     JobKind.TRANSPOSE: TableKernel(TRANSPOSE, transpose_items),
     JobKind.SEED_PRODUCTS: TableKernel(SUM_PRODUCTS, sum_items),
     JobKind.GATHER: TableKernel(rows.GATHER, rows.gather_items),
@@ -64,7 +66,7 @@ _items = switch("items", {kind: _counter(kind) for kind in KERNELS})
 
 @brief_kernel
 def assign_warps(kind: int, jobs: Ints) -> tuple[Ints, int]:
-    """The table that a kernel reads, and how many items each thread takes.
+    """The table that a kernel reads, and how many items each thread takes, or for `Act` their log.
 
     That table lists the first warp of each job, then the number of warps, and then the jobs.
     """
@@ -72,15 +74,16 @@ def assign_warps(kind: int, jobs: Ints) -> tuple[Ints, int]:
     for number in range(len(jobs)):
         table[number + 1] = _items(kind, (address_of(jobs), number))
         total += table[number + 1]
-    # More items to a thread save searches for its job, but make a small launch last longer.
-    is_large = kind == JobKind.ACT.value and total > MANY_ITEMS
-    each = 4 if is_large or kind == JobKind.SELECT_ROWS.value else 1
-    table[0] = 0
+    is_act, each = kind == JobKind.ACT.value, 4 if kind == JobKind.SELECT_ROWS.value else 1
+    log_rows, table[0] = 2 * (total > MANY_ITEMS) + 2 * (total > 8 * MANY_ITEMS), 0
     for number in range(len(jobs)):
-        table[number + 1] = table[number] + ceil_div(table[number + 1], WARP * each)
+        items = table[number + 1]
+        if is_act and log_rows:
+            items = act_threads(read_act(jobs, number), log_rows)
+        table[number + 1] = table[number] + ceil_div(items, WARP * each)
     for i, value in enumerate(jobs.reshape(-1)):
         table[len(jobs) + 1 + i] = value
-    return table, each
+    return table, log_rows if is_act else each
 
 
 @brief_kernel

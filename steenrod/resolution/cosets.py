@@ -4,6 +4,7 @@ That basis has two orders. A matrix has its rows in the *canonical* order, which
 then as in `Cosets`. Horner's rule has its lanes in the order of `lane_starts`.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -44,8 +45,11 @@ def list_cosets(algebra: Algebra, subalgebra: Subalgebra, top: int) -> Cosets:
     """The cosets of B through degree `top`."""
     generators = np.array([g for g in subalgebra.outside if algebra.degrees[g] <= top], np.int64)
     monomials, first = algebra.monomials(tuple(sorted(generators)), top)
-    degrees = np.repeat(np.arange(top + 1), np.diff(first))
-    monomials = monomials[np.lexsort((-total_weights(monomials, algebra.may_weights), degrees))]
+    weights = total_weights(monomials, algebra.may_weights).astype(np.int16)  # which sort fast
+    for start, stop in pairwise(first.tolist()):
+        monomials[start:stop] = monomials[start:stop][
+            np.argsort(-weights[start:stop], kind="stable")
+        ]
     bit_outside = np.zeros_like(algebra.degrees)
     bit_outside[generators] = 1 << np.arange(len(generators))
     outside = total_weights(monomials, bit_outside)

@@ -36,8 +36,8 @@ class KeptTables:
 
     @property
     def spare_bytes(self) -> int:
-        """The memory that the action tables leave."""
-        return self.backend.memory - sum([each.nbytes for each in self._on_device])
+        """The memory that the tables leave."""
+        return self.backend.memory - sum([each.nbytes for each in self.kept])
 
     @property
     def working_bytes(self) -> int:

@@ -81,7 +81,7 @@ def test_on_a_card(cuda_device):
 def test_selecting_lanes(device, share):
     rng, bounds, words = np.random.default_rng(0), np.array([0, 1, 700, 700, 1000]), 12
     chosen = (rng.random(1000) < share).astype(np.uint8)
-    bits = rng.integers(0, 2, (37, 700))
+    bits, gaps = rng.integers(0, 2, (37, 700)), np.array([127, 0, 5, 70])
     source, targets = device.upload(pack(bits)), [device.allocate(8 * 37 * words) for _ in range(4)]
     select_lanes(
         device,
@@ -89,15 +89,16 @@ def test_selecting_lanes(device, share):
         bounds,
         np.arange(4),
         words=np.full(4, words),
+        gaps=gaps,
         rows=np.full(4, 37),
         target=np.array([target.address for target in targets]),
         source=np.full(4, source.address),
         source_stride=11,
     )
-    for target, (start, stop) in zip(targets, itertools.pairwise(bounds), strict=True):
+    for target, gap, (start, stop) in zip(targets, gaps, itertools.pairwise(bounds), strict=True):
         found = unpack(device.download(target.address, 37 * words, np.uint64).reshape(37, -1), 768)
         kept = bits[:, np.flatnonzero(chosen[start:stop])]
-        assert np.array_equal(found, np.pad(kept, ((0, 0), (0, 768 - kept.shape[1]))))
+        assert np.array_equal(found, np.pad(kept, ((0, 0), (gap, 768 - gap - kept.shape[1]))))
 
 
 def test_the_counts_that_the_docs_give():

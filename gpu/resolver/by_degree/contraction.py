@@ -157,6 +157,7 @@ class DegreeContractor:
             np.array([0, len(band.chosen)]),
             np.zeros_like(runs.rows),
             words=np.array([band.stride]),
+            gaps=np.zeros(1, np.int64),
             rows=runs.rows,
             target=chosen + WORD_BYTES * band.stride * runs.first_rows,
             source=runs.corrections,

@@ -42,7 +42,9 @@ _read_job = reader(SelectLanes)
 
 
 @kernel
-def _plan_selections(chosen: Bits, bounds: Ints, first_words: Ints) -> tuple[Ints, Ints]:
+def _plan_selections(
+    chosen: Bits, bounds: Ints, first_words: Ints, gaps: Ints
+) -> tuple[Ints, Ints]:
     """The first piece of each target word, and the pieces, for several selections at once.
 
     Selection i is chosen[bounds[i]:bounds[i + 1]], and its target words start at first_words[i].
@@ -50,7 +52,9 @@ def _plan_selections(chosen: Bits, bounds: Ints, first_words: Ints) -> tuple[Int
     pieces = np.zeros((len(chosen) // 32 + 2 * len(bounds), PIECE_WORDS), np.int64)
     first_piece, count = np.empty(first_words[-1] + 1, np.int64), 0
     for number in range(len(bounds) - 1):
-        kept, word, place = 0, -1, 0
+        kept, word, place = gaps[number], -1, 0
+        for empty in range((kept + 63) >> 6):
+            first_piece[first_words[number] + empty] = count
         for lane in range(bounds[number + 1] - bounds[number]):
             if not chosen[bounds[number] + lane]:
                 continue
@@ -127,6 +131,7 @@ def select_lanes(
     selections: Ints,
     *,
     words: Ints,
+    gaps: Ints,
     rows: Ints,
     target: Ints,
     source: Ints,
@@ -134,10 +139,11 @@ def select_lanes(
 ) -> None:
     """Queue a job for each of the `selections`.
 
-    Selection i is chosen[bounds[i]:bounds[i + 1]], and its target rows have words[i] words.
+    Selection i is chosen[bounds[i]:bounds[i + 1]], and its target rows have words[i] words. They
+    start with gaps[i] zeros.
     """
     first_words = starts(words)
-    first_piece, pieces = _plan_selections(chosen, bounds, first_words)
+    first_piece, pieces = _plan_selections(chosen, bounds, first_words, gaps)
     plan = device.upload(np.append(pieces, first_piece))
     jobs = job_table(
         SelectLanes,

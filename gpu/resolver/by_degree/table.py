@@ -96,10 +96,11 @@ class DegreeTable:
         first_lanes = starts(band.meeting)[bounds]
         numbers = np.flatnonzero(np.diff(first_lanes))
         lower = degree - self._cosets.generator_degrees[numbers]
-        widths = np.diff(first_lanes)[numbers]
-        strides = np.where(widths > 64, 2 * groups(widths, 128), 1)  # as the sparse kernel likes
+        # The sparse kernel is fastest if they lie in their 16 bytes as they will in the table.
+        widths, gaps = np.diff(first_lanes)[numbers], first_lanes[numbers] & 127
+        strides = 2 * groups(gaps + widths, 128)
         first_rows = self.first_rows(band, np.append(lower, degree))
-        offsets, factor_words = offsets_of(2 * groups(first_rows[:-1, -1] * strides, 2))
+        offsets, factor_words = offsets_of(first_rows[:-1, -1] * strides)
         table_words = round_up((int(first_rows[-1, -1]) + 1) * band.stride, 2 * LINE_WORDS)
         targets = np.append(band.skipped + band.counts, 0)
         every_row = RowBasis(self._tables.dimensions, self._directory)
@@ -117,6 +118,7 @@ class DegreeTable:
                         np.append(bounds[numbers], bounds[-1]),
                         np.arange(len(numbers)),
                         words=strides,
+                        gaps=gaps,
                         rows=first_rows[:-1, -1],
                         target=factors,
                         source=addresses[lower],
@@ -140,7 +142,7 @@ class DegreeTable:
                 source=factors[stage] + WORD_BYTES * strides[stage] * first_rows[stage, target],
                 source_stride=strides[stage],
                 source_step=strides[stage] * heights[lower[stage] - target],
-                source_bit=0,
+                source_bit=gaps[stage],
             )
             self._backend.run(JobKind.ACT, jobs, stage.searchsorted(np.arange(len(numbers) + 1)))
             yield table

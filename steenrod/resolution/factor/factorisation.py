@@ -1,16 +1,16 @@
 """What is kept of one elimination."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from steenrod.arrays import Ints, Words, word_count
+from steenrod.arrays import Ints, Words, starts, word_count
 from steenrod.device.backend import Backend, Buffer
 from steenrod.device.cache import Spill
-from steenrod.device.jobs import Column
+from steenrod.device.jobs import Column, JobKind, SelectRows
 from steenrod.device.views import matrix_stride
-from steenrod.jit.records import field_count
+from steenrod.jit.records import field_count, table_of
 from steenrod.resolution.cosets import write_cycle
 from steenrod.resolution.factors import Solver
 
@@ -76,15 +76,33 @@ class Factorisation:
 
         return Spill(self.inverse.nbytes + self.solver_tables.nbytes, download)
 
-    def cycles(self, backend: Backend, numbers: Ints, own_rank: int) -> Words:
-        """The cycles of the free rows with these numbers, as rows of lanes.
 
-        The first `own_rank` lanes are those of the generators of this degree, and stay zero.
-        """
-        assert self.relations is not None
-        result = np.zeros((len(numbers), word_count(len(self.lanes) + own_rank)), np.uint64)
-        lanes = self.lanes + own_rank
-        for target, number in zip(result, numbers.tolist(), strict=True):
-            expression = backend.download(self.relations.at(number * self.stride), self.stride)
-            write_cycle(target, self.free_rows[number], expression, self.pivot_rows, lanes)
-        return result
+def cycles_of(
+    backend: Backend, wanted: Sequence[tuple[Factorisation, Ints]], ranks: Ints
+) -> list[Words]:
+    """For some factorisations, the cycles of the free rows with some numbers, as rows of lanes.
+
+    The first lanes are those of the generators of the degree itself, which `ranks` counts, and stay
+    zero. One download serves all, since each would wait its turn on a card.
+    """
+    if not wanted:
+        return []
+    first_words = starts(np.array([len(numbers) * each.stride for each, numbers in wanted]))
+    chosen = backend.allocate(first_words[-1])
+    _lists, lists = backend.upload_together(*(numbers for _, numbers in wanted))
+    jobs, results = [], []
+    for (each, numbers), listed, word in zip(wanted, lists, first_words.tolist(), strict=False):
+        assert each.relations is not None
+        places = listed, chosen.at(word), each.relations.address
+        jobs += [SelectRows(len(numbers), each.stride, *places)] * (each.stride > 0)
+    backend.run(JobKind.SELECT_ROWS, table_of(jobs, SelectRows))
+    parts = np.split(backend.download(chosen.address, chosen.words), first_words[1:-1])
+    for (each, numbers), part in zip(wanted, parts, strict=True):
+        own = int(ranks[each.degree])
+        lanes, relations = each.lanes + own, part.reshape(len(numbers), each.stride)
+        results.append(np.zeros((len(numbers), word_count(len(lanes) + own)), np.uint64))
+        for target, row, relation in zip(
+            results[-1], each.free_rows[numbers], relations, strict=True
+        ):
+            write_cycle(target, row, relation, each.pivot_rows, lanes)
+    return results

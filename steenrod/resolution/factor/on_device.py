@@ -8,7 +8,7 @@ from steenrod.arrays import Ints, Words, word_count
 from steenrod.errors import InputError
 from steenrod.grading import Bidegree
 from steenrod.resolution.differential import Differential
-from steenrod.resolution.factor.factorisation import Factorisation
+from steenrod.resolution.factor.factorisation import Factorisation, cycles_of
 from steenrod.resolution.factor.factoriser import NOTHING_GIVEN, Factoriser, Offload
 from steenrod.resolution.factor.solvers import ready_for_solves
 from steenrod.resolution.factors import Factors, Solvers, no_solvers, wrong_generators
@@ -35,13 +35,12 @@ class DeviceFactors(Factors):
         self._factoriser = Factoriser(differential, subalgebra, offload, masks)
 
     def zero_step(self, above: Differential, degrees: range) -> dict[int, Words]:
-        upper, cycles = Factoriser(above, self.subalgebra, self._offload), {}
+        upper, cycles = Factoriser(above, self.subalgebra, self._offload), dict[int, Words]()
         for batch in self._factorisations(degrees):
             # The matrix above has a column for each cycle here. Those without a pivot are not hit.
             columns = {t - above.origin: lower.free_rows for t, lower in batch.items()}
-            for t, image in zip(batch, upper.get(list(columns), columns), strict=True):
-                if len(missed := image.missed_columns):
-                    cycles[t] = self._cycles_of(batch[t], missed)
+            images = zip(batch, upper.get(list(columns), columns), strict=True)
+            cycles |= self._cycles_of(batch, {t: image.missed_columns for t, image in images})
         return cycles
 
     def homology(self, above: Differential, degrees: range) -> dict[int, int]:
@@ -102,7 +101,7 @@ class DeviceFactors(Factors):
                     raise InputError(
                         "a relayed task was given a column that its matrix does not have"
                     )
-                cycles[t] = self._cycles_of(factorisation, missed[t].astype(np.int64))
+            cycles |= self._cycles_of(batch, {t: missed[t].astype(np.int64) for t in batch})
         return cycles
 
     def _factorisations(self, degrees: Collection[int]) -> Iterator[dict[int, Factorisation]]:
@@ -111,9 +110,12 @@ class DeviceFactors(Factors):
         for batch in self.batches([t - origin for t in degrees]):
             yield {origin + each.degree: each for each in self._factoriser.get(batch)}
 
-    def _cycles_of(self, factorisation: Factorisation, numbers: Ints) -> Words:
-        own_rank = int(self.differential.ranks[factorisation.degree])
-        return factorisation.cycles(self.differential.backend, numbers, own_rank)
+    def _cycles_of(
+        self, batch: Mapping[int, Factorisation], numbers: Mapping[int, Ints]
+    ) -> dict[int, Words]:
+        wanted = {t: (batch[t], each) for t, each in numbers.items() if len(each)}
+        found = cycles_of(self.differential.backend, list(wanted.values()), self.differential.ranks)
+        return dict(zip(wanted, found, strict=True))
 
     def _check_exact(self, factorisation: Factorisation) -> None:
         """Check that the finished generators of a degree were those that its matrix lacked."""
