@@ -21,6 +21,7 @@ from gpu.linalg.against_cpu import (
     small_products_agree,
 )
 from gpu.linalg.tiers import TIERS, available_tiers, forced
+from gpu.selftest.by_degree import gathered_product_agrees, sweeps_by_degree_agree
 from gpu.selftest.ceiling import CeilingTrial
 from gpu.selftest.functional import functional_agrees
 from gpu.selftest.matrices import ReductionTrial
@@ -126,6 +127,13 @@ def _seeding(device: CudaDevice) -> bool:
     return all(product_agrees(device, *shape) for shape in shapes) and sweeps_agree(device)
 
 
+def _by_degree(device: CudaDevice) -> bool:
+    """the sweep by degrees"""
+    shapes = (1, 1), (500, 1), (300, 7)
+    agrees = all(gathered_product_agrees(device, *shape) for shape in shapes)
+    return agrees and sweeps_by_degree_agree(device)
+
+
 CPU_CHECKS: list[Callable[[], bool]] = [_cpu_linear_algebra, _cpu_milnor, _cpu_functional]
 CARD_CHECKS: list[Callable[[CudaDevice], bool]] = [
     _small_products,
@@ -169,7 +177,8 @@ def examine_card(device: CudaDevice) -> Iterator[Finding]:
             with forced(device, tier):
                 finding = _finding(check, partial(check, device), f", {tier} tier")
             yield finding
-    for check in CARD_CHECKS + [_seeding] * ("mma" in tiers) + [_ceiling] * ("wgmma" in tiers):
+    special = [_seeding] * ("mma" in tiers) + [_ceiling, _by_degree] * ("wgmma" in tiers)
+    for check in CARD_CHECKS + special:
         yield _finding(check, partial(check, device))
     for kernel in all_kernels():
         if device.architecture in kernel.architectures and kernel not in device.launched:

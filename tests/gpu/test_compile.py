@@ -13,6 +13,7 @@ from gpu.linalg.gemm_wgmma import GEMM_WGMMA
 from gpu.linalg.panel import LIFT
 from gpu.linalg.tiers import TIERS
 from gpu.linalg.transpose import TRANSPOSE
+from gpu.resolver.by_degree.product import GATHERED_PRODUCT
 from gpu.resolver.seeding.product import SEED_PRODUCT
 from gpu.selftest.ceiling import WGMMA_ALONE
 from steenrod.errors import SteenrodError
@@ -42,7 +43,7 @@ def check_build(kernel, architecture):
     assert f"for 'sm_{architecture}" in built.log
     assert kernel.shared_bytes <= SMALLEST_SHARED_MEMORY[architecture]
     # The Milnor product's bound on memory leaves no room for a stack in each resident thread.
-    if kernel in TIERS.values() or kernel.name.startswith("gpu.maps."):
+    if kernel in (*TIERS.values(), GATHERED_PRODUCT) or kernel.name.startswith("gpu.maps."):
         assert faults(built.log) == [], kernel.name
 
 
@@ -56,7 +57,13 @@ def test_all_but_the_tensor_core_kernels_build_for_a_v100(toolkit):
     if toolkit[0] != 12:
         pytest.skip("only the cu12 extra compiles for sm_70")
     for kernel in all_kernels():
-        if kernel not in (TIERS["wgmma"], TIERS["mma"], WGMMA_ALONE, SEED_PRODUCT):
+        if kernel not in (
+            TIERS["wgmma"],
+            TIERS["mma"],
+            WGMMA_ALONE,
+            SEED_PRODUCT,
+            GATHERED_PRODUCT,
+        ):
             assert 70 in kernel.architectures, kernel.name
             check_build(kernel, 70)
 
