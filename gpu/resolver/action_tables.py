@@ -29,7 +29,7 @@ class ActionJob(NamedTuple):
 
     power: int
     slot: int
-    count: int  # of the targets
+    target_count: int
     rows: int
     first_group: int
     targets: int
@@ -53,7 +53,7 @@ def _count_group(thread: int, jobs: int, first: int, count: int, tallies: int, s
     """For each length, find how many rows and sources of the group come before those rows."""
     number, group = job_and_item(thread, first, count)
     job, mine = _read_job(jobs, number), tallies + WORD_BYTES * LENGTHS * thread
-    for i in range(group * SORTED_TOGETHER, min((group + 1) * SORTED_TOGETHER, job.count)):
+    for i in range(group * SORTED_TOGETHER, min((group + 1) * SORTED_TOGETHER, job.target_count)):
         length = load_i32(job.lengths, i)
         if length:
             _tally(mine, length)
@@ -84,14 +84,14 @@ def _place_rows(thread: int, jobs: int, first: int, count: int, tallies: int, su
     job, mine = _read_job(jobs, number), tallies + WORD_BYTES * LENGTHS * thread
     first_row = load_i64(sums, 2 * thread) - load_i64(sums, 2 * job.first_group)
     before = load_i64(sums, 2 * job.first_group + 1) - 2 * job.rows - 2
-    for i in range(group * SORTED_TOGETHER, min((group + 1) * SORTED_TOGETHER, job.count)):
+    for i in range(group * SORTED_TOGETHER, min((group + 1) * SORTED_TOGETHER, job.target_count)):
         length = load_i32(job.lengths, i)
         if length:
             row, entry = _tally(mine, length)
             store_i32(job.table, 2 * (first_row + row), i)
             entry += load_i64(sums, 2 * thread + 1) - before
             store_i32(job.table, 2 * (first_row + row) + 1, entry)
-    if (group + 1) * SORTED_TOGETHER >= job.count:
+    if (group + 1) * SORTED_TOGETHER >= job.target_count:
         store_i32(job.table, 2 * job.rows, 0)
         store_i32(job.table, 2 * job.rows + 1, load_i64(sums, 2 * thread + 3) - before)
 
@@ -139,7 +139,7 @@ def build_action_tables(
             ActionJob,
             power=GENERATOR_POWER[generator],
             slot=GENERATOR_SLOT[generator],
-            count=counts,
+            target_count=counts,
             rows=rows,
             first_group=first_groups[:-1],
             targets=listed + WORD_BYTES * (first[place] - first[0]),

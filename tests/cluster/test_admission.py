@@ -1,0 +1,64 @@
+"""Several windows at once on a large card, each with its share of the memory."""
+
+import itertools
+import threading
+
+import pytest
+
+from actors.workloads.local import run_locally
+from gpu.backend import CudaBackend
+from steenrod.grading import Box
+from steenrod.modp.either import engine_for
+from steenrod.modules.lookup import load_module
+from steenrod.resolution.engine import Engine
+from steenrod.resolution.skipping import ideals_for
+from steenrod.save.writer import SaveWriter
+from tests.gpu.emulator import EmulatedDevice
+from tests.resolution import runs
+
+SPHERE, BOX = load_module("S_2"), Box(40, 12)
+
+
+@pytest.fixture
+def backend():
+    backend = CudaBackend(EmulatedDevice(memory=80 << 30), 4)
+    assert (backend.concurrent_tasks, backend.most_tasks) == (2, 4)
+    yield backend
+    backend.close()
+
+
+def saved_ranks(save):
+    return {(b.t - b.s, b.s): rank for b, rank in save.ranks().items() if rank}
+
+
+def test_the_shares_of_running_windows_never_exceed_the_memory(backend, tmp_path, monkeypatch):
+    running, seen, lock, resolve = {}, [], threading.Lock(), Engine.resolve_window
+
+    def watched(self, window):
+        with lock:
+            running[window] = backend.task_share
+            seen.append((window.s, running[window], sum(running.values())))
+        found = resolve(self, window)
+        with lock:
+            del running[window]
+        return found
+
+    monkeypatch.setattr(Engine, "resolve_window", watched)
+    monkeypatch.setattr(Engine, "wanted_share", lambda self, window: (0, 0.5, 7)[window.s % 3])
+    with SaveWriter.start(tmp_path / "save", SPHERE, BOX) as save:
+        assert run_locally(Engine(SPHERE, BOX, save, backend), save, BOX)
+        assert saved_ranks(save) == runs.ranks(runs.sphere(40, 12))
+    assert {(s % 3, share) for s, share, _ in seen} == {(0, 0.25), (1, 0.5), (2, 1)}
+    assert max(total for *_, total in seen) == 1
+
+
+@pytest.mark.parametrize("ranks_only", [False, True])
+def test_a_run_stops_with_windows_waiting_and_resumes(backend, tmp_path, monkeypatch, ranks_only):
+    ideals, asked = ideals_for(SPHERE, BOX) if ranks_only else (), itertools.count()
+    with SaveWriter.start(tmp_path / "save", SPHERE, BOX, ideals=ideals) as save:
+        engine = engine_for(SPHERE, BOX, save, backend)
+        with monkeypatch.context() as patch:
+            patch.setattr(Engine, "wanted_share", lambda self, window: 1)
+            assert not run_locally(engine, save, BOX, should_stop=lambda: next(asked) > 12)
+        assert run_locally(engine, save, BOX)
+        assert saved_ranks(save) == runs.ranks(runs.sphere(40, 12))
