@@ -12,6 +12,7 @@ from steenrod.modp.either import engine_for
 from steenrod.modules.lookup import load_module
 from steenrod.resolution.engine import Engine
 from steenrod.resolution.skipping import ideals_for
+from steenrod.save.ranks_writer import RanksWriter
 from steenrod.save.writer import SaveWriter
 from tests.gpu.emulator import EmulatedDevice
 from tests.resolution import runs
@@ -55,7 +56,8 @@ def test_the_shares_of_running_windows_never_exceed_the_memory(backend, tmp_path
 @pytest.mark.parametrize("ranks_only", [False, True])
 def test_a_run_stops_with_windows_waiting_and_resumes(backend, tmp_path, monkeypatch, ranks_only):
     ideals, asked = ideals_for(SPHERE, BOX) if ranks_only else (), itertools.count()
-    with SaveWriter.start(tmp_path / "save", SPHERE, BOX, ideals=ideals) as save:
+    writer = RanksWriter if ranks_only else SaveWriter
+    with writer.start(tmp_path / "save", SPHERE, BOX, ideals=ideals) as save:
         engine = engine_for(SPHERE, BOX, save, backend)
         with monkeypatch.context() as patch:
             patch.setattr(Engine, "wanted_share", lambda self, window: 1)
