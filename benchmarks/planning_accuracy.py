@@ -1,6 +1,7 @@
 """How near `actors plan` and `actors simulate` come to real runs. Use an idle machine.
 
 python benchmarks/planning_accuracy.py DIR plan --pilot 140 --stem 200
+python benchmarks/planning_accuracy.py DIR plan --module S_3 --pilot 380 --stem 500
 python benchmarks/planning_accuracy.py DIR workers --stem 140
 
 The saves are left in DIR, and one that is already there is measured by its census. The exit code is
@@ -46,9 +47,9 @@ def actors(*arguments: object) -> str:
     return done.stdout
 
 
-def resolved(folder: Path, stem: int, threads: int) -> Path:
-    save, began = folder / f"stem{stem}-threads{threads}", time.monotonic()
-    actors("resolve", "S_2", "--stem", stem, "--save", save, "--device=cpu", "--threads", threads)
+def resolved(folder: Path, module: str, stem: int, threads: int) -> Path:
+    save, began = folder / f"{module}-stem{stem}-threads{threads}", time.monotonic()
+    actors("resolve", module, "--stem", stem, "--save", save, "--device=cpu", "--threads", threads)
     print(f"resolve to stem {stem}: {time.monotonic() - began:.1f} s in all", flush=True)
     return save
 
@@ -58,29 +59,30 @@ def compare(what: str, predicted: float, real: float) -> float:
     return abs(predicted / real - 1)
 
 
-def check_plan(folder: Path, pilot: int, stem: int, threads: int) -> bool:
-    census = resolved(folder, pilot, threads)
-    plan = json.loads(actors("plan", "S_2", "--stem", stem, "--census", census, "--json"))
-    real = census_of(Save(resolved(folder, stem, threads)))
+def check_plan(folder: Path, module: str, pilot: int, stem: int, threads: int) -> bool:
+    census = resolved(folder, module, pilot, threads)
+    plan = json.loads(actors("plan", module, "--stem", stem, "--census", census, "--json"))
+    real = census_of(Save(resolved(folder, module, stem, threads)))
     error = compare("time in tasks", plan["seconds"], sum(entry.seconds or 0 for entry in real))
     peak, disk = max(entry.memory or 0 for entry in real), sum(entry.bytes or 0 for entry in real)
+    print(f"generators: {plan['generators']:,}, real {sum(entry.generators for entry in real):,}")
     print(f"memory: at most {format_bytes(plan['peak_memory'])}, real {format_bytes(peak)}")
     print(f"disk: {format_bytes(plan['disk'])}, real differentials {format_bytes(disk)}")
     return error <= 0.3 and plan["peak_memory"] >= peak
 
 
-def check_simulation(folder: Path, stem: int, workers: int) -> bool:
-    census, fleet = resolved(folder, stem, 1), folder / "fleet.toml"
+def check_simulation(folder: Path, module: str, stem: int, workers: int) -> bool:
+    census, fleet = resolved(folder, module, stem, 1), folder / "fleet.toml"
     fleet.write_text(FLEET.format(workers, json.dumps(len(os.sched_getaffinity(0)) <= workers)))
     run = json.loads(
-        actors("simulate", "--stem", stem, "--fleet", fleet, "--census", census, "--json")
+        actors("simulate", module, "--stem", stem, "--fleet", fleet, "--census", census, "--json")
     )
-    save = folder / f"stem{stem}-workers{workers}"
+    save = folder / f"{module}-stem{stem}-workers{workers}"
     if not save.exists():
         worker = command("worker", f"@{save / 'address'}", "--device=cpu", "--threads=1")
         processes = [subprocess.Popen(worker, stderr=subprocess.DEVNULL) for _ in range(workers)]
         try:
-            actors("coordinator", "S_2", "--stem", stem, "--save", save, "--listen=127.0.0.1:0")
+            actors("coordinator", module, "--stem", stem, "--save", save, "--listen=127.0.0.1:0")
         finally:
             for process in processes:
                 process.kill()
@@ -97,17 +99,20 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("what", choices=("plan", "workers"))
     parser.add_argument("--stem", type=int, required=True)
+    parser.add_argument("--module", default="S_2")
     parser.add_argument("--pilot", type=int, default=140)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--workers", type=int, default=2)
     given = parser.parse_args()
     given.folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory() as scratch:
-        actors("verify", resolved(Path(scratch), WARM_UP_STEM, given.threads), "--deep")
+        actors(
+            "verify", resolved(Path(scratch), given.module, WARM_UP_STEM, given.threads), "--deep"
+        )
     if given.what == "plan":
-        met = check_plan(given.folder, given.pilot, given.stem, given.threads)
+        met = check_plan(given.folder, given.module, given.pilot, given.stem, given.threads)
     else:
-        met = check_simulation(given.folder, given.stem, given.workers)
+        met = check_simulation(given.folder, given.module, given.stem, given.workers)
     raise SystemExit(0 if met else "missed")
 
 

@@ -24,6 +24,7 @@ TERMS = {
     # These are paid for each degree.
     "degrees": "the degree itself",
     "generators": "new generators, at an odd prime or over A/τ",
+    "batches": "batches of pieces that share a sweep, there too",
     "state": "bits in the blocks of Horner's rule",
     "ideal_state": "the same, where B is F(k) or F'(k)",
     "seeds": "bits added up to seed those blocks",
@@ -35,6 +36,7 @@ TERMS = {
     "tensor_seeds": "bit products that seed the blocks of those two",
     # These are paid for each window, so that cutting one pays them again.
     "windows": "the window itself",
+    "pieces": "the pieces that lie below it, at an odd prime or over A/τ",
     "levels": "levels of the sweep",
     "passes": "rows of the action tables, for each pair of levels",
     "ideal_passes": "the same, where B is F(k) or F'(k)",

@@ -140,7 +140,7 @@ def _largest_sweep(prices: Prices) -> int:
     """The most that the last window of a filtration holds at once, if it builds nothing twice."""
     last = ((s, windows[-1]) for s, windows in enumerate(prices.counts.plan.windows))
     tasks = (WindowTask(Kind.SWEEP, s, w.start, w.stop, w.subalgebra) for s, w in last)
-    return int(max(map(prices.working_bytes, tasks)))
+    return int(max(map(prices.working_bytes, tasks)) + prices.counts.window_bytes.max())
 
 
 def _cards_worth_using(prices: Prices, work: float) -> int:

@@ -16,13 +16,15 @@ from actors.planning.sizes import MARGIN, below, matrix_rank, recent
 from actors.workloads.resolution.plan import ResolutionPlan
 from steenrod.algebra.profile import STEENROD
 from steenrod.arrays import WORD_BYTES, Ints
-from steenrod.device.tuning import TABULATED_STAGES
+from steenrod.device.tuning import SWEEP_BYTES, TABULATED_STAGES
 from steenrod.modp.algebra import AlgebraGenerator, ModpAlgebra, poincare_series
 from steenrod.modp.grading import Grading
 from steenrod.modp.module import ModpModule
 from steenrod.modp.rows import coefficient_bits
 from steenrod.modp.subalgebras import BY_PIECE, ModpSubalgebra, candidates, chosen, finite
 from steenrod.resolution.subalgebra import subalgebra_named
+
+PSI_TABLES = 2
 
 Pieces = tuple[Ints, Ints]  # columns and places
 
@@ -108,14 +110,17 @@ class PieceCounts(OperationCounts):
         super().__init__(plan, PieceTotals(stems, padded, 0 * padded, 0 * padded))
         self.module, self._layout = module, PieceTables(module, filtrations, stems)
         self.action_entries = _action_entries(module.algebra, stems)
-        self.step_bytes = 0 * padded
+        self.step_bytes, self._longest = 0 * padded, 0 * padded
         by_piece = (self._layout.share_out(s, each) for s, each in enumerate(ranks))
         for s, own in enumerate(filtrations_of(module, by_piece)):
             if s:
                 self._count(s, own)
 
         sizes, tables, algebra = self.sizes, self.tables, module.algebra
-        sizes.differential_bytes[:] = tables["bits"] * coefficient_bits(module.prime) / 8
+        saved = np.maximum(
+            tables["bits"], padded * self._longest
+        )  # Rows are padded to the longest.
+        sizes.differential_bytes[:] = saved * coefficient_bits(module.prime) / 8
         sizes.differential_bytes[:] += 1.5 * WORD_BYTES * padded  # the column, and half a word
         self.independent_stems = algebra.layout.period * module.prime**2  # as under A(2)
         tables["levels"] += np.minimum(recent(padded, min(self.independent_stems, stems)), 1)
@@ -123,7 +128,10 @@ class PieceCounts(OperationCounts):
         top = sum(g.degree * (g.height - 1) for g in finite(algebra, 2).inside)
         tables["tabulate"] = np.cumsum(tables["tabulate"], axis=1)
         tables["inverses"] = recent(below(tables["entries"]), min(top, stems))
-        self.window_bytes = tables["tabulate"] + tables["inverses"]
+        # It has such multiples of F_s too, a sweep's state, and ψ under a few subalgebras.
+        sweep = np.minimum(recent(tables["psi"], min(top, stems)), SWEEP_BYTES["cpu"])
+        psi = (poincare_series(algebra.generators, stems + MARGIN - 1) ** 2.0).sum(axis=0).cumsum()
+        self.window_bytes = 2 * tables["tabulate"] + tables["inverses"] + sweep + PSI_TABLES * psi
         self.regions = {BY_PIECE: np.ones(padded.shape, np.bool_)}
         trivial, nothing = subalgebra_named("trivial", STEENROD), 0 * padded
         self.cached[BY_PIECE] = CachedCounts(trivial, nothing, {}, *[nothing] * 4)  # none is kept
@@ -131,6 +139,10 @@ class PieceCounts(OperationCounts):
     def _count(self, s: int, own: FreePieces) -> None:
         under, tables, grading = own.below, self.tables, self.module.grading
         assert under is not None
+        columns, places, stems = self._layout.in_box(s)
+        rows = own.targets[columns, places]
+        for term, amounts in ("pieces", rows > 0), ("passes", rows):
+            tables[term][s] = np.bincount(stems, amounts, tables[term].shape[1]).cumsum()
         sums: dict[tuple[AlgebraGenerator, ...], list[Floats]] = {}
         every = cast(Pieces, np.nonzero(own.ranks > 1e-6))
         for subalgebra, pieces in pieces_by_subalgebra(self.module, s, every):
@@ -139,6 +151,10 @@ class PieceCounts(OperationCounts):
             def add(table: Floats, amounts: Floats, stems: Ints = stems) -> None:
                 table[s] += np.bincount(stems, amounts, table.shape[1])
 
+            if subalgebra.outside and not subalgebra.is_ideal:
+                tables["batches"][s, stems.min() : stems.max() + 1] += (
+                    1 / subalgebra.outside[0].degree
+                )
             inner = subalgebra.outside[: TABULATED_STAGES[subalgebra.is_ideal]]
             if inner not in sums:
                 stages = [g for g in self.module.algebra.generators if g not in inner]
@@ -165,6 +181,7 @@ class PieceCounts(OperationCounts):
             add(tables["expand"], rows * own.targets[pieces])
             add(tables["entries"], rows * columns)
             add(tables["eliminate"], rows * rank**2)
+            np.maximum.at(self._longest[s], stems, np.minimum(ranks, 1) * own.targets[pieces])
             np.maximum.at(self.step_bytes[s], stems, MATRIX_COPIES * rows * rank)
 
 

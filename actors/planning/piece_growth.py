@@ -1,8 +1,8 @@
 """Expected ranks at an odd prime and over A/τ, piece by piece.
 
 Take May's E_1 without the class of Q_0. Where it has dimension e > 0, the sphere has about
-(1 + e^0.3) / 10 generators. That holds at p = 3, at p = 7 and over A/τ alike. Another module starts
-from one copy of the sphere for each cell.
+k (1 + e^0.3) generators, where k depends a little on the prime. Another module starts from one copy
+of the sphere for each cell.
 """
 
 from collections import Counter
@@ -17,7 +17,8 @@ from steenrod.arrays import Ints
 from steenrod.modp.algebra import ModpAlgebra
 from steenrod.modp.module import ModpModule
 
-_DENSITY, _POWER = 0.1, 0.3
+_POWER = 0.3
+_DENSITIES, _LATER_DENSITY = {2: 0.1, 3: 0.092}, 0.075  # by prime; the last was found at p = 5
 
 
 class PieceTables:
@@ -77,7 +78,7 @@ def _sphere(
     algebra: ModpAlgebra, filtrations: int, stems: int
 ) -> list[tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float32]]]:
     """For each filtration, the pieces that may have generators: their Q's, degrees and ranks."""
-    period = algebra.layout.period
+    period, density = algebra.layout.period, _DENSITIES.get(algebra.prime, _LATER_DENSITY)
     of_qs, of_powers = _may_factors(algebra, filtrations, (stems + filtrations) // period + 1)
     first_q, first_power = ((table > 0).argmax(axis=1).tolist() for table in (of_qs, of_powers))
     found = []
@@ -89,7 +90,7 @@ def _sphere(
             if length > 0 and of_qs[c, i] and of_powers[s - c, j]:
                 both = np.convolve(of_qs[c, i : i + length], of_powers[s - c, j : j + length])
                 places = np.flatnonzero(both[:length])
-                ranks = _DENSITY * (1 + both[places] ** _POWER) if s else both[places]
+                ranks = density * (1 + both[places] ** _POWER) if s else both[places]
                 parts.append(np.array([0 * places + c, c + period * (places + i + j), ranks]))
         if s and algebra.q_part & 1:
             parts.append(np.array([[s], [s], [1]]))  # the tower in stem 0

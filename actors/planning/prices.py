@@ -34,7 +34,8 @@ class StepTerms(NamedTuple):
 
 # A window that goes by pieces keeps nothing, and so pays here for what others find in the cache.
 ZERO_STEP = StepTerms(
-    ("degrees", "generators", "expand", "entries", "eliminate"), ("windows", "tabulate")
+    ("degrees", "generators", "batches", "expand", "entries", "eliminate"),
+    ("windows", "pieces", "tabulate"),
 )
 CONTRACT = StepTerms(
     ("state", "ideal_state", "seeds", "tensor_state", "tensor_seeds"),
