@@ -175,7 +175,9 @@ class Gpu(ComputeDevice):
 
     @cached_property
     def check_kernels(self) -> "CheckKernels":
-        return self._opened.enter_context(Cpu(self._threads)).check_kernels
+        from gpu.checks.launching import CudaCheckKernels
+
+        return CudaCheckKernels(self.backend)
 
     @cached_property
     def arithmetic(self) -> "Arithmetic":

@@ -11,7 +11,6 @@ import numpy as np
 
 from actors.api.devices import Cpu, Gpu
 from actors.api.resolving import resolve
-from gpu.checks.launching import CudaCheckKernels
 from gpu.cuda.kernels import all_kernels
 from gpu.cuda.runtime import CudaDevice
 from gpu.linalg.against_cpu import (
@@ -101,7 +100,7 @@ def _cpu_functional() -> bool:
 def _functional(device: CudaDevice) -> bool:
     """the random test of d∘d"""
     with Gpu(device, threads=1) as gpu:
-        return functional_agrees(CudaCheckKernels(gpu.backend), np.random.default_rng())
+        return functional_agrees(gpu.check_kernels, np.random.default_rng())
 
 
 def _d2(device: CudaDevice) -> bool:
