@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from steenrod.device.backend import Backend
     from steenrod.linalg.systems import Arithmetic
     from steenrod.maps.free import Multiplier
+    from steenrod.maps.many.kernels import MapKernels
     from steenrod.secondary.horner.kernels import D2Kernels
 
 DEVICES = ("auto", "cpu", "cuda")
@@ -54,6 +55,11 @@ class ComputeDevice(ABC):
     @abstractmethod
     def multiplier(self) -> "Multiplier":
         """What applies maps of free modules, by the Milnor product."""
+
+    @cached_property
+    @abstractmethod
+    def map_kernels(self) -> "MapKernels":
+        """The kernels that only chain maps need."""
 
     @cached_property
     @abstractmethod
@@ -114,6 +120,12 @@ class Cpu(ComputeDevice):
         return CpuMultiplier(self.backend)
 
     @cached_property
+    def map_kernels(self) -> "MapKernels":
+        from steenrod.maps.many.kernels import CpuMapKernels
+
+        return CpuMapKernels(self.backend)
+
+    @cached_property
     def d2_kernels(self) -> "D2Kernels":
         from steenrod.secondary.horner.kernels import CpuD2Kernels
 
@@ -166,6 +178,12 @@ class Gpu(ComputeDevice):
         from gpu.maps.multiplier import CudaMultiplier
 
         return CudaMultiplier(self.backend)
+
+    @cached_property
+    def map_kernels(self) -> "MapKernels":
+        from gpu.maps.many import CudaMapKernels
+
+        return CudaMapKernels(self.backend)
 
     @cached_property
     def d2_kernels(self) -> "D2Kernels":

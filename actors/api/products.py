@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import astuple
 from functools import cache, partial
+from typing import TYPE_CHECKING
 
 from actors.api.derived import Resolved, named_box, opened, resolve_missing, writer_for
 from actors.api.devices import ComputeDevice, choose_device
@@ -30,6 +31,9 @@ from steenrod.ring.work import table_bytes
 from steenrod.save.errors import SaveInUseError, SaveWriteError
 from steenrod.save.reader import Save
 from steenrod.save.writer import SaveWriter
+
+if TYPE_CHECKING:
+    from steenrod.maps.many.lifter import ManyLifter
 
 SPHERE_FOLDER = "sphere"
 
@@ -144,7 +148,7 @@ def _filled_table(
     with ExitStack() as stack:
 
         @cache
-        def lifter() -> Lifter:
+        def lifter() -> "ManyLifter":
             save, ring_save = Save(ext.directory), Save((sphere or ext).directory)
             source, reserved = region.resolution(save), table_bytes(save, region)
             return stack.enter_context(

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -94,8 +95,7 @@ class Coordinator:
         stop = self._end.result()
         ended = self.now
         if is_done := stop.outcome is commands.RunOutcome.DONE:
-            self.store.conclude()
-            await asyncio.sleep(0)  # The loop reads its clock again.
+            await _in_a_thread(self.store.conclude)
         if self.now > ended + self.settings.lease_seconds / 2:
             self._absent.update(self.peers)
         self.store.flush()
@@ -309,6 +309,18 @@ class Coordinator:
             if isinstance(peer.join, messages.JoinAsWorker):
                 peer.feed = self.store.new_feed(peer.join.input_bytes)
                 peer.link.post(messages.Forget())
+
+
+async def _in_a_thread(work: Callable[[], None]) -> None:
+    """Do long work while the loop keeps its links and the watchdog alive.
+
+    The work writes to the save, so it is awaited even after a cancellation.
+    """
+    running = asyncio.get_running_loop().run_in_executor(None, work)
+    try:
+        await asyncio.shield(running)
+    finally:
+        await asyncio.wait([running])
 
 
 def _hash_of(result: Parcel) -> str:

@@ -28,7 +28,7 @@ from steenrod.save.ranks_writer import writer_for_run
 from steenrod.save.writer import SaveWriter
 
 if TYPE_CHECKING:
-    from steenrod.maps.lifter import Lifter
+    from steenrod.maps.many.lifter import ManyLifter
 
 # This opens the store of a phase. It is called when those before it are done.
 Phase = Callable[[], ResultStore]
@@ -114,7 +114,7 @@ def _product_phases(save: SaveWriter, box: Box, stack: ExitStack) -> list[Phase]
         return stack.enter_context(SaveWriter.start(folder, module, sphere_box))
 
     @cache
-    def lifter() -> "Lifter":
+    def lifter() -> "ManyLifter":
         source, cpu = (
             Region.of_box(save.bottom, box).resolution(save),
             checked_machine("cpu", 1, None),

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from actors.api.devices import Cpu, Gpu
+from actors.api.products import products
 from actors.api.resolving import resolve
 from gpu.cuda.kernels import all_kernels
 from gpu.cuda.runtime import CudaDevice
@@ -118,6 +119,14 @@ def _other_algebras(device: CudaDevice) -> bool:
     """odd primes and A/τ"""
     ranges = ("S_3", 170, 14), ("Ctau", 50, 14), ("C5", 500, 6), ("S_13", 1000, 5)
     return all(resolutions_agree(device, *each) for each in ranges)
+def _ring(device: CudaDevice) -> bool:
+    """the ring to stem 70"""
+    rings = (
+        products(resolve("S_2", 70, device=name, progress=False), device=name, progress=False)
+        for name in ("cuda", "cpu")
+    )
+    on_card, on_cpu = ([(text, x.coordinates) for text, x in r.relations()] for r in rings)
+    return on_card == on_cpu
 
 
 def _seeding(device: CudaDevice) -> bool:
@@ -141,6 +150,7 @@ CARD_CHECKS: list[Callable[[CudaDevice], bool]] = [
     _d2,
     _resolver,
     _other_algebras,
+    _ring,
 ]
 TIER_CHECKS: list[Callable[[CudaDevice], bool]] = [_gemm, _elimination, _slabs]  # for each tier
 

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections import Counter
 from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -48,6 +49,18 @@ SETTINGS = Settings(
     check_fraction=0.1,
     audit=True,
 )
+
+
+class _NoThreads(ThreadPoolExecutor):
+    """Does at once what would go to a thread, whose real time would make a schedule vary."""
+
+    def submit(self, work: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        try:
+            future.set_result(work(*arguments, **keywords))
+        except Exception as error:
+            future.set_exception(error)
+        return future
 
 
 @dataclass
@@ -99,6 +112,7 @@ class FakeCluster:
         loop: Any = asyncio.get_running_loop()
         loop = looptime.patch_event_loop(loop, noop_cycles=0, _enabled=False)
         self._exits.enter_context(loop.looptime_enabled())
+        loop.set_default_executor(_NoThreads())
         self.dice.started = loop.time()
         self._stop: asyncio.Future[Stop] = loop.create_future()
         self._spawn(COORDINATOR, FakeProcess(COORDINATOR, self._coordinate))

@@ -17,6 +17,7 @@ from steenrod.arrays import Words
 if TYPE_CHECKING:
     from steenrod.device.backend import Backend
     from steenrod.maps.free import Multiplier
+    from steenrod.maps.many.kernels import MapKernels
     from steenrod.secondary.horner.kernels import D2Kernels
 
 
@@ -97,7 +98,10 @@ class ResultStore(ABC):
         """Wait until all that was committed is on the disk."""
 
     def conclude(self) -> None:  # noqa: B027
-        """Do what is left when every piece is finished, and every check has passed."""
+        """Do what is left when every piece is finished, and every check has passed.
+
+        This is called in a thread, and nothing else is called until it returns.
+        """
 
 
 class WorkerDevice(Protocol):
@@ -108,6 +112,9 @@ class WorkerDevice(Protocol):
 
     @property
     def multiplier(self) -> "Multiplier": ...
+
+    @property
+    def map_kernels(self) -> "MapKernels": ...
 
     @property
     def d2_kernels(self) -> "D2Kernels": ...

@@ -3,8 +3,10 @@
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
+
 from steenrod.algebra.profile import Profile
-from steenrod.arrays import WORD_BYTES
+from steenrod.arrays import WORD_BYTES, Ints
 from steenrod.maps.free import Elements, FreeModule
 from steenrod.resolution.finished import Finished
 
@@ -20,6 +22,7 @@ class FreeResolution:
     ) -> None:
         self.finished, self.profile, self.bottom, self.stems = finished, profile, bottom, stems
         self._modules: dict[int, FreeModule] = {}
+        self._ranks: dict[int, Ints] = {}
         self._bytes: dict[int, int] = {}
 
     def module(self, s: int) -> FreeModule:
@@ -29,6 +32,13 @@ class FreeResolution:
                 self.finished, self.profile, self.bottom, s, self.stems[s] + s
             )
         return self._modules[s]
+
+    def ranks(self, s: int) -> Ints:
+        """The rank of F_s in each stem from `bottom` on."""
+        if s not in self._ranks:
+            stems = self.module(s).degrees - s - self.bottom
+            self._ranks[s] = np.bincount(stems, minlength=max(self.stems[s] + 1 - self.bottom, 0))
+        return self._ranks[s]
 
     def differential(self, s: int) -> Elements:
         """Read d of every generator of F_s, for s >= 1."""

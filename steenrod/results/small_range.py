@@ -10,8 +10,9 @@ from steenrod.cpu.backend import CpuBackend
 from steenrod.errors import InputError
 from steenrod.grading import Bidegree, Box
 from steenrod.maps.element import MilnorElement
-from steenrod.maps.lifter import Lifter
-from steenrod.maps.multiplier import CpuMultiplier
+from steenrod.maps.many.compose import Composer
+from steenrod.maps.many.kernels import CpuMapKernels
+from steenrod.maps.many.lifter import ManyLifter
 from steenrod.modules.attaching import AttachingClass
 from steenrod.modules.module import Module
 from steenrod.resolution.engine import Engine
@@ -59,10 +60,9 @@ def small_products(module: Module, box: Box) -> Iterator[Products]:
         closing(CpuBackend(1)) as backend,
     ):
         ring_save, ring_region = Save(sphere.directory), Region.of_box(0, ring_box)
-        lift = Engine(ring_save.module, ring_box, ring_save, backend).lift
-        lifter = Lifter(
-            ring_region.resolution(ring_save), lift, CpuMultiplier(backend), _LIFTER_BYTES
-        )
+        engine = Engine(ring_save.module, ring_box, ring_save, backend)
+        composer = Composer(engine.tables, CpuMapKernels(backend))
+        lifter = ManyLifter(ring_region.resolution(ring_save), engine.lift, composer, _LIFTER_BYTES)
         table = ProductTable(ring_save, ring_region, None)
         TableBuilder(table, lambda: lifter, lambda *_: None).run()
         if sphere is not ext:

@@ -7,7 +7,8 @@ computed is written again on other indecomposables, which takes no chain map.
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import chain
+from heapq import merge
+from itertools import chain, repeat
 
 from steenrod.errors import NotComputedError, SteenrodError
 from steenrod.grading import Bidegree, Box
@@ -16,12 +17,12 @@ from steenrod.linalg.span import Span
 from steenrod.maps.chain_maps import Cocycle
 from steenrod.ring.evaluate import Evaluator
 from steenrod.ring.names import cell_label, usual_names
-from steenrod.ring.table import Indecomposable, Monomial, ProductTable
+from steenrod.ring.table import Indecomposable, Monomial, ProductTable, plus
 from steenrod.ring.user_names import read_user_names
 from steenrod.save.reader import Save
 
 
-def named_table(table: ProductTable, with_user_names: bool = True) -> ProductTable:
+def named_table(table: ProductTable, with_user_names: bool = True) -> "NamedTable":
     """A full table as users see it. It is the same object as last time, if the names are too."""
     base = table.base
     ring = None if base.ring is base else named_table(base.ring, with_user_names)
@@ -64,7 +65,7 @@ class NamedTable(ProductTable):
     the names by cell, and last among the indecomposables of `base`.
     """
 
-    def __init__(self, base: ProductTable, ring: ProductTable | None, names: UserNames) -> None:
+    def __init__(self, base: ProductTable, ring: "NamedTable | None", names: UserNames) -> None:
         super().__init__(base.save, base.region, ring)
         self.base, self.made_from, self.on_cells = base, (ring, names), base.on_cells
         self._digests = base._digests
@@ -77,8 +78,11 @@ class NamedTable(ProductTable):
         for i, h in self.generators.items():
             given = [name for name, vector in self._offered[h.bidegree] if vector]
             self.generators[i] = h._replace(name=given[0]) if given else h
-        for bidegree in self.region:
-            if self.rank(bidegree):
+        # What `base` knows of a candidate a_j m holds here too, unless a_j or m is another class.
+        self._changed: list[int] = [] if ring is None else ring._changed  # those j
+        self._of_changed: defaultdict[Bidegree, list[Monomial]] = defaultdict(list)
+        for bidegree in base.basis:
+            if bidegree in self.region:
                 self._choose_named_basis(bidegree)
 
     @cached_property
@@ -96,30 +100,50 @@ class NamedTable(ProductTable):
 
     def _choose_named_basis(self, bidegree: Bidegree) -> None:
         numbered = [self.base.generators[m[0]] for m in _new_monomials(self.base, bidegree)]
-        span, basis, candidates = Span(), list[Monomial](), self._candidates(bidegree)
-        while len(basis) + len(numbered) < self.rank(bidegree):
-            monomial, vector = next(candidates)
-            if span.add(vector):
-                self.values[monomial] = vector
-                basis.append(monomial)
+        span, basis = self._choose_decomposables(bidegree, self.rank(bidegree) - len(numbered))
         if numbered:
             by_cell = self._generators_by_cell(bidegree, Span(span.basis.values()))
             last = [(generator.name, generator.vector) for generator in numbered]
             for name, vector in [*self._offered[bidegree], *by_cell, *last]:
                 if span.add(vector):
                     basis.append(self._add_indecomposable(Indecomposable(name, bidegree, vector)))
-        self._set_basis(bidegree, basis)
+        for monomial in basis:
+            if monomial and monomial[0] >= self.h_count and not self._is_as_in_base(monomial):
+                self._note_changed(monomial, bidegree)
 
-    def _candidates(self, bidegree: Bidegree) -> Iterator[tuple[Monomial, int]]:
-        """The candidates of a bidegree in ascending order, each with its value."""
-        if self.ring is self and bidegree == (0, 0):
-            yield (), 1
-        for j, factor in self.ring.generators.items():
-            source = Bidegree(bidegree.s - factor.bidegree.s, bidegree.t - factor.bidegree.t)
-            for monomial in self.basis.get(source, ()):
-                if not monomial or j <= monomial[0]:
-                    x = Cocycle(source, self.values[monomial])
-                    yield (j, *monomial), self.times(j, x).vector
+    def _is_as_in_base(self, monomial: Monomial) -> bool:
+        return self.values.get(monomial, 0) == self.base.values.get(monomial)
+
+    def _note_changed(self, monomial: Monomial, bidegree: Bidegree) -> None:
+        """Let the candidates of a basis monomial that is not as in `base` be multiplied out."""
+        if self.ring is self and len(monomial) == 1:
+            self._changed.append(monomial[0])
+        for j, factor in self.factors_within(bidegree):
+            if j > monomial[0]:
+                break
+            if j >= self.h_count and j not in self._changed:
+                self._of_changed[plus(bidegree, factor.bidegree)].append((j, *monomial))
+
+    def _lifted_candidates(self, bidegree: Bidegree) -> Iterator[tuple[Monomial, int]]:
+        def source(j: int) -> Bidegree:
+            factor = self.ring.generators[j].bidegree
+            return Bidegree(bidegree.s - factor.s, bidegree.t - factor.t)
+
+        known = (
+            (candidate, vector)
+            for candidate, vector in self.base.nonzero_candidates(bidegree)
+            if self._is_as_in_base(candidate[1:]) and candidate[0] not in self._changed
+        )
+        by_changed = (
+            ((j, *monomial), 0)
+            for j in self._changed
+            for monomial in self.basis.get(source(j), ())
+            if monomial and j <= monomial[0]
+        )
+        of_changed = zip(sorted(self._of_changed.pop(bidegree, ())), repeat(0))
+        for candidate, vector in merge(known, by_changed, of_changed):
+            j, rest = candidate[0], candidate[1:]
+            yield candidate, vector or self.times(j, Cocycle(source(j), self.values[rest])).vector
 
     def _generators_by_cell(self, bidegree: Bidegree, span: Span) -> Iterator[tuple[str, int]]:
         """Classes y[cell] that complete the decomposables to a basis, lowest cells first."""

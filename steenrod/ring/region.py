@@ -3,8 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, starmap
+from itertools import accumulate, repeat, starmap
 
+import numpy as np
+
+from steenrod.arrays import Ints
 from steenrod.grading import Bidegree, Box
 from steenrod.maps.resolutions import FreeResolution
 from steenrod.save.reader import Save
@@ -45,10 +48,19 @@ class Region:
 
         return self.under(self.bottom, starmap(last, enumerate(self.stems)))
 
-    def without(self, corner: Bidegree) -> "Region":
-        """The largest part of this region that leaves out a bidegree."""
-        below, above = self.stems[: corner.s], self.stems[corner.s :]
-        return self.under(self.bottom, [*below, *(min(stem, corner.n - 1) for stem in above)])
+    def without(self, bidegrees: Ints) -> "Region":
+        """The largest part of this region that leaves out each of these rows (s, t) of it."""
+        limits, (s, t) = np.array(self.stems), bidegrees.T
+        np.minimum.at(limits, s, t - s - 1)
+        return self.under(self.bottom, limits.tolist())
+
+    def ranks(self, save: Save) -> Ints:
+        """Entry (s, i) is the rank in the stem `bottom + i`, or 0 outside the region."""
+        ranks = np.zeros((len(self.stems), self.box.stem + 1 - self.bottom), np.int64)
+        for s, stem in enumerate(self.stems):
+            degrees = range(self.bottom + s, stem + s + 1)
+            ranks[s, : len(degrees)] = list(map(save.rank, repeat(s), degrees))
+        return ranks
 
     def moved_to(self, bottom: int) -> "Region":
         """The region of the same shape that starts at another stem."""

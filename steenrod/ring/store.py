@@ -7,25 +7,39 @@ the sphere's resolution. That depends on no choice of range or of indecomposable
 import hashlib
 import json
 import zlib
-from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from steenrod.arrays import Ints, Words
 from steenrod.grading import Bidegree, Box
 from steenrod.maps.chain_maps import Cocycle
+from steenrod.maps.wanted import WantedProducts, as_integers, as_rows
 from steenrod.ring.named import named_table, usable_user_names
 from steenrod.ring.names import standard_name
 from steenrod.ring.region import Region
+from steenrod.ring.rounds import Candidates, Rounds
 from steenrod.ring.squares import square_bidegree
-from steenrod.ring.table import Indecomposable, Monomial, OnCells, ProductTable, plus
+from steenrod.ring.table import OnCells, ProductTable
 from steenrod.save.reader import Save
 from steenrod.save.writer import SaveWriter
 
 PRODUCTS, NAMES, CELLS, SQUARES, VERSION = "products", "names", "cells", "squares", "1"
+# A record of products is a line of JSON with its classes and its factors. Then come the number of
+# each product's class, that of its factor, and its vector. In version 1 all of it was JSON.
+PRODUCTS_VERSION = "2"
 LONGEST_NAME = 3  # the most terms of a sum that is kept as a name
 
-# A class x, an indecomposable a of the ring, and the coordinates of a x.
-Product = tuple[Cocycle, Indecomposable, int]
+ClassKey = tuple[int, int, int]  # s, t and the vector
+FactorKey = tuple[str, int]  # what fixes the generators of its bidegree, and the generator
+
+
+class _KeptProducts(NamedTuple):
+    classes: list[ClassKey]
+    factors: list[FactorKey]
+    pairs: Ints  # for each product a column, with the numbers of its class and its factor
+    vectors: Words
 
 
 def _read_all(save: Save, store: str) -> list[Any]:
@@ -34,12 +48,41 @@ def _read_all(save: Save, store: str) -> list[Any]:
 
 
 def _write(save: Save, store: str, content: object, needs: Box) -> None:
+    _write_bytes(save, store, VERSION, json.dumps(content, separators=(",", ":")).encode(), needs)
+
+
+def _write_bytes(save: Save, store: str, version: str, content: bytes, needs: Box) -> str:
     """Add a record under the hash of its content, unless the save is open only for reading."""
-    if isinstance(save, SaveWriter):
-        text = json.dumps(content, separators=(",", ":")).encode()
-        key = hashlib.sha256(text).hexdigest()[:16]
-        if save.derived(store, VERSION, key) is None:
-            save.add_derived(store, VERSION, key, zlib.compress(text), needs)
+    key = hashlib.sha256(content).hexdigest()[:16]
+    if isinstance(save, SaveWriter) and save.derived(store, version, key) is None:
+        save.add_derived(store, version, key, zlib.compress(content, 1), needs)
+    return key
+
+
+def _read_products(save: Save) -> Iterator[_KeptProducts]:
+    for key in save.derived_keys(PRODUCTS, PRODUCTS_VERSION):
+        if (value := save.derived(PRODUCTS, PRODUCTS_VERSION, key)) is not None:
+            header, _, data = zlib.decompress(value).partition(b"\n")
+            count, filtrations, degrees, vectors, factors = json.loads(header)
+            classes = zip(filtrations, degrees, (int(x, 16) for x in vectors), strict=True)
+            pairs = np.frombuffer(data, "<u4", 2 * count).reshape(2, count).astype(np.int64)
+            rows = np.frombuffer(data, "<u8", offset=8 * count).reshape(count, -1)
+            yield _KeptProducts(list(classes), list(map(tuple, factors)), pairs, rows)
+    for batch in _read_all(save, PRODUCTS):
+        products = [product for _, _, each in batch for product in each]
+        whose = np.arange(len(batch)).repeat([len(each) for _, _, each in batch])
+        values = [int(value, 16) for *_, value in products]
+        yield _KeptProducts(
+            [(s, t, int(vector, 16)) for s, t, vector, _ in products],
+            [(digest, generator) for digest, generator, _ in batch],
+            np.stack([np.arange(len(whose)), whose]),
+            as_rows(values, max(values).bit_length()),
+        )
+
+
+def _numbers(numbering: dict[Any, int], keys: list[Any]) -> Ints:
+    """The number of each key. One that has none gets the next."""
+    return np.array([numbering.setdefault(key, len(numbering)) for key in keys], np.int64)
 
 
 class ProductStore:
@@ -47,43 +90,77 @@ class ProductStore:
 
     def __init__(self, table: ProductTable) -> None:
         self._table = table
-        self._known: defaultdict[tuple[str, int], dict[Cocycle, int]] = defaultdict(dict)
-        for batch in _read_all(table.save, PRODUCTS):
-            for key, generator, products in batch:
-                for s, t, vector, value in products:
-                    x = Cocycle(Bidegree(s, t), int(vector, 16))
-                    self._known[key, generator][x] = int(value, 16)
+        self._classes: dict[ClassKey, int] = {}
+        self._factors: dict[FactorKey, int] = {}
+        records = list(_read_products(table.save))
+        self._has_first_version = bool(table.save.derived_keys(PRODUCTS, VERSION))
+        # A product's key has the number of its class in its upper half, and that of its factor.
+        keys = [np.zeros(0, np.int64)]
+        for classes, factors, (whose, which), _ in records:
+            whose, which = (
+                _numbers(self._classes, classes)[whose],
+                _numbers(self._factors, factors)[which],
+            )
+            keys.append(whose << 32 | which)
+        self._keys, order = np.unique(np.concatenate(keys), return_index=True)
+        width = max((record.vectors.shape[1] for record in records), default=1)
+        vectors = [np.zeros((0, width), np.uint64), *(_resized(x.vectors, width) for x in records)]
+        self._vectors = np.concatenate(vectors)[order]
         for batch in _read_all(table.save, SQUARES):
             for i, s, t, vector, value in batch:
                 table.squares[i, Cocycle(Bidegree(s, t), vector)] = value
 
-    def _key(self, factor: Indecomposable) -> tuple[str, int]:
-        """The key has a digest, since another resolution of the sphere has other generators."""
-        return self._table.ring.digest(factor.bidegree)[:16], factor.generator
+    def _factor_keys(self, wanted: WantedProducts, by_digest: bool) -> tuple[list[FactorKey], Ints]:
+        """The keys of the factors, and the number among those of each product's.
 
-    def recall(self, monomial: Monomial, x: Cocycle) -> list[int]:
-        """Record in the table the kept candidates a_j m, for a basis monomial m with the value x.
-
-        Returns the j for which a chain map must still be lifted.
+        Another resolution of the sphere has other generators, so a module needs their digests.
         """
-        table, lacking = self._table, []
-        for j in table.factors_to_lift(monomial, x.bidegree):
-            factor = table.ring.generators[j]
-            if not self._known or (vector := self._known[self._key(factor)].get(x)) is None:
-                lacking.append(j)
-            else:
-                table.record((j, *monomial), Cocycle(plus(x.bidegree, factor.bidegree), vector))
-        return lacking
+        codes = wanted.products[:, 1:] @ (1 << 48, 1 << 32, 1)
+        _, first, numbers = np.unique(codes, return_index=True, return_inverse=True)
+        digest = self._table.ring.digest
+        return [
+            (digest(Bidegree(s, t))[:16] if by_digest else f"{s} {t}", generator)
+            for s, t, generator in wanted.products[first, 1:].tolist()
+        ], numbers
 
-    def add(self, products: list[Product]) -> None:
-        """Keep some products as one record."""
-        by_factor = defaultdict(list)
-        for x, factor, value in products:
-            by_factor[self._key(factor)].append([*x.bidegree, f"{x.vector:x}", f"{value:x}"])
-        stem = max(x.bidegree.n + factor.bidegree.n for x, factor, _ in products)
-        max_s = max(x.bidegree.s + factor.bidegree.s for x, factor, _ in products)
-        batch = [[*key, entries] for key, entries in by_factor.items()]
-        _write(self._table.save, PRODUCTS, batch, Box(stem, max_s))
+    def recall(self, candidates: Candidates) -> Candidates:
+        """Record in the table those candidates that are kept, and return the others."""
+        table = self._table
+        if self._has_first_version:  # that has a digest for every factor, and commutes none
+            lacking = self._recall(
+                Candidates.of(table, candidates.factors, candidates.places, False), True
+            )
+            candidates = Candidates.of(table, lacking.factors, lacking.places, True)
+        return self._recall(candidates, by_digest=table.ring is not table)
+
+    def _recall(self, candidates: Candidates, by_digest: bool) -> Candidates:
+        if not (len(self._keys) and len(candidates.factors)):
+            return candidates
+        wanted = candidates.wanted
+        keys, numbers = self._factor_keys(wanted, by_digest)
+        classes = zip(*wanted.classes.T.tolist(), as_integers(wanted.vectors), strict=True)
+        whose = _numbers(self._classes, list(classes))[wanted.products[:, 0]]
+        sought = whose << 32 | _numbers(self._factors, keys)[numbers]
+        places = self._keys.searchsorted(sought).clip(0, len(self._keys) - 1)
+        is_kept = self._keys[places] == sought
+        candidates.only(np.flatnonzero(is_kept)).record(self._table, self._vectors[places[is_kept]])
+        return candidates.only(np.flatnonzero(~is_kept))
+
+    def add(self, candidates: Candidates, vectors: Words) -> str:
+        """Keep the values of some candidates as one record, and return its key."""
+        wanted, table = candidates.wanted, self._table
+        factors, numbers = self._factor_keys(wanted, by_digest=table.ring is not table)
+        classes = *wanted.classes.T.tolist(), [f"{x:x}" for x in as_integers(wanted.vectors)]
+        header = json.dumps([len(numbers), *classes, factors], separators=(",", ":"))
+        pairs = np.stack([wanted.products[:, 0], numbers]).astype("<u4")
+        content = f"{header}\n".encode() + pairs.tobytes() + vectors.astype("<u8").tobytes()
+        s, t = wanted.bidegrees.T
+        needs = Box(int((t - s).max()), int(s.max()))
+        return _write_bytes(table.save, PRODUCTS, PRODUCTS_VERSION, content, needs)
+
+
+def _resized(rows: Words, width: int) -> Words:
+    return np.pad(rows, ((0, 0), (0, width - rows.shape[1])))
 
 
 def stored_table(save: Save, region: Region, ring: ProductTable | None = None) -> ProductTable:
@@ -97,11 +174,8 @@ def stored_base_table(save: Save, region: Region, ring: ProductTable | None = No
     """The `base` of `stored_table`, which has no usual names and no names by cell."""
     table = ProductTable(save, region, ring and ring.base)
     store = ProductStore(table)
-    for bidegree in region:
-        for monomial in table.choose_basis(bidegree) if bidegree in table.region else ():
-            for j in store.recall(monomial, Cocycle(bidegree, table.values[monomial])):
-                unknown = plus(bidegree, table.ring.generators[j].bidegree)
-                table.region = table.region.without(unknown)
+    for candidates in Rounds(table):
+        table.region = table.region.without(store.recall(candidates).wanted.bidegrees)
     return table
 
 

@@ -14,12 +14,17 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
+
+from steenrod.arrays import Ints, Words
 from steenrod.errors import InputError, NotComputedError
 from steenrod.grading import Bidegree, Box
 from steenrod.linalg.span import Span, set_bits
-from steenrod.maps.chain_maps import Cocycle, as_vectors
+from steenrod.maps.chain_maps import Cocycle
+from steenrod.maps.wanted import as_integers
 from steenrod.ring.names import format_sum, numbered_names
 from steenrod.ring.region import Region
 from steenrod.save.reader import Save
@@ -30,6 +35,8 @@ Monomial = tuple[int, ...]
 OnCells = dict[int, list[tuple[int, int]]]
 
 FIRST_MODULE_GENERATOR = 1 << 30
+# The key of a candidate a_j m is j, and then in so many bits the place of m in `liftable`.
+_PLACE_BITS = 32
 
 
 class Indecomposable(NamedTuple):
@@ -66,11 +73,15 @@ class ProductTable:
         if ring is None:
             for i in range(self.h_count):
                 self.generators[i] = Indecomposable(f"h{i}", Bidegree(1, 1 << i), 1)
+        # The same, as the s, t and generator of each, and its place in `liftable`.
+        self.factor_rows = [(*h.bidegree, 0, -1) for h in self.generators.values()]
         self.basis: dict[Bidegree, list[Monomial]] = {}
-        self.values: dict[Monomial, int] = {}  # of candidates and generators
-        self._arrived: defaultdict[Bidegree, list[Monomial]] = defaultdict(list)
+        self.values: dict[Monomial, int] = {}  # of the basis monomials
+        self.liftable: list[tuple[Monomial, Bidegree]] = []  # those that have no factor h_i
+        self._places: dict[Monomial, int] = {}  # in that list
+        self._lifted: dict[int, int] = {}  # by key, their candidates that are not zero
+        self._landing: defaultdict[tuple[int, int], list[int]] = defaultdict(list)  # those keys
         self._coordinates: dict[Bidegree, Span] = {}
-        self._h_products: dict[tuple[int, Bidegree], list[int]] = {}
         self._products: dict[tuple[int, Monomial], int] = {}
         self._digests: dict[Bidegree, str] = {}
         self.base = self
@@ -99,6 +110,11 @@ class ProductTable:
     def rank(self, bidegree: Bidegree) -> int:
         return self.save.rank(*bidegree)
 
+    @cached_property
+    def ranks(self) -> Ints:
+        """The `ranks` of the region."""
+        return self.region.ranks(self.save)
+
     def digest(self, bidegree: Bidegree) -> str:
         """A hash of the differentials that fix the generators of a bidegree.
 
@@ -119,52 +135,74 @@ class ProductTable:
         """Every name that may be typed. The table must be full."""
         return self.named
 
-    def record(self, candidate: Monomial, value: Cocycle) -> None:
-        """Take note of a candidate's value."""
-        self.values[candidate] = value.vector
-        if value.vector:
-            self._arrived[value.bidegree].append(candidate)
+    def record(self, factors: Ints, places: Ints, bidegrees: Ints, vectors: Words) -> None:
+        """Take note of candidates a_j m: each j, place of m in `liftable`, (s, t) and value."""
+        nonzero = np.flatnonzero(vectors.any(axis=1))
+        nonzero = nonzero[np.lexsort(bidegrees[nonzero].T)]
+        keys, bidegrees = (factors << _PLACE_BITS | places)[nonzero].tolist(), bidegrees[nonzero]
+        self._lifted.update(zip(keys, as_integers(vectors[nonzero]), strict=True))
+        first = np.flatnonzero(np.diff(bidegrees, axis=0, prepend=-1).any(axis=1))
+        bounds = pairwise([*first.tolist(), len(keys)])
+        for (s, t), (start, stop) in zip(bidegrees[first].tolist(), bounds, strict=True):
+            self._landing[s, t] += keys[start:stop]
 
     def choose_basis(self, bidegree: Bidegree) -> list[Monomial]:
         """Choose and return the basis of a bidegree, with any new indecomposables."""
         rank = self.rank(bidegree)
-        if not rank:
-            return []
-        if self.ring is self and bidegree == (0, 0):
-            self.record((), Cocycle(bidegree, 1))
-        for i in range(self.h_count):
-            source = Bidegree(bidegree.s - 1, bidegree.t - (1 << i))
-            for monomial in self.basis.get(source, ()):
-                if not monomial or i <= monomial[0]:
-                    self.record(
-                        (i, *monomial), self.times(i, Cocycle(source, self.values[monomial]))
+        span, basis = self._choose_decomposables(bidegree, rank)
+        if len(basis) < rank:
+            fresh = [1 << i for i in range(rank) if span.add(1 << i)]
+            for name, x in zip(numbered_names(self.save, bidegree, len(fresh)), fresh, strict=True):
+                basis.append(self._add_indecomposable(Indecomposable(name, bidegree, x)))
+        for monomial in basis:
+            if monomial and monomial[0] >= self.h_count:
+                self._places[monomial] = place = len(self.liftable)
+                if len(monomial) == 1:
+                    self.factor_rows.append(
+                        (*bidegree, self.generators[monomial[0]].generator, place)
                     )
-        candidates = sorted(self._arrived.pop(bidegree, []))
-        vectors = [self.values[candidate] for candidate in candidates]
-        chosen = _first_independent(vectors + [1 << i for i in range(rank)])
-        basis = [candidates[i] for i in chosen if i < len(candidates)]
-        fresh = [i - len(candidates) for i in chosen[len(basis) :]]
-        for name, i in zip(numbered_names(self.save, bidegree, len(fresh)), fresh, strict=True):
-            basis.append(self._add_indecomposable(Indecomposable(name, bidegree, 1 << i)))
-        self._set_basis(bidegree, basis)
+                self.liftable.append((monomial, bidegree))
         return basis
 
-    def _set_basis(self, bidegree: Bidegree, basis: list[Monomial]) -> None:
-        self.basis[bidegree] = basis
-        self._coordinates[bidegree] = _tagged_span([self.values[monomial] for monomial in basis])
+    def _choose_decomposables(self, bidegree: Bidegree, most: int) -> tuple[Span, list[Monomial]]:
+        """Start the basis of a bidegree with the first independent candidates, and their span."""
+        span, basis = Span(), self.basis.setdefault(bidegree, [])
+        for monomial, vector in self._candidates(bidegree) if most else ():
+            if span.add(vector):
+                self.values[monomial] = vector
+                basis.append(monomial)
+                if len(basis) == most:
+                    break
+        return span, basis
+
+    def _candidates(self, bidegree: Bidegree) -> Iterator[tuple[Monomial, int]]:
+        """The candidates of a bidegree in ascending order, less some that are zero or repeat."""
+        s, t = bidegree
+        if self.ring is self and s == t == 0:
+            yield (), 1
+        for i, *masks in self.save.index.records[bidegree].products:
+            for monomial in self.basis[Bidegree(s - 1, t - (1 << i))]:
+                if not monomial or i <= monomial[0]:
+                    yield (i, *monomial), _parities(masks, self.values[monomial])
+        yield from self._lifted_candidates(bidegree)
+
+    def _lifted_candidates(self, bidegree: Bidegree) -> Iterator[tuple[Monomial, int]]:
+        keys = sorted(self._landing.get(bidegree, ()), reverse=True)
+        first_with_value = dict(zip(map(self._lifted.__getitem__, keys), keys, strict=True))
+        return map(self._candidate, sorted(first_with_value.values()))
+
+    def nonzero_candidates(self, bidegree: Bidegree) -> Iterator[tuple[Monomial, int]]:
+        """Those of a bidegree that took a chain map, in ascending order, with their values."""
+        return map(self._candidate, sorted(self._landing.get(bidegree, ())))
+
+    def _candidate(self, key: int) -> tuple[Monomial, int]:
+        j, place = divmod(key, 1 << _PLACE_BITS)
+        return (j, *self.liftable[place][0]), self._lifted[key]
 
     def _add_indecomposable(self, indecomposable: Indecomposable) -> Monomial:
         number = len(self.generators) + (0 if self.ring is self else FIRST_MODULE_GENERATOR)
         self.generators[number], self.values[number,] = indecomposable, indecomposable.vector
         return (number,)
-
-    def factors_to_lift(self, monomial: Monomial, bidegree: Bidegree) -> Iterator[int]:
-        """The j for which the candidate a_j m needs a chain map."""
-        for j, factor in self.factors_within(bidegree):
-            if not monomial or j > monomial[0]:
-                return
-            if j >= self.h_count and self.rank(plus(bidegree, factor.bidegree)):
-                yield j
 
     def factors_within(self, bidegree: Bidegree) -> Iterator[tuple[int, Indecomposable]]:
         """The ring's indecomposables that keep a bidegree inside the region."""
@@ -180,6 +218,8 @@ class ProductTable:
         if not x.vector:
             return []
         basis = self.basis[x.bidegree]
+        if x.bidegree not in self._coordinates:
+            self._coordinates[x.bidegree] = _tagged_span([self.values[m] for m in basis])
         chosen = self._coordinates[x.bidegree].reduce(x.vector << len(basis))
         return [basis[i] for i in set_bits(chosen)]
 
@@ -188,9 +228,8 @@ class ProductTable:
         target, vector = plus(x.bidegree, self.ring.generators[j].bidegree), 0
         if x.vector and self.rank(target):
             if j < self.h_count:
-                rows = self._h_product(j, x.bidegree)
-                for i in set_bits(x.vector):
-                    vector ^= rows[i]
+                for i, *masks in self.save.index.records[target].products:
+                    vector = _parities(masks, x.vector) if i == j else vector
             else:
                 for monomial in self.expand(x):
                     vector ^= self._times_monomial(j, monomial, target)
@@ -214,17 +253,12 @@ class ProductTable:
             for k in monomial[:cut]:
                 factor = self.ring.generators[k].bidegree
                 s, t = s - factor.s, t - factor.t
-            inner = Bidegree(s, t)
-            value = self.values[j, *monomial[cut:]] if self.rank(inner) else 0
-            self._products[j, monomial] = self._times_all(
-                monomial[:cut], Cocycle(inner, value)
-            ).vector
+            value = self.ring.generators[j].vector
+            if rest := monomial[cut:]:
+                value = self._lifted.get(j << _PLACE_BITS | self._places[rest], 0)
+            inner = Cocycle(self.require(Bidegree(s, t)), value)
+            self._products[j, monomial] = self._times_all(monomial[:cut], inner).vector
         return self._products[j, monomial]
-
-    def _h_product(self, i: int, source: Bidegree) -> list[int]:
-        if (i, source) not in self._h_products:
-            self._h_products[i, source] = as_vectors(self.save.h_product(i, *source))
-        return self._h_products[i, source]
 
     def relations(self) -> Iterator[tuple[Monomial, Cocycle]]:
         """The reduced Gröbner basis: each least monomial outside the basis, and its value."""
@@ -260,8 +294,9 @@ def _tagged_span(vectors: list[int]) -> Span:
     return Span((vector << len(vectors)) | (1 << i) for i, vector in enumerate(vectors))
 
 
-def _first_independent(vectors: list[int]) -> list[int]:
-    """The numbers of the vectors that are no sum of earlier ones."""
-    # A vector that is such a sum is left with only its tag, whose top bit is its own.
-    relations = _tagged_span(vectors).basis
-    return [i for i in range(len(vectors)) if i not in relations]
+def _parities(masks: list[int], vector: int) -> int:
+    """The vector whose bit i says whether this one has an odd number of bits in masks[i]."""
+    result = 0
+    for mask in reversed(masks):
+        result = result + result + ((mask & vector).bit_count() & 1)
+    return result

@@ -1,67 +1,141 @@
-"""Estimates of the work of a table's chain maps, for the progress display, and of memory."""
+"""Estimates of the time and memory of a table's chain maps, for batches and for the time left."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from steenrod.arrays import Ints
-from steenrod.grading import Bidegree
+from steenrod.arrays import WORD_BYTES, Ints
+from steenrod.maps.resolutions import FreeResolution
+from steenrod.maps.wanted import WantedProducts, generator_counts
 from steenrod.ring.cells import cell_bytes
 from steenrod.ring.names import is_ring
 from steenrod.ring.region import Region
-from steenrod.ring.table import ProductTable
 from steenrod.save.reader import Save
 
-# Before its basis is known, a bidegree is taken to have this share of indecomposables, whose chain
-# maps have this many components. For the sphere to stems 60 to 120, the first estimate of the whole
-# work is then within an eighth of the last.
-INDECOMPOSABLE_SHARE, COMPONENTS = 0.2, 20
+Floats = NDArray[np.float64]
+
 CLASS_BYTES = 2000  # what a table and its store hold for each class, besides the coordinates
+
+
+class MapRates(NamedTuple):
+    """Seconds for each of the things that lifting counts."""
+
+    component: float  # for one of a batch, however many maps it has
+    coefficient: float  # of an image
+    seed: float  # for a monomial of the algebra, up to the degree of an image
+    bit: float  # of the blocks that Horner's rule would have with nothing tabulated
+    source_byte: float  # of the differentials, which are put into PBW coordinates once
+    basis: float  # for each class
+    name: float  # for each class
+
+
+RATES = {
+    "cpu": MapRates(3e-3, 3e-8, 2e-9, 3e-11, 3e-8, 3e-5, 6e-5),
+    "cuda": MapRates(8e-3, 1e-9, 1e-11, 3e-13, 3e-9, 5e-5, 1e-4),
+}
 
 
 def table_bytes(save: Save, region: Region) -> int:
     """About the memory that the table of a finished region takes, with its names by cell."""
-    ranks = np.array([save.rank(*bidegree) for bidegree in region], np.int64)
+    ranks = region.ranks(save).ravel()
     for_cells = 0 if is_ring(save) else cell_bytes(save, region)
     return int(ranks @ (CLASS_BYTES + 2 * ranks)) + for_cells
 
 
-def _counts_below(table: ProductTable) -> NDArray[np.float64]:
-    """Entry (s, i) counts the generators of F_s in its first i stems."""
-    region = table.region
-    ranks = np.zeros((len(region.stems) + COMPONENTS, max(region.box.stem - region.bottom, 0) + 2))
-    for bidegree in region:
-        ranks[bidegree.s, bidegree.n - region.bottom + 1] = table.rank(bidegree)
-    return ranks.cumsum(axis=1)
+class ClassCosts(NamedTuple):
+    """What the chain maps of some classes cost."""
+
+    work: Floats  # [component, class], in seconds
+    sizes: Ints  # by class: the bytes of its largest component
+    bands: Ints  # by class: a batch keeps to one of these, so that it reads few filtrations at once
+
+    def batch_stop(self, start: int, most_bytes: float, most_work: float = np.inf) -> int:
+        """Where a batch ends that starts with this class. It has at least that one."""
+        fits = self.work[:, start:].sum(axis=0).cumsum() <= most_work
+        fits &= self.sizes[start:].cumsum() <= most_bytes
+        fits &= np.logical_and.accumulate(self.bands[start:] == self.bands[start])
+        return start + max(int(np.count_nonzero(fits)), 1)
 
 
-class ChainMapSizes:
-    """Estimates for the chain map of a class in a bidegree, with component k through `stems[k]`."""
+class MapCosts:
+    """What the chain maps from a resolution into that of the sphere cost on a kind of device."""
 
-    def __init__(self, table: ProductTable) -> None:
-        self._table = table
-        self._sources, self._targets = _counts_below(table), _counts_below(table.ring)
+    def __init__(self, source: FreeResolution, target: FreeResolution, kind: str) -> None:
+        self._source, self._target, self.rates = source, target, RATES[kind]
+        self._bytes = np.array([0, *map(source.differential_bytes, range(1, len(source.stems)))])
+        self._unread = self.rates.source_byte * self._bytes
+        self.of_image = cache(self._of_image)
 
-    def work(self, bidegree: Bidegree, stems: list[int]) -> NDArray[np.float64]:
-        """The work of each component, taken as its number of coefficients times its last stem."""
-        k, reach = np.arange(len(stems)), np.array(stems) + 1
-        return self._source_counts(bidegree, k, reach) * self._targets[k, reach] * reach
+    def _of_image(self, k: int) -> tuple[Floats, Floats]:
+        """The seconds and the bytes of one image under component k, by its stem."""
+        size, rates = len(self._target.ranks(k)), self.rates
+        ranks = np.pad(self._target.ranks(max(k - 1, 0)), (0, 1))[: size + 1].astype(float)
+        dimensions = self._target.profile.dimensions[: size + 1]
+        bits = np.convolve(np.convolve(ranks, dimensions)[: size + 1], dimensions)[: size + 1]
+        work = rates.coefficient * ranks.cumsum() + rates.seed * dimensions.cumsum()
+        words = np.convolve(ranks, (dimensions + 63) >> 6)[: size + 1]
+        return (work + rates.bit * bits)[1:] * (k > 0), WORD_BYTES * (words[1:] + 8)
 
-    def words(self, bidegree: Bidegree, stems: list[int], longest_rows: Ints) -> int:
-        """A bound on the words of any one component, given the `longest_rows` of the sphere."""
-        k, reach = np.arange(len(stems)), np.array(stems) + 1
-        return int((self._source_counts(bidegree, k, reach) * longest_rows[k, stems]).max())
+    def order(self, wanted: WantedProducts, source_bytes: float) -> Ints:
+        """An order of the classes in which those that suit one batch are neighbours."""
+        return np.lexsort((-wanted.stems()[0], self._bands(wanted, source_bytes)))
 
-    def guess(self, bidegree: Bidegree) -> float:
-        """The work of all the chain maps of a bidegree, before its basis is known."""
-        table, rank = self._table, self._table.rank(bidegree)
-        if not rank:
-            return 0.0
-        room = min(table.region.box.stem - bidegree.n, table.region.max_t - bidegree.t)
-        if table.ring is table:
-            room = min(room, bidegree.n)
-        return rank * INDECOMPOSABLE_SHARE * self.work(bidegree, [room] * COMPONENTS).sum()
+    def of(self, wanted: WantedProducts, source_bytes: float) -> ClassCosts:
+        """The costs, if so much memory is for the differentials of the source."""
+        s, t = wanted.classes.T
+        work, sizes = self.of_maps(s, t - s - self._source.bottom, wanted.stems())
+        return ClassCosts(work, sizes, self._bands(wanted, source_bytes))
 
-    def _source_counts(self, bidegree: Bidegree, k: Ints, reach: Ints) -> NDArray[np.float64]:
-        """Count the generators on which each component of a chain map must be found."""
-        s, first = bidegree.s + k, bidegree.n - self._table.region.bottom
-        return self._sources[s, first + reach] - self._sources[s, first]
+    def of_maps(self, filtrations: Ints, shifts: Ints, stems: Ints) -> tuple[Floats, Ints]:
+        """The `work` and `sizes` of classes so many stems above the bottom, with these `stems`."""
+        work, sizes = np.zeros((2, *stems.shape))
+        for k, reach in enumerate(stems):
+            own, last = np.flatnonzero(reach >= 0), int(reach.max())
+            places = filtrations[own] + k, shifts[own]
+            counts = generator_counts(self._source, *places, reach[own], last)[:-1]
+            work[k, own], sizes[k, own] = np.array(self.of_image(k))[:, : last + 1] @ counts
+        return work, sizes.max(axis=0).astype(np.int64)
+
+    def images(self, wanted: WantedProducts, components: int) -> Ints:
+        """Entry (k, n) counts the images in stem n that component k of these chain maps has."""
+        (s, t), stems = wanted.classes.T, wanted.stems()
+        totals = np.zeros((components, stems.max(initial=0) + 2), np.int64)
+        for k, reach in enumerate(stems[:components] if len(s) else ()):
+            own = np.flatnonzero(reach >= 0)
+            places = s[own] + k, (t - s)[own] - self._source.bottom, reach[own]
+            totals[k] = generator_counts(self._source, *places, stems.max()).sum(axis=1)
+        return totals
+
+    def of_batch(self, wanted: WantedProducts, work: Floats) -> Floats:
+        """The seconds of each component, if maps that take this `work` are lifted together.
+
+        That includes reading those filtrations of the source that no earlier batch has read.
+        """
+        seconds = work.sum(axis=1) + self.rates.component * work.any(axis=1)
+        for k, own in enumerate(work > 0):
+            filtrations = wanted.classes[own, 0] + k
+            seconds[k] += self._unread[np.unique(filtrations)].sum()
+            self._unread[filtrations] = 0
+        return seconds
+
+    @property
+    def reading_left(self) -> float:
+        """The seconds for reading those filtrations of the source that no batch has read."""
+        return float(self._unread.sum())
+
+    def _bands(self, wanted: WantedProducts, source_bytes: float) -> Ints:
+        fitting = int(np.sort(self._bytes)[::-1].cumsum().searchsorted(source_bytes))
+        return wanted.classes[:, 0] // max(fitting, 1)
+
+
+def cut_into_batches(
+    costs: MapCosts, wanted: WantedProducts, batch_bytes: int, source_bytes: int
+) -> Iterator[WantedProducts]:
+    """Consecutive parts of a request, which fit so much memory."""
+    whole, start = costs.of(wanted, source_bytes), 0
+    while start < len(whole.sizes):
+        yield wanted.part(start, stop := whole.batch_stop(start, batch_bytes))
+        start = stop

@@ -22,9 +22,10 @@ from actors.version import VERSION
 from actors.workloads.d2.packing import Stacks
 from actors.workloads.d2.runner import D2Runner
 from actors.workloads.derived.runner import checksum
-from actors.workloads.products.packing import pack_vectors, unpack_vectors
+from actors.workloads.products.packing import unpack_vectors
 from steenrod.errors import OutOfMemoryError
 from steenrod.grading import Box
+from steenrod.maps.wanted import as_integers, as_rows
 from steenrod.modules.lookup import load_module
 
 WORKLOADS = "d2", "products"
@@ -179,10 +180,10 @@ def test_packing_is_undone():
     stacks = {t: random.integers(2**63, size=x).astype(np.uint64) for t, x in shapes.items()}
     layers, again = Stacks.unpack(Stacks(2, stacks).packed())
     assert layers == 2 and all(np.array_equal(again[t], stacks[t]) for t in shapes)
-    vectors, ranks = [1, 1 << 64, 0], [1, 65, 64]
-    assert unpack_vectors(pack_vectors(vectors, ranks), ranks) == vectors
-    with pytest.raises(ValueError, match="length"):
-        unpack_vectors(pack_vectors([2], [1]), [1])
+    vectors, ranks = [1, 1 << 64, 0], np.array([1, 65, 64])
+    assert as_integers(unpack_vectors(as_rows(vectors, 65).ravel(), ranks, 2)) == vectors
+    with pytest.raises(ValueError, match="too long"):
+        unpack_vectors(as_rows([2], 1).ravel(), ranks[:1], 1)
 
 
 @pytest.mark.parametrize("command", ["coordinator", "submit"])

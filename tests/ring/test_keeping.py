@@ -3,20 +3,15 @@
 import re
 import subprocess
 import sys
-import weakref
 from pathlib import Path
 
 import pytest
 
 from actors.api.products import products
 from actors.api.resolving import resolve
-from steenrod.cpu.backend import CpuBackend
 from steenrod.grading import Bidegree, Box
-from steenrod.maps.lifter import Lifter
-from steenrod.maps.multiplier import CpuMultiplier
-from steenrod.maps.resolutions import FreeResolution
+from steenrod.maps.many.lifter import ManyLifter
 from steenrod.ring import store
-from steenrod.ring.region import Region
 from steenrod.save.reader import Save
 from steenrod.save.writer import SaveWriter
 from tests.ring.test_products import QUIETLY, summary
@@ -28,22 +23,22 @@ FIXTURES = Path(__file__).parent / "fixtures"
 @pytest.fixture
 def lifted(monkeypatch):
     """The number of chain maps in each batch. A None among them interrupts the fourth."""
-    sizes, in_turn = [], Lifter.in_turn
+    sizes, lift = [], ManyLifter.products
 
-    def counting(self, maps):
+    def counting(self, source, wanted, coming):
         if sizes[:1] == [None] and len(sizes) == 4:
             raise KeyboardInterrupt
-        sizes.append(len(maps))
-        return in_turn(self, maps)
+        sizes.append(len(wanted.classes))
+        return lift(self, source, wanted, coming)
 
-    monkeypatch.setattr(Lifter, "in_turn", counting)
+    monkeypatch.setattr(ManyLifter, "products", counting)
     return sizes
 
 
 def test_an_interrupted_run_resumes(tmp_path, lifted, monkeypatch):
     expected = summary(products(naive_save(tmp_path / "whole", stem=32, max_s=10), **QUIETLY))
     whole, save = sum(lifted), naive_save(tmp_path / "cut", stem=32, max_s=10)
-    monkeypatch.setattr("steenrod.ring.build.BATCH_WORDS", 1)
+    monkeypatch.setattr("steenrod.ring.build.BATCH_SECONDS", 0)
     lifted[:] = [None]
     with pytest.raises(KeyboardInterrupt):
         products(save, **QUIETLY)
@@ -54,42 +49,32 @@ def test_an_interrupted_run_resumes(tmp_path, lifted, monkeypatch):
     assert summary(products(save, **QUIETLY)) == expected and not lifted
 
 
-def test_differentials_are_held_within_the_budget(tmp_path, monkeypatch):
+def test_an_interrupted_batch_keeps_its_finished_products(tmp_path, monkeypatch, cli):
+    expected = summary(products(naive_save(tmp_path / "whole", stem=32, max_s=10), **QUIETLY))
+    save, lift, batches = naive_save(tmp_path / "cut", stem=32, max_s=10), ManyLifter.products, []
+
+    def interrupted(self, source, wanted, coming):
+        batches.append(wanted)
+        for k, found in enumerate(lift(self, source, wanted, coming)):
+            if k == 5:
+                raise KeyboardInterrupt
+            yield found
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ManyLifter, "products", interrupted)
+        stopped = cli("products", save, "--device", "cpu")
+    assert stopped.code == 130 and stopped.err.count("the same command resumes") == 1
+    assert len(Save(save).derived_keys(store.PRODUCTS, store.PRODUCTS_VERSION)) == len(batches)
+    assert summary(products(save, **QUIETLY)) == expected
+
+
+@pytest.mark.parametrize("share", ["COMPONENT_SHARE", "COEFFICIENT_SHARE"])
+def test_a_small_budget_makes_more_batches(tmp_path, lifted, monkeypatch, share):
     expected = summary(products(naive_save(tmp_path / "ample", stem=32, max_s=10), **QUIETLY))
-    alive, held, reads, read = weakref.WeakSet(), [], [], FreeResolution.differential
-
-    def watched(resolution, s):
-        alive.add(row := read(resolution, s))
-        reads.append(s)
-        return row
-
-    def apply(multiplier, applications, original=CpuMultiplier.apply):
-        arrays = [*(row.words for row in alive), *(x.words for _, x in applications)]
-        held.append(sum({id(words): words.nbytes for words in arrays}.values()))
-        return original(multiplier, applications)
-
-    monkeypatch.setattr(FreeResolution, "differential", watched)
-    monkeypatch.setattr(CpuMultiplier, "apply", apply)
-    save = naive_save(tmp_path / "tight", stem=32, max_s=10)
-    resolution = Region.finished(Save(save)).resolution(Save(save))
-    allowed = 2 * max(resolution.differential_bytes(s) for s in range(1, 11))
-    # Differentials this small need a tiny share, or the lifts would have no room.
-    budget = CpuBackend(1, 1 << 30).memory
-    monkeypatch.setattr("actors.api.lifting.LIFTER_SHARE", 4 * allowed / budget)
-    monkeypatch.setattr("steenrod.maps.lifter.COPIES_OF_A_COMPONENT", 1 / 1000)  # one batch
-    assert summary(products(save, memory="1G", **QUIETLY)) == expected
-    assert allowed / 2 < max(held) <= allowed < sum(map(resolution.differential_bytes, set(reads)))
-    assert len(reads) > len(set(reads))
-
-
-def test_a_small_budget_makes_more_batches(tmp_path, lifted, monkeypatch):
-    counts = []
-    monkeypatch.setattr("steenrod.maps.lifter.COPIES_OF_A_COMPONENT", 100)  # these maps are tiny
-    for memory in "1G", "4M":
-        lifted.clear()
-        products(naive_save(tmp_path / memory, stem=32, max_s=10), memory=memory, **QUIETLY)
-        counts.append(len(lifted))
-    assert counts[0] < counts[1]
+    ample = len(lifted)
+    monkeypatch.setattr(f"steenrod.maps.many.lifter.{share}", 1e-4)  # these maps are tiny
+    tight = products(naive_save(tmp_path / "tight", stem=32, max_s=10), memory="4M", **QUIETLY)
+    assert summary(tight) == expected and len(lifted) > 2 * ample
 
 
 def test_a_smaller_range_is_part_of_a_larger_one(tmp_path):
@@ -130,17 +115,17 @@ def test_products_with_another_resolution_of_the_sphere_are_not_reused(tmp_path)
     assert Save(theirs).digest() != ours.digest()
     used, fresh = (naive_save(tmp_path / name, "C2", 22, 10) for name in ("used", "fresh"))
     products(used, sphere=theirs, **QUIETLY)
-    before = len(Save(used).derived_keys(store.PRODUCTS, store.VERSION))
+    before = len(Save(used).derived_keys(store.PRODUCTS, store.PRODUCTS_VERSION))
     found, expected = (products(each, sphere=ours, **QUIETLY) for each in (used, fresh))
     assert summary(found) == summary(expected)
-    assert len(Save(used).derived_keys(store.PRODUCTS, store.VERSION)) > before
+    assert len(Save(used).derived_keys(store.PRODUCTS, store.PRODUCTS_VERSION)) > before
 
 
 def test_a_save_in_use_is_read_but_not_written(tmp_path, cli):
     with SaveWriter.open(naive_save(tmp_path)):
         outcome = cli("products", tmp_path, "--evaluate", "c0^2", "--device", "cpu")
     assert outcome.out == "h1^2 d0\n" and "will not be kept" in outcome.err
-    assert not Save(tmp_path).derived_keys(store.PRODUCTS, store.VERSION)
+    assert not Save(tmp_path).derived_keys(store.PRODUCTS, store.PRODUCTS_VERSION)
 
 
 def test_the_first_saved_format_still_opens(tmp_path, lifted):

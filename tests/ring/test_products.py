@@ -259,6 +259,7 @@ def test_lifts_that_do_not_fit_are_cut_up(tmp_path, monkeypatch):
         return lift(self, s, rows)
 
     monkeypatch.setattr(Engine, "lift", cramped)
+    monkeypatch.setattr("steenrod.maps.many.lifter.INVERSE_SHARE", 0)
     assert (
         summary(products(naive_save(tmp_path / "tight", stem=32, max_s=10), **QUIETLY)) == expected
     )

@@ -9,10 +9,7 @@ import actors
 from actors.api.devices import Cpu
 from steenrod import Module
 from steenrod.errors import OutOfMemoryError
-from steenrod.resolution.engine import Engine
-from steenrod.ring import store
-from steenrod.save.reader import Save
-from tests.ring.test_products import QUIETLY, summary
+from tests.ring.test_products import QUIETLY
 
 
 def wedge(cells, gap):
@@ -100,23 +97,3 @@ def test_the_least_budget_that_is_accepted_is_kept(tmp_path, monkeypatch, comput
             tracemalloc.stop()
     # Of so small a budget, a third is for the work. The tracing also sees the save's index.
     assert budget / 24 < peak <= budget / 2
-
-
-def test_an_interrupted_batch_keeps_its_finished_products(tmp_path, monkeypatch, cli):
-    expected = summary(actors.products(actors.resolve("S_2", 32, **QUIETLY), **QUIETLY))
-    actors.resolve("S_2", 32, save=tmp_path, **QUIETLY)
-    lift, batches = Engine.lift, []
-
-    def interrupted(engine, s, boundaries):
-        if s == 0:
-            batches.append(boundaries)
-        if s == 5:
-            raise KeyboardInterrupt
-        return lift(engine, s, boundaries)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Engine, "lift", interrupted)
-        stopped = cli("products", tmp_path, "--device", "cpu")
-    assert stopped.code == 130 and stopped.err.count("the same command resumes") == 1
-    assert len(Save(tmp_path).derived_keys(store.PRODUCTS, store.VERSION)) == len(batches)
-    assert summary(actors.products(tmp_path, **QUIETLY)) == expected

@@ -3,29 +3,33 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from actors.workloads.derived.runner import DerivedRunner
 from actors.workloads.interface import WorkerDevice
-from actors.workloads.products.packing import pack_vectors, product_ranks, unpack_requests
+from actors.workloads.products.packing import unpack_wanted
 from actors.workloads.products.workload import ProductsTask
 from actors.workloads.resolution.calibration import KNOWN_RANGE, resolve_known_range
 from actors.workloads.resolution.feed import ReceivedResolution
 from actors.workloads.resolution.messages import BoxToResolve
 from protocol.messages import typed
 from steenrod.arrays import Words
-from steenrod.grading import Bidegree, Box
-from steenrod.maps.chain_maps import Cocycle
-from steenrod.maps.lifter import Lifter, least_lifter_bytes
+from steenrod.grading import Box
+from steenrod.maps.many.compose import Composer
+from steenrod.maps.many.lifter import ManyLifter
 from steenrod.maps.resolutions import FreeResolution
+from steenrod.maps.wanted import WantedProducts, as_rows
 from steenrod.modules.lookup import load_module
 from steenrod.modules.module import Module
 from steenrod.resolution.finished import Finished
 from steenrod.resolution.stages import StagedEngine
-from steenrod.ring.build import MapRequest, batches, lift_products
+from steenrod.ring.work import MapCosts, cut_into_batches
 
-LIFTER_SHARE = 1 / 4  # of the budget, for differentials and chain maps; the rest is for the lifts
-# The known range has the products of d0 with these classes: d0, e0 and g.
-KNOWN_CLASS = Bidegree(4, 18)
-KNOWN_FACTORS = Bidegree(4, 18), Bidegree(4, 21), Bidegree(4, 24)
+LIFTER_SHARE = 1 / 4  # of the budget, for the rows that pass through the host to be swept
+# The known range has the products of d0 with d0, e0 and g.
+KNOWN_PRODUCTS = WantedProducts(
+    np.array([(4, 18)]), as_rows([1], 1), np.array([(0, 4, t, 0) for t in (18, 21, 24)])
+)
 
 
 class ProductsRunner(DerivedRunner):
@@ -37,38 +41,33 @@ class ProductsRunner(DerivedRunner):
         boxes = [Box(each.stem, each.max_s) for each in problems]
         pairs = zip(modules, problems, strict=True)
         super().__init__([ReceivedResolution(module.bottom, x.rule) for module, x in pairs])
-        self._source = _resolution(modules[0], boxes[0], self.received[0])
+        self._first = modules[0], boxes[0], self.received[0]
         self._sphere = modules[-1], boxes[-1], self.received[-1]
         self._device = device
-        self._engine: StagedEngine | None = None
+        self._share = int(LIFTER_SHARE * device.backend.memory)
+        self._ready: tuple[ManyLifter, FreeResolution, MapCosts] | None = None
 
     def drop_caches(self) -> None:
-        self._engine = None
+        self._ready = None
 
     def compute(self, task: ProductsTask, given: Sequence[Words]) -> list[Words]:
-        engine = self._engine = self._engine or StagedEngine(*self._sphere, self._device.backend)
-        return [self._products(unpack_requests(given[0]), self._source, engine)]
+        if self._ready is None:
+            lifter = self._lifter(*self._sphere)
+            source = lifter.target if len(self.received) == 1 else _resolution(*self._first)
+            self._ready = lifter, source, MapCosts(source, lifter.target, lifter.kind)
+        (lifter, source, costs), wanted = self._ready, unpack_wanted(given)
+        with self._device.set_aside(self._share):
+            batches = cut_into_batches(costs, wanted, lifter.batch_bytes, lifter.source_bytes)
+            return [np.concatenate([lifter.all_products(source, x).ravel() for x in batches])]
 
     def known_range(self) -> list[Words]:
-        backend = self._device.backend
-        sphere = load_module("S_2"), KNOWN_RANGE, resolve_known_range(backend)
-        last, factors = KNOWN_FACTORS[-1], [(bidegree, 0) for bidegree in KNOWN_FACTORS]
-        request = MapRequest(Cocycle(KNOWN_CLASS, 1), [last.n] * (last.s + 1), factors, 0)
-        return [self._products([request], _resolution(*sphere), StagedEngine(*sphere, backend))]
+        sphere = load_module("S_2"), KNOWN_RANGE, resolve_known_range(self._device.backend)
+        return [self._lifter(*sphere).all_products(_resolution(*sphere), KNOWN_PRODUCTS).ravel()]
 
-    def _products(
-        self, requests: list[MapRequest], source: FreeResolution, engine: StagedEngine
-    ) -> Words:
-        device, least = self._device, least_lifter_bytes(source)
-        share = int(LIFTER_SHARE * device.require("lifting these chain maps", 0, least))
-        target, found = _resolution(engine.module, engine.box, engine.finished), []
-        with device.set_aside(least + share):
-            lifter = Lifter(target, engine.lift, device.multiplier, share)
-            for batch in batches(requests, lifter):
-                components = lift_products(requests[batch], source, lifter)
-                found += sorted(product for products in components for product in products)
-        vectors = [vector for _, _, vector in found]
-        return pack_vectors(vectors, product_ranks(requests, source.finished))
+    def _lifter(self, module: Module, box: Box, finished: Finished) -> ManyLifter:
+        engine = StagedEngine(module, box, finished, self._device.backend)
+        composer = Composer(engine.tables, self._device.map_kernels)
+        return ManyLifter(_resolution(module, box, finished), engine.lift, composer, self._share)
 
 
 def _resolution(module: Module, box: Box, finished: Finished) -> FreeResolution:

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from itertools import chain
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from actors.core.commands import Commit, Decision
 from actors.core.events import Done
@@ -11,12 +13,7 @@ from actors.workloads.derived.feed import FiltrationFeed, FiltrationKey, SavedPa
 from actors.workloads.derived.runner import checksum, require_intact
 from actors.workloads.derived.store import DerivedStore
 from actors.workloads.interface import Parcel, WrongResultError
-from actors.workloads.products.packing import (
-    pack_requests,
-    pack_vectors,
-    product_ranks,
-    unpack_vectors,
-)
+from actors.workloads.products.packing import pack_wanted, unpack_vectors
 from actors.workloads.products.workload import (
     DiscardProducts,
     ProductsPlan,
@@ -26,31 +23,42 @@ from actors.workloads.products.workload import (
     RoundPlan,
 )
 from actors.workloads.resolution.messages import BoxToResolve
+from steenrod.arrays import Words
 from steenrod.grading import Box
-from steenrod.maps.lifter import Lifter
-from steenrod.ring.build import BATCH_WORDS, MapRequest, TableBuilder, WantedMap
+from steenrod.ring.build import TableBuilder
+from steenrod.ring.forecast import Forecast
 from steenrod.ring.region import Region
-from steenrod.ring.store import PRODUCTS, VERSION
+from steenrod.ring.rounds import Candidates
+from steenrod.ring.store import PRODUCTS
 from steenrod.ring.table import ProductTable
+from steenrod.ring.work import MapCosts
 from steenrod.save.writer import SaveWriter
 
-LOTS_PER_ROUND = 256  # or more, if they would not fit a batch
+if TYPE_CHECKING:
+    from steenrod.maps.many.lifter import ManyLifter
+
+LOTS_PER_ROUND = 256  # or more, if they would not fit a task
+TASK_BYTES = 1 << 30  # the most in one component of all its maps. A worker may cut it further.
+SOURCE_BYTES = 1 << 30  # the maps of a round go by bands of filtrations that take so much
 
 
 class _Round(NamedTuple):
-    """The maps of a round by lot, and the builder that wants them."""
+    """The candidates of a round, the first class of each lot, and the builder that wants them."""
 
     builder: TableBuilder
-    maps: list[list[WantedMap]]
-    requests: list[list[MapRequest]]
+    candidates: Candidates
+    lots: list[int]  # the last entry is the number of classes
+
+    def of_task(self, task: ProductsTask) -> Candidates:
+        return self.candidates.part(self.lots[task.start], self.lots[task.stop])
 
 
 class _SavedPiece(NamedTuple):
-    """A piece that this store has saved, with the keys of its records."""
+    """A piece that this store has saved, with the key of its record."""
 
     task: ProductsTask
     digest: str
-    keys: set[str]
+    key: str
 
 
 class ProductsStore(DerivedStore):
@@ -63,7 +71,11 @@ class ProductsStore(DerivedStore):
     known_digest = "0825dd5d0c349afd6f64918ac12fc985"
 
     def __init__(
-        self, save: SaveWriter, box: Box, ring: ProductTable | None, lifter: Callable[[], Lifter]
+        self,
+        save: SaveWriter,
+        box: Box,
+        ring: ProductTable | None,
+        lifter: Callable[[], "ManyLifter"],
     ) -> None:
         super().__init__(save, box)
         self._ring, self._lifter = ring, lifter
@@ -82,75 +94,59 @@ class ProductsStore(DerivedStore):
         """Start again from what the save holds."""
         self.table = ProductTable(self.save, Region.of_box(self.save.bottom, self.box), self._ring)
         self._builder = TableBuilder(self.table, self._lifter, lambda done, total, detail: None)
-        self._coming, self._work_begun, self._is_spoilt = self._builder.rounds(), 0.0, False
+        self._coming, self._is_spoilt = self._builder.lacking(), False
+        source, ring = self.table.region.resolution(self.save), self.table.ring
+        self._costs = MapCosts(source, ring.region.resolution(ring.save), "cpu")
+        self._forecast = Forecast(self._builder.rounds, self._costs)
 
     def _next_round(self) -> RoundPlan:
         if self._is_spoilt:
             self._begin_table()
-        maps = next(self._coming, [])
-        total = sum(sum(wanted.work) for wanted in maps)
-        new = _Round(self._builder, [], [])
-        costs: list[float] = []
-        sizes: list[float] = []
-        for wanted in maps:
-            request = self._builder.request(wanted)
-            size = request.words / BATCH_WORDS
-            if not costs or costs[-1] >= total / LOTS_PER_ROUND or sizes[-1] + size > 1:
-                new.maps.append([])
-                new.requests.append([])
-                costs, sizes = [*costs, 0.0], [*sizes, 0.0]
-            new.maps[-1].append(wanted)
-            new.requests[-1].append(request)
-            costs[-1], sizes[-1] = costs[-1] + sum(wanted.work), sizes[-1] + size
-        self._rounds.append(new)
-        self._work_begun += total
-        later = max(float(self._builder.total_work) - self._work_begun, 0.0) if maps else 0.0
-        return RoundPlan(costs, sizes, later)
+        if (candidates := next(self._coming, None)) is None:
+            return RoundPlan([], [], 0.0)
+        candidates = candidates.in_order(self._costs.order(candidates.wanted, SOURCE_BYTES))
+        whole, lots = self._costs.of(candidates.wanted, SOURCE_BYTES), [0]
+        work = whole.work.sum(axis=0)
+        while lots[-1] < len(work):
+            lots.append(whole.batch_stop(lots[-1], TASK_BYTES, work.sum() / LOTS_PER_ROUND))
+        self._rounds.append(_Round(self._builder, candidates, lots))
+        costs, sizes = (np.add.reduceat(x, lots[:-1]) for x in (work, whole.sizes / TASK_BYTES))
+        return RoundPlan(costs.tolist(), sizes.tolist(), self._forecast.later())
 
     def new_feed(self, budget: int) -> FiltrationFeed:
         return FiltrationFeed(self._parts, budget, self._filtrations_read)
 
     def arguments(self, task: ProductsTask) -> Parcel:
         digest = self._saved[task.piece].digest if task.is_check else None
-        return Parcel(digest, [pack_requests(self._requests(task))])
+        return Parcel(digest, pack_wanted(self._rounds[task.round].of_task(task).wanted))
 
     def appraise(self, task: ProductsTask, result: Parcel, done: Done) -> Done:
         if not (task.is_check or task.is_calibration):
             require_intact(task, result)
             try:
-                (words,) = result.arrays
-                unpack_vectors(words, self._ranks(task))
+                self._vectors(task, result)
             except ValueError:
                 raise WrongResultError(f"its result for {task.id} has the wrong shape") from None
         return done
 
     def commit(self, commit: Commit, result: Parcel, peak_memory: int | None) -> None:
         task: ProductsTask = commit.task
-        (builder, lots, _), ranks = self._rounds[task.round], self._ranks(task)
-        vectors = iter(unpack_vectors(result.arrays[0], ranks))
-        products = [
-            builder.record(wanted, place, next(vectors))
-            for wanted in chain(*lots[task.start : task.stop])
-            for place in range(len(wanted.factors))
-        ]
-        earlier = self.save.derived_keys(PRODUCTS, VERSION)
-        builder.store.add(products)
-        keys = set(self.save.derived_keys(PRODUCTS, VERSION)).difference(earlier)
-        digest = checksum([pack_vectors([vector for _, _, vector in products], ranks)])
-        self._saved[task.piece] = _SavedPiece(task, digest, keys)
+        own, vectors = self._rounds[task.round], self._vectors(task, result)
+        key = own.builder.keep(own.of_task(task), vectors)
+        self._saved[task.piece] = _SavedPiece(task, checksum([vectors.ravel()]), key)
 
     def inspect(self, now: float, task: ProductsTask, result: Parcel) -> RoundInspected:
         if self._saved[task.piece].digest != result.digest:
             return RoundInspected(now, intact=False)
         tasks = (piece.task for piece in self._saved.values())
         finished = sum(len(each.lots) for each in tasks if each.round == task.round)
-        is_last = finished == len(self._rounds[task.round].maps)
+        is_last = finished == len(self._rounds[task.round].lots) - 1
         return RoundInspected(now, self._next_round() if is_last else None)
 
     def obey(self, now: float, command: Decision) -> None:
         assert isinstance(command, DiscardProducts)
         gone = [key for key, piece in self._saved.items() if command.reaches(piece.task)]
-        keys = {key for piece in gone for key in self._saved.pop(piece).keys}
+        keys = {self._saved.pop(piece).key for piece in gone}
         self.save.forget_derived(lambda value: value.store == PRODUCTS and value.key in keys)
         del self._rounds[command.round + 1 :]
         self._is_spoilt = True
@@ -158,15 +154,18 @@ class ProductsStore(DerivedStore):
     def conclude(self) -> None:
         self._builder.conclude()
 
-    def _requests(self, task: ProductsTask) -> list[MapRequest]:
-        return list(chain(*self._rounds[task.round].requests[task.start : task.stop]))
-
-    def _ranks(self, task: ProductsTask) -> list[int]:
-        return product_ranks(self._requests(task), self.save)
+    def _vectors(self, task: ProductsTask, result: Parcel) -> Words:
+        """The products in a result. Raises ValueError if it has the wrong shape."""
+        wanted, (words,) = self._rounds[task.round].of_task(task).wanted, result.arrays
+        s, t = wanted.bidegrees.T
+        ranks = self.table.ranks[s, t - s - self.save.bottom]
+        return unpack_vectors(words, ranks, wanted.vectors.shape[1])
 
     def _filtrations_read(self, task: ProductsTask) -> list[FiltrationKey]:
         """Component k of the map of a class in filtration s reads F_(s+k), and the sphere's F_k."""
-        shapes = {(x.value.bidegree.s, len(x.stems)) for x in self._requests(task)}
+        wanted = self._rounds[task.round].of_task(task).wanted
+        counts = np.count_nonzero(wanted.stems() >= 0, axis=0)
+        shapes = set(zip(wanted.classes[:, 0].tolist(), counts.tolist(), strict=True))
         sphere = len(self._parts) - 1
         pairs = (((0, s + k), (sphere, k)) for s, count in shapes for k in range(count))
         return sorted(set(chain(*pairs)))

@@ -1,6 +1,6 @@
 """Products in the core: rounds of chain maps, each known only when the one before is finished.
 
-steenrod/ring/build.py chooses the maps of a round. The store groups them into lots.
+steenrod/ring/rounds.py chooses the maps of a round. The store groups them into lots.
 """
 
 from collections.abc import Iterable

@@ -1,0 +1,243 @@
+"""The chain maps of many classes, lifted together on the device for their unit coefficients."""
+
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steenrod.arrays import WORD_BYTES, Ints, Words, starts, unpack
+from steenrod.device.jobs import JobKind, Transpose
+from steenrod.errors import ResidualError
+from steenrod.maps.lifter import Lift, Lifter
+from steenrod.maps.many.coefficients import PbwElements
+from steenrod.maps.many.compose import Composer, ManyMaps, cut_by_weight, running_totals
+from steenrod.maps.many.inverses import CHECKS, inverse_shapes, quasi_inverses
+from steenrod.maps.many.multiplier import HornerMultiplier
+from steenrod.maps.many.pbw import add_products
+from steenrod.maps.many.rows import (
+    DeviceRows,
+    Matrices,
+    OwnedMatrices,
+    convolved,
+    job_table,
+    transpose_each,
+    words_of,
+)
+from steenrod.maps.resolutions import FreeResolution
+from steenrod.maps.wanted import WantedProducts, generator_counts, low_bits
+
+# Shares of the backend's memory. Making the quasi-inverses takes twice their size.
+COMPONENT_SHARE, INVERSE_SHARE, COEFFICIENT_SHARE = 1 / 12, 1 / 6, 1 / 6
+SWEPT_COPIES = 4  # of the rows that go to a sweep, on the host
+INVERSE_BIT_COST = 3000  # of making one, besides the elimination, in the steps of a matrix product
+NO_INVERSES = Matrices(*np.zeros((3, 0), np.int64))
+
+
+class ManyLifter(Lifter):
+    """A `Lifter` that composes by Horner's rule, and can multiply many classes by the sphere's."""
+
+    def __init__(self, target: FreeResolution, lift: Lift, composer: Composer, memory: int) -> None:
+        super().__init__(target, lift, HornerMultiplier(composer), memory)
+        self._composer, self._tables, self._backend = composer, composer.tables, composer.backend
+        self.kind = self._backend.kind
+        # The most that one component of a batch should take, and the differentials that it reads.
+        self.batch_bytes = int(COMPONENT_SHARE * self._backend.memory)
+        self.source_bytes = int(COEFFICIENT_SHARE * self._backend.memory)
+        self._swept_bytes = memory // SWEPT_COPIES
+        self._swept: dict[int, NDArray[np.float64]] = {}  # what each degree of P_k has cost so far
+        self._owner = object()
+        weakref.finalize(self, self._backend.cache.drop_later, [self._owner])
+
+    def products(
+        self, source: FreeResolution, wanted: WantedProducts, coming: Ints | None = None
+    ) -> Iterator[tuple[Ints, Words]]:
+        """For each component in turn, the numbers of the products that it gives, and their vectors.
+
+        The target must resolve the sphere, and each factor must have a positive filtration.
+        coming[k, n] counts the images in stem n of P_k that the next batches will have.
+        """
+        stems, (filtrations, degrees) = wanted.stems(), wanted.classes.T
+        shifts, classes = degrees - filtrations - source.bottom, np.arange(len(degrees))
+        counts = generator_counts(source, filtrations, shifts, np.zeros_like(shifts), stems.max())
+        values = unpack(wanted.vectors, int(counts[0].max()))
+        component = DeviceRows(self._tables, self._ranks(0, len(counts)), counts.sum(axis=1))
+        component.write({0: values[np.arange(values.shape[1]) < counts[0, :, None], None]})
+        order = np.argsort(wanted.products[:, 1], kind="stable")
+        bounds = wanted.products[order, 1].searchsorted(np.arange(len(stems) + 1))
+        yield order[:0], wanted.vectors[:0]
+        for k in range(1, len(stems)):
+            reach, own, shift = stems[k, classes], filtrations[classes] + k, shifts[classes]
+            held, counts = counts, np.zeros((reach.max() + 2, len(classes)), np.int64)
+            goes_on = reach >= 0
+            counts[:, goes_on] = generator_counts(
+                source, own[goes_on], shift[goes_on], reach[goes_on], reach.max()
+            )
+            used, numbers = np.unique(np.where(goes_on, own, own[goes_on][0]), return_inverse=True)
+            tops = np.zeros_like(used)
+            np.maximum.at(tops, numbers, reach + 1)
+            with self._backend.phase("coefficients"):
+                sources = [self._coefficients(source, *x) for x in zip(used, tops, strict=True)]
+            with self._backend.phase("compose"):
+                maps = ManyMaps(sources, numbers, shift, held, np.roll(counts, 1, axis=0))
+                component = self._composer.compose(component, maps)
+            del sources, maps
+            component = self._lifted(k, component, np.zeros(0) if coming is None else coming[k])
+            classes, counts = classes[goes_on], counts[:, goes_on]
+            chosen = order[bounds[k] : bounds[k + 1]]
+            whose, _, t, generators = wanted.products[chosen].T
+            places = t - k, classes.searchsorted(whose)
+            lanes = running_totals(counts)[places]
+            bits = self._unit_coefficients(component, t - k, generators, lanes, wanted.vectors)
+            yield chosen, bits & low_bits(counts[places], bits.shape[1])
+
+    def all_products(self, source: FreeResolution, wanted: WantedProducts) -> Words:
+        """The vector of each product."""
+        vectors = np.zeros((len(wanted.products), wanted.vectors.shape[1]), np.uint64)
+        for numbers, found in self.products(source, wanted):
+            vectors[numbers] = found
+        return vectors
+
+    def _ranks(self, k: int, size: int, below: int = 0) -> Ints:
+        """The ranks of P_k in `size` degrees, which start so far below its lowest."""
+        return np.pad(self.target.ranks(k), (below, size))[:size]
+
+    def _coefficients(self, source: FreeResolution, s: int, top: int) -> PbwElements:
+        """The differentials of F_s, with their coefficients at least through degree `top`."""
+        cache, s = self._backend.cache, int(s)
+        found: PbwElements | None = cache.get(self._owner, (source, s))
+        if found is not None and found.tops[0] >= top:
+            return found
+        cache.drop(self._owner, (source, s))
+        top = min(_expected_top(source, s, top, source is self.target), self._tables.top)
+        size, origin = len(source.ranks(s)) + 1, source.bottom + s - 1
+        rows = {
+            q: source.finished.differentials(s, origin + q)
+            for q in (np.flatnonzero(source.ranks(s)) + 1).tolist()
+        }
+        ranks, composer = np.append(source.ranks(s - 1), 0)[:size], self._composer
+        widths = convolved(ranks, words_of(source.profile.dimensions)) - ranks
+        for q, each in rows.items():
+            if each.shape != (source.ranks(s)[q - 1], widths[q]):
+                raise ResidualError(f"the differentials of F_{s} do not fit the ranks below them")
+        basis, tops = composer.basis(top), np.full(size, top)
+        found = PbwElements(self._tables, composer.kernels, basis, ranks, rows, tops, False)
+        cache.put(self._owner, (source, s), found)
+        return found
+
+    def _lifted(self, k: int, boundaries: DeviceRows, coming: NDArray[Any]) -> DeviceRows:
+        """Elements of P_k with these boundaries. The degree of each is one less, being relative."""
+        backend, given = self._backend, boundaries.matrices
+        size, origin = len(given.rows), self.target.bottom + k - 1
+        with backend.phase("quasi-inverses"):
+            _owned, inverses = self._inverses(k, given.rows, coming)
+        found = DeviceRows(self._tables, self._ranks(k, size), np.roll(given.rows, -1))
+        if (covered := min(len(inverses.rows), size)) > 1:
+            with backend.phase("products with quasi-inverses"):
+                lifts = found.matrices.of_degrees(slice(covered - 1))
+                left, right = (x.of_degrees(slice(1, covered)) for x in (given, inverses))
+                add_products(backend, lifts, left, right, self._composer.kernels.product_rows)
+                self._check(k, lifts, found.widths[: covered - 1])
+        degrees = covered + np.flatnonzero(given.rows[covered:])
+        sizes = WORD_BYTES * (given.rows * given.strides)[degrees].astype(float)
+        for start, stop in cut_by_weight(sizes, self._swept_bytes):
+            rows = {origin + t: boundaries.read(t) for t in degrees[start:stop].tolist()}
+            is_nonzero = {t: each.any(axis=1) for t, each in rows.items()}
+            rows = {t: rows[t][chosen] for t, chosen in is_nonzero.items() if chosen.any()}
+            for t, lifted in self._lift_within_memory(k, rows).items():
+                found.write({t - origin - 1: lifted}, is_nonzero[t])
+        return found
+
+    def _check(self, k: int, lifts: Matrices, widths: Ints) -> None:
+        """Raise an error unless the word after each lift is zero."""
+        rows = np.full_like(widths, CHECKS)
+        checks = OwnedMatrices(self._backend, rows, words_of(lifts.rows), zero=True)
+        after = lifts._replace(addresses=lifts.addresses + WORD_BYTES * widths)
+        transpose_each(self._backend, checks.matrices, after)
+        if not self._backend.is_zero(checks.buffer.address, checks.buffer.words):
+            raise ResidualError(
+                f"an element to lift into filtration {k} is not a boundary, so a save or this "
+                "machine is faulty. Run `actors verify --deep` on each save in use; "
+                "`actors resolve` then repairs it."
+            )
+
+    def _inverses(
+        self, k: int, counts: Ints, coming: NDArray[Any]
+    ) -> tuple[OwnedMatrices | None, Matrices]:
+        """The quasi-inverses of the first degrees. More are made once they pay.
+
+        That is when they cost less than the sweeps so far, with those that are known to be coming.
+        """
+        cache, kernels = self._backend.cache, self._composer.kernels
+        owned: OwnedMatrices | None = cache.get(self._owner, k)
+        covered = len(owned.matrices.rows) if owned else 0
+        if counts[covered:].any():
+            most = len(self.target.ranks(k)) + 1
+            below, ranks = self._ranks(k - 1, most), self._ranks(k, most, below=1)
+            rows, strides = inverse_shapes(self._tables, below, ranks)
+            bits, dimensions = 64.0 * rows * np.maximum(strides, rows >> 6), self._tables.dimensions
+            making = np.cumsum(bits * (rows / 2 + INVERSE_BIT_COST))
+            sweeping = kernels.sweep_bit_cost * convolved(convolved(below, dimensions), dimensions)
+            spent = self._swept.setdefault(k, np.zeros(most))
+            spent[:covered] = 0
+            spent[covered : len(counts)] += (counts * (sweeping - bits)[: len(counts)])[covered:]
+            spent[np.flatnonzero(counts)[-1]] += kernels.sweep_call_cost
+            fits = np.cumsum(bits) / 8 <= INVERSE_SHARE * self._backend.memory
+            ahead = (
+                np.pad(coming, (1, most))[:most] * (sweeping - bits) * (np.arange(most) >= covered)
+            )
+            gains = np.append(0, (np.cumsum(spent + ahead) - making)[fits])
+            # What costs less than one call of a sweep is made before it is needed.
+            cheap = int(np.count_nonzero(fits & (making < kernels.sweep_call_cost)))
+            if (size := max(int(gains.argmax()), min(cheap, 2 * len(counts)))) > covered:
+                owned = None
+                cache.drop(self._owner, k)
+                read, origin = self.target.finished.differentials, self.target.bottom + k - 1
+                given = {t: read(k, origin + t) for t in np.flatnonzero(ranks[:size]).tolist()}
+                owned = quasi_inverses(self._composer, below[:size], ranks[:size], given)
+                cache.put(self._owner, k, owned)
+                spent[:size] = 0
+        return owned, owned.matrices if owned else NO_INVERSES
+
+    def _unit_coefficients(
+        self, component: DeviceRows, degrees: Ints, generators: Ints, lanes: Ints, like: Words
+    ) -> Words:
+        """For each of these generators, its coefficient in the images from that lane on."""
+        if not len(degrees):
+            return like[:0]
+        backend, (addresses, counts, strides) = self._backend, component.matrices
+        ranks = component.ranks * (np.bincount(degrees, minlength=len(counts)) > 0)
+        first = starts(ranks * words_of(counts))
+        output = backend.allocate(int(first[-1]) + like.shape[1] + 1)
+        jobs = job_table(
+            Transpose,
+            ranks * counts,
+            copies=ranks,
+            target=output.address + WORD_BYTES * first[:-1],
+            target_rows=1,
+            target_stride=1,
+            target_step=words_of(counts),
+            source=addresses + WORD_BYTES * (component.widths - ranks),
+            source_rows=counts,
+            source_stride=strides,
+            source_step=1,
+        )
+        backend.run(JobKind.TRANSPOSE, jobs)
+        words = backend.download(output.address, output.words)
+        low = first[degrees] + generators * words_of(counts)[degrees] + (lanes >> 6)
+        low, shifts = (
+            low[:, None] + np.arange(like.shape[1]),
+            (lanes[:, None] & 63).astype(np.uint64),
+        )
+        return words[low] >> shifts | words[low + 1] << (np.uint64(64) - shifts)
+
+
+def _expected_top(source: FreeResolution, s: int, needed: int, is_sphere: bool) -> int:
+    """The highest degree of a coefficient of F_s that products are likely to need, now or later.
+
+    In the ring a factor seldom has over half of the last stem, and never a degree above its class.
+    """
+    whole = source.stems[s] - source.bottom + 1
+    guesses = (whole // 2 + 1, min((whole + s) // 2 + 2, 3 * whole // 5 + 4)) if is_sphere else ()
+    return next((guess for guess in guesses if guess >= needed), max(whole, needed))

@@ -1,0 +1,83 @@
+"""How long the rest of a table will take, from the ranks alone."""
+
+import numpy as np
+
+from steenrod.arrays import Ints
+from steenrod.ring.rounds import TIERS, Rounds
+from steenrod.ring.work import MapCosts
+
+# Measured on the sphere: for each tier, the share of all classes that need a chain map in it.
+LIFTED_SHARES = np.array([0.4] * 6 + [0.14] + [0.12] * (TIERS - 7))
+CELLS_ACROSS = 40  # the bidegrees are taken in squares, of which so many span the stems
+
+
+class Forecast:
+    """The seconds that the rounds still to come will take, in the units of some `costs`."""
+
+    def __init__(self, rounds: Rounds, costs: MapCosts) -> None:
+        self._rounds, self._rates, table = rounds, costs.rates, rounds.table
+        region, ranks, is_ring = table.region, table.ranks, table.ring is table
+        s, n = np.nonzero(ranks)
+        counts, self._size = ranks[s, n], region.max_t + 1 - region.bottom
+        self._classes_from = np.bincount(s + n, counts, self._size + 1)[::-1].cumsum()[::-1]
+
+        # Each square gets one class, at its centre of mass. In a module, filtration 0 stands apart.
+        side = max(ranks.shape[1] // CELLS_ACROSS, 1)
+        squares = np.unique((s + side - 1) // side << 16 | n // side, return_inverse=True)[1]
+        weights = np.bincount(squares, counts)
+        s, n = (np.rint(np.bincount(squares, counts * x) / weights).astype(int) for x in (s, n))
+        room = np.minimum(ranks.shape[1] - 1 - n, n if is_ring else self._size)
+        left = self._size - 1 - s - n
+        most = np.minimum(left, s + n) if is_ring else left  # the highest degree of a factor
+        self._first_degrees = _first_degrees(table.h_count)
+        self._work, self._components = np.zeros((2, TIERS, self._size))  # by tier and degree
+        for tier, first in enumerate(self._first_degrees.tolist()):
+            own = np.flatnonzero((most >= first) & (3 * room >= 2 * first))
+            if not len(own):
+                continue
+            # No indecomposable lies above the line of slope one half.
+            k = np.arange(len(ranks))[:, None]
+            stems = np.minimum(room[own], np.minimum(left[own], (1 << tier) - 1) - k)
+            limits = np.array([*region.stems, *[region.bottom - 1] * len(ranks)]) - region.bottom
+            stems = np.minimum(stems, limits[s[own] + k] - n[own])
+            stems = np.where(2 * k <= stems + 1, stems, -1)[: (stems.max() + 3) // 2]
+            work = costs.of_maps(s[own], n[own], stems[(stems >= 0).any(axis=1)])[0].sum(axis=0)
+            shares = np.where(s[own] > 0, LIFTED_SHARES[tier], 1)
+            np.add.at(self._work[tier], (s + n)[own], work * weights[own] * shares)
+            np.maximum.at(self._components[tier], (s + n)[own], (stems >= 0).sum(axis=0))
+
+    def classes_before(self) -> float:
+        """The seconds for choosing the bases so far."""
+        passed = self._classes_from[0] - self._classes_from[self._now]
+        return float(self._rates.basis * passed)
+
+    def later(self) -> float:
+        """The seconds for all that comes after the present round, but for reading the source."""
+        rates, bottom = self._rates, self._rounds.table.region.bottom
+        seconds = rates.basis * self._classes_from[self._now] + rates.name * self._classes_from[0]
+        covered = (self._rounds.covered - bottom).clip(0)
+        while True:
+            pending = [
+                np.flatnonzero(row[t:])[:1] + t for row, t in zip(self._work, covered, strict=True)
+            ]
+            dues = [
+                x[0] + d if len(x) else np.inf
+                for x, d in zip(pending, self._first_degrees, strict=True)
+            ]
+            if (due := min(dues)) == np.inf:
+                return float(seconds)
+            tiers = range(TIERS - dues[::-1].index(due))
+            parts = [(tier, slice(covered[tier], int(due))) for tier in tiers]
+            seconds += sum(self._work[part].sum() for part in parts)
+            seconds += rates.component * max(self._components[x].max(initial=0) for x in parts)
+            covered[tiers] = due
+
+    @property
+    def _now(self) -> int:
+        return max(int(self._rounds.covered[0]) - self._rounds.table.region.bottom, 0)
+
+
+def _first_degrees(h_count: int) -> Ints:
+    """For each tier, about the lowest degree of a factor. The first of all is c0, a or v1."""
+    lowest, tiers = 11 if h_count > 2 else 7 if h_count == 2 else 3, 1 << np.arange(TIERS)
+    return np.where(tiers > lowest, np.maximum(tiers >> 1, lowest), 1 << 20)

@@ -1,0 +1,161 @@
+"""Many maps at once: against the textbook product, and against one chain map at a time."""
+
+import random
+from functools import cache
+
+import numpy as np
+import pytest
+
+from actors.api.devices import Cpu, Gpu
+from actors.api.resolving import resolve
+from steenrod.algebra.mod2 import Mod2Algebra
+from steenrod.algebra.profile import STEENROD, Profile
+from steenrod.arrays import pack
+from steenrod.errors import ResidualError
+from steenrod.grading import Bidegree
+from steenrod.linalg.equations import combination
+from steenrod.maps.chain_maps import ChainMap, Cocycle, as_vectors
+from steenrod.maps.free import Elements, FreeMap, FreeModule
+from steenrod.maps.lifter import Lifter
+from steenrod.maps.many.compose import Composer
+from steenrod.maps.many.lifter import ManyLifter
+from steenrod.maps.many.multiplier import HornerMultiplier
+from steenrod.maps.multiplier import CpuMultiplier
+from steenrod.maps.wanted import WantedProducts, as_integers, as_rows
+from steenrod.resolution.bordered.steps import BorderedFactors
+from steenrod.resolution.engine import Engine
+from steenrod.resolution.rule import RULES, first_valid
+from steenrod.resolution.tables import AlgebraTables
+from steenrod.ring.region import Region
+from steenrod.save.reader import Save
+from tests.gpu.emulator import EmulatedDevice
+from tests.maps.test_multiplier import assert_matches, random_application
+
+
+@pytest.fixture(params=["one thread", "two threads", "emulated", "card"])
+def device(request, monkeypatch):
+    monkeypatch.setattr("steenrod.maps.many.kernels.LEAST_SHARED", 0)
+    if request.param == "card":
+        chosen = Gpu(request.getfixturevalue("cuda_device"), memory=4 << 30)
+    elif request.param == "emulated":
+        chosen = Gpu(EmulatedDevice())
+    else:
+        chosen = Cpu(1 if request.param == "one thread" else 2)
+    with chosen:
+        yield chosen
+
+
+def multiplier_on(device, profile=STEENROD):
+    tables = AlgebraTables(device.backend, Mod2Algebra(profile), 70)
+    return HornerMultiplier(Composer(tables, device.map_kernels))
+
+
+@pytest.mark.parametrize("heights", [None, (3, 2, 1), (1, 1, 1)])
+def test_random_maps_match_the_textbook(device, heights):
+    rng, profile = random.Random(1), STEENROD if heights is None else Profile.of(heights)
+    cases = [random_application(rng, heights, top, 12) for top in (6, 20, 40) for _ in range(3)]
+    assert_matches(multiplier_on(device, profile), cases)
+
+
+def random_elements(rng, module, degrees):
+    rows = {}
+    for t, count in zip(*np.unique(degrees, return_counts=True), strict=True):
+        sizes = STEENROD.dimensions[t - module.degrees[module.degrees <= t]]
+        blocks = [pack(rng.integers(2, size=(count, size))) for size in sizes]
+        rows[int(t)] = np.hstack([np.zeros((count, 0), np.uint64), *blocks])
+    return Elements.from_rows(module, rows)
+
+
+@pytest.mark.parametrize("piece_bytes", [1 << 30, 1 << 19, 1])
+def test_dense_maps_with_one_target_match_the_milnor_product(device, piece_bytes):
+    """Some ranks exceed a word. Small pieces cut the maps apart, and then the target."""
+    rng, device.map_kernels.piece_bytes = np.random.default_rng(2), piece_bytes
+    target, applications = FreeModule(STEENROD, [3, 3, 3, 4, 9, 9, 30]), []
+    for shift, top, crowd in (0, 52, 1), (7, 30, 70), (-2, 12, 131), (1, 45, 2):
+        source = FreeModule(STEENROD, np.sort([*rng.integers(top, size=9), *[8] * crowd]) + shift)
+        f = FreeMap(random_elements(rng, target, source.degrees - shift), 0, shift)
+        degrees = np.sort([*rng.integers(top, size=20), *[top] * crowd]) + shift
+        applications.append((f, random_elements(rng, source, degrees)))
+    expected = CpuMultiplier().apply(applications)
+    assert_matches(multiplier_on(device), list(zip(applications, expected, strict=True)))
+
+
+@cache
+def sphere():
+    return resolve("S_2", 62, 14, device="cpu", threads=1, progress=False)
+
+
+def lifter_on(device):
+    save = Save(sphere().directory)
+    engine = Engine(save.module, save.box, save, device.backend)
+    composer, target = Composer(engine.tables, device.map_kernels), Region.finished(save)
+    lifter = ManyLifter(target.resolution(save), engine.lift, composer, 1 << 14)
+    return lifter, engine
+
+
+@cache
+def random_products():
+    """Some products, with the values that the Milnor product and the sweep give."""
+    rng, save = random.Random(3), Save(sphere().directory)
+    places = sorted(b for b, rank in save.ranks().items() if rank and b.s and b.n)
+    classes = [Bidegree(1, 2), *rng.sample([b for b in places if b.n < 45 and b.s < 9], 14)]
+    vectors, rows, values = [rng.randrange(1, 1 << save.rank(*b)) for b in classes], [], []
+    with Cpu(1) as cpu:
+        many, engine = lifter_on(cpu)
+        lifter = Lifter(many.target, engine.lift, CpuMultiplier(), 1 << 26)
+        for i, (x, vector) in enumerate(zip(classes, vectors, strict=True)):
+            stem, top = 62 - x.n - rng.randrange(4), 14 - x.s - rng.randrange(3)
+            f = ChainMap.of_class(many.target, many.target, Cocycle(x, vector), [stem] * (top + 1))
+            lifter.complete([f])
+            for a in (a for a in places if a.n <= stem and a.s <= top):
+                if save.rank(a.s + x.s, a.t + x.t):
+                    rows.append((i, *a, generator := rng.randrange(save.rank(*a))))
+                    values.append(combination(as_vectors(f.on_ext(a)), 1 << generator))
+    return WantedProducts(np.array(classes), as_rows(vectors, 64), np.array(rows)), values
+
+
+@pytest.mark.parametrize("solved_by", ["sweeps", "quasi-inverses", "both"])
+def test_products_are_those_of_one_chain_map_at_a_time(device, monkeypatch, solved_by):
+    wanted, expected = random_products()
+    share = {"sweeps": 0, "quasi-inverses": 1, "both": 200_000 / device.backend.memory}[solved_by]
+    monkeypatch.setattr("steenrod.maps.many.lifter.INVERSE_SHARE", share)
+    device.map_kernels.sweep_call_cost = 1e20
+    lifter, _ = lifter_on(device)
+    assert as_integers(lifter.all_products(lifter.target, wanted)) == expected
+    assert sum(map(bool, expected)) > 100
+    phases = device.backend.phase_seconds
+    assert ("sweep" in phases) == (solved_by != "quasi-inverses")
+    assert ("products with quasi-inverses" in phases) == (solved_by != "sweeps")
+
+
+def test_lifts_go_through_bordered_factorisations(monkeypatch):
+    wanted, expected = random_products()
+    monkeypatch.setitem(RULES, "bordered", first_valid("A(2):A(3)", "A(1):A(2)", "A(0):A(1)"))
+    monkeypatch.setattr("steenrod.maps.many.lifter.INVERSE_SHARE", 0)
+    used, solvers = set(), BorderedFactors.solvers
+
+    def watched(factors, batch):
+        used.add(factors.subalgebra.name)
+        return solvers(factors, batch)
+
+    monkeypatch.setattr(BorderedFactors, "solvers", watched)
+    with Cpu(1) as cpu:
+        lifter, engine = lifter_on(cpu)
+        engine.rule = "bordered"
+        assert as_integers(lifter.all_products(lifter.target, wanted)) == expected
+    assert used == {"A(2)", "A(1)", "A(0)"}
+
+
+def test_a_quasi_inverse_notices_what_is_no_boundary(device, monkeypatch):
+    lifter, _ = lifter_on(device)
+    read = lifter.target.finished.differentials
+
+    def spoilt(s, t):
+        rows = read(s, t).copy()
+        rows[:, -2:-1] ^= np.uint64((s, t) == (7, 30))
+        return rows
+
+    monkeypatch.setattr(lifter.target.finished, "differentials", spoilt)
+    device.map_kernels.sweep_call_cost = 1e20
+    with pytest.raises(ResidualError, match="verify --deep"):
+        lifter.all_products(lifter.target, random_products()[0])
