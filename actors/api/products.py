@@ -79,7 +79,7 @@ def products(
     region = asked_region(held.refreshed() if must_extend else held, stem, max_s, max_t)
     if not is_ring(held) and sphere is None:
         sphere = _resolved_sphere(ext, _acting_region(region).box, machine, progress)
-    table = _filled_table(ext, sphere, region, machine, progress)
+    table = _filled_table(ext, held, sphere, region, machine, progress)
     followed = FollowedTable(table, follows=not is_named and max_t is None)
     return Products(followed, partial(lifter_for, machine=machine), ext, sphere)
 
@@ -141,7 +141,7 @@ def _resolved_sphere(ext: Ext, box: Box, machine: Machine, verbose: bool) -> Ext
 
 
 def _filled_table(
-    ext: Ext, sphere: Ext | None, region: Region, machine: Machine, verbose: bool
+    ext: Ext, held: Save, sphere: Ext | None, region: Region, machine: Machine, verbose: bool
 ) -> ProductTable:
     """The table of the ring or, if there is a `sphere`, of the module over that one's ring."""
     ring_region = region if sphere is None else _acting_region(region)
@@ -149,7 +149,8 @@ def _filled_table(
 
         @cache
         def lifter() -> "ManyLifter":
-            save, ring_save = Save(ext.directory), Save((sphere or ext).directory)
+            save = held.refreshed()
+            ring_save = save if sphere is None else Save(sphere.directory)
             source, reserved = region.resolution(save), table_bytes(save, region)
             return stack.enter_context(
                 open_lifter(source, ring_save, ring_region, machine, reserved)

@@ -145,7 +145,7 @@ def command(
         threads=threads,
         memory=memory,
     )
-    region = covered(Save(directory))
+    region = covered(held.refreshed())
     for name in forget or []:
         found.forget(name)
     for name, text in definitions:

@@ -119,6 +119,8 @@ def _other_algebras(device: CudaDevice) -> bool:
     """odd primes and A/τ"""
     ranges = ("S_3", 170, 14), ("Ctau", 50, 14), ("C5", 500, 6), ("S_13", 1000, 5)
     return all(resolutions_agree(device, *each) for each in ranges)
+
+
 def _ring(device: CudaDevice) -> bool:
     """the ring to stem 70"""
     rings = (

@@ -40,6 +40,10 @@ class FreeResolution:
             self._ranks[s] = np.bincount(stems, minlength=max(self.stems[s] + 1 - self.bottom, 0))
         return self._ranks[s]
 
+    def padded_ranks(self, s: int, size: int, below: int = 0) -> Ints:
+        """The same in `size` stems, which start so far below `bottom`. They are 0 past the last."""
+        return np.pad(self.ranks(s), (below, size))[:size]
+
     def differential(self, s: int) -> Elements:
         """Read d of every generator of F_s, for s >= 1."""
         degrees = range(self.bottom + s, self.stems[s] + s + 1)

@@ -10,7 +10,7 @@ from steenrod.jit.decorators import kernel
 from steenrod.maps.many.kernels import MapKernels
 from steenrod.maps.many.pbw import PbwBasis, add_products
 from steenrod.maps.many.rows import Matrices, convolved, job_table, line_strides, words_of
-from steenrod.maps.many.seeding import Packing
+from steenrod.maps.many.seeding import CoefficientPacking
 from steenrod.resolution.tables import AlgebraTables
 
 
@@ -112,7 +112,7 @@ class PbwElements:
             _buffer, (threads, at_lane, at_counts, at_terms, blocks, strides) = (
                 backend.upload_together(*arrays, pbw.strides)
             )
-            task = Packing(
+            task = CoefficientPacking(
                 *(size, columns, threads, self.table_address, at_lane, at_counts),
                 *(self.ranks_address, at_terms, blocks, strides, *basis.on_device),
             )

@@ -8,8 +8,10 @@ Degrees here are relative to P_(k-1), for P_k too.
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steenrod.arrays import WORD_BYTES, Ints, Words, starts
 from steenrod.jit.decorators import kernel
@@ -29,9 +31,11 @@ from steenrod.maps.many.rows import (
     transpose_each,
     turn,
 )
+from steenrod.maps.resolutions import FreeResolution
 from steenrod.resolution.tables import AlgebraTables
 
 CHECKS = 64
+BIT_COST = 3000  # of making a matrix, besides the elimination, in the steps of a matrix product
 
 
 @kernel
@@ -64,6 +68,41 @@ def inverse_shapes(tables: AlgebraTables, below: Ints, ranks: Ints) -> tuple[Int
     """The rows and the stride of each degree's matrix, given the ranks of P_(k-1) and of P_k."""
     widths = (convolved(each, tables.block_words) for each in (below, ranks))
     return 64 * next(widths), row_strides(next(widths))
+
+
+class InverseChoice:
+    """Chooses how many degrees of each P_k get a matrix, within `most_bytes` for each k.
+
+    More are made once they cost less than the sweeps so far, with those known to be coming.
+    """
+
+    def __init__(self, composer: Composer, target: FreeResolution, most_bytes: float) -> None:
+        self._tables, self._kernels, self._target = composer.tables, composer.kernels, target
+        self.most_bytes = most_bytes
+        self._spent: dict[int, NDArray[np.float64]] = {}  # by k and degree, on sweeps
+
+    def size(self, k: int, covered: int, counts: Ints, coming: NDArray[Any]) -> int:
+        """The number of degrees to make now, or 0 to stay with those that are `covered`.
+
+        There are `counts` elements in each degree, and later `coming` ones in each stem.
+        """
+        target, kernels, dimensions = self._target, self._kernels, self._tables.dimensions
+        most = len(target.ranks(k)) + 1
+        below, ranks = target.padded_ranks(k - 1, most), target.padded_ranks(k, most, 1)
+        rows, strides = inverse_shapes(self._tables, below, ranks)
+        bits = 64.0 * rows * np.maximum(strides, rows >> 6)
+        making, fits = np.cumsum(bits * (rows / 2 + BIT_COST)), bits.cumsum() <= 8 * self.most_bytes
+        saving = kernels.sweep_bit_cost * convolved(convolved(below, dimensions), dimensions) - bits
+        saving[:covered] = 0
+        spent = self._spent.setdefault(k, np.zeros(most))
+        spent[: len(counts)] += counts * saving[: len(counts)]
+        spent[np.flatnonzero(counts)[-1]] += kernels.sweep_call_cost
+        gains = np.cumsum(spent + np.pad(coming, (1, most))[:most] * saving) - making
+        # What costs less than one call of a sweep is made a little before it is needed.
+        cheap = int(np.count_nonzero(fits & (making < kernels.sweep_call_cost)))
+        size = max(int(np.append(0, gains[fits]).argmax()), min(cheap, 2 * len(counts)))
+        spent[:size] = 0
+        return size if size > max(covered, 1) else 0
 
 
 def quasi_inverses(

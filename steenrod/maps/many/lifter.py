@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from steenrod.arrays import WORD_BYTES, Ints, Words, starts, unpack
 from steenrod.device.jobs import JobKind, Transpose
-from steenrod.errors import ResidualError
+from steenrod.errors import OutOfMemoryError, ResidualError
 from steenrod.maps.lifter import Lift, Lifter
 from steenrod.maps.many.coefficients import PbwElements
 from steenrod.maps.many.compose import Composer, ManyMaps, cut_by_weight, running_totals
-from steenrod.maps.many.inverses import CHECKS, inverse_shapes, quasi_inverses
+from steenrod.maps.many.inverses import CHECKS, InverseChoice, quasi_inverses
 from steenrod.maps.many.multiplier import HornerMultiplier
 from steenrod.maps.many.pbw import add_products
 from steenrod.maps.many.rows import (
@@ -31,8 +31,6 @@ from steenrod.maps.wanted import WantedProducts, generator_counts, low_bits
 # Shares of the backend's memory. Making the quasi-inverses takes twice their size.
 COMPONENT_SHARE, INVERSE_SHARE, COEFFICIENT_SHARE = 1 / 12, 1 / 6, 1 / 6
 SWEPT_COPIES = 4  # of the rows that go to a sweep, on the host
-INVERSE_BIT_COST = 3000  # of making one, besides the elimination, in the steps of a matrix product
-NO_INVERSES = Matrices(*np.zeros((3, 0), np.int64))
 
 
 class ManyLifter(Lifter):
@@ -46,7 +44,7 @@ class ManyLifter(Lifter):
         self.batch_bytes = int(COMPONENT_SHARE * self._backend.memory)
         self.source_bytes = int(COEFFICIENT_SHARE * self._backend.memory)
         self._swept_bytes = memory // SWEPT_COPIES
-        self._swept: dict[int, NDArray[np.float64]] = {}  # what each degree of P_k has cost so far
+        self._choice = InverseChoice(composer, target, INVERSE_SHARE * self._backend.memory)
         self._owner = object()
         weakref.finalize(self, self._backend.cache.drop_later, [self._owner])
 
@@ -62,7 +60,9 @@ class ManyLifter(Lifter):
         shifts, classes = degrees - filtrations - source.bottom, np.arange(len(degrees))
         counts = generator_counts(source, filtrations, shifts, np.zeros_like(shifts), stems.max())
         values = unpack(wanted.vectors, int(counts[0].max()))
-        component = DeviceRows(self._tables, self._ranks(0, len(counts)), counts.sum(axis=1))
+        component = DeviceRows(
+            self._tables, self.target.padded_ranks(0, len(counts)), counts.sum(axis=1)
+        )
         component.write({0: values[np.arange(values.shape[1]) < counts[0, :, None], None]})
         order = np.argsort(wanted.products[:, 1], kind="stable")
         bounds = wanted.products[order, 1].searchsorted(np.arange(len(stems) + 1))
@@ -99,10 +99,6 @@ class ManyLifter(Lifter):
             vectors[numbers] = found
         return vectors
 
-    def _ranks(self, k: int, size: int, below: int = 0) -> Ints:
-        """The ranks of P_k in `size` degrees, which start so far below its lowest."""
-        return np.pad(self.target.ranks(k), (below, size))[:size]
-
     def _coefficients(self, source: FreeResolution, s: int, top: int) -> PbwElements:
         """The differentials of F_s, with their coefficients at least through degree `top`."""
         cache, s = self._backend.cache, int(s)
@@ -131,14 +127,16 @@ class ManyLifter(Lifter):
         backend, given = self._backend, boundaries.matrices
         size, origin = len(given.rows), self.target.bottom + k - 1
         with backend.phase("quasi-inverses"):
-            _owned, inverses = self._inverses(k, given.rows, coming)
-        found = DeviceRows(self._tables, self._ranks(k, size), np.roll(given.rows, -1))
-        if (covered := min(len(inverses.rows), size)) > 1:
+            inverses = self._inverses(k, given.rows, coming)
+        found = DeviceRows(self._tables, self.target.padded_ranks(k, size), np.roll(given.rows, -1))
+        covered = min(_degree_count(inverses), size)
+        if inverses:
             with backend.phase("products with quasi-inverses"):
                 lifts = found.matrices.of_degrees(slice(covered - 1))
-                left, right = (x.of_degrees(slice(1, covered)) for x in (given, inverses))
+                left, right = (x.of_degrees(slice(1, covered)) for x in (given, inverses.matrices))
                 add_products(backend, lifts, left, right, self._composer.kernels.product_rows)
                 self._check(k, lifts, found.widths[: covered - 1])
+        del inverses  # the sweeps may need their room
         degrees = covered + np.flatnonzero(given.rows[covered:])
         sizes = WORD_BYTES * (given.rows * given.strides)[degrees].astype(float)
         for start, stop in cut_by_weight(sizes, self._swept_bytes):
@@ -162,43 +160,24 @@ class ManyLifter(Lifter):
                 "`actors resolve` then repairs it."
             )
 
-    def _inverses(
-        self, k: int, counts: Ints, coming: NDArray[Any]
-    ) -> tuple[OwnedMatrices | None, Matrices]:
-        """The quasi-inverses of the first degrees. More are made once they pay.
-
-        That is when they cost less than the sweeps so far, with those that are known to be coming.
-        """
-        cache, kernels = self._backend.cache, self._composer.kernels
-        owned: OwnedMatrices | None = cache.get(self._owner, k)
-        covered = len(owned.matrices.rows) if owned else 0
-        if counts[covered:].any():
-            most = len(self.target.ranks(k)) + 1
-            below, ranks = self._ranks(k - 1, most), self._ranks(k, most, below=1)
-            rows, strides = inverse_shapes(self._tables, below, ranks)
-            bits, dimensions = 64.0 * rows * np.maximum(strides, rows >> 6), self._tables.dimensions
-            making = np.cumsum(bits * (rows / 2 + INVERSE_BIT_COST))
-            sweeping = kernels.sweep_bit_cost * convolved(convolved(below, dimensions), dimensions)
-            spent = self._swept.setdefault(k, np.zeros(most))
-            spent[:covered] = 0
-            spent[covered : len(counts)] += (counts * (sweeping - bits)[: len(counts)])[covered:]
-            spent[np.flatnonzero(counts)[-1]] += kernels.sweep_call_cost
-            fits = np.cumsum(bits) / 8 <= INVERSE_SHARE * self._backend.memory
-            ahead = (
-                np.pad(coming, (1, most))[:most] * (sweeping - bits) * (np.arange(most) >= covered)
+    def _inverses(self, k: int, counts: Ints, coming: NDArray[Any]) -> OwnedMatrices | None:
+        """The quasi-inverses of P_k in its first degrees, for so many elements in each degree."""
+        cache = self._backend.cache
+        covered = _degree_count(cache.get(self._owner, k))
+        if counts[covered:].any() and (size := self._choice.size(k, covered, counts, coming)):
+            cache.drop(self._owner, k)
+            below, ranks = (
+                self.target.padded_ranks(k - 1, size),
+                self.target.padded_ranks(k, size, 1),
             )
-            gains = np.append(0, (np.cumsum(spent + ahead) - making)[fits])
-            # What costs less than one call of a sweep is made before it is needed.
-            cheap = int(np.count_nonzero(fits & (making < kernels.sweep_call_cost)))
-            if (size := max(int(gains.argmax()), min(cheap, 2 * len(counts)))) > covered:
-                owned = None
-                cache.drop(self._owner, k)
-                read, origin = self.target.finished.differentials, self.target.bottom + k - 1
-                given = {t: read(k, origin + t) for t in np.flatnonzero(ranks[:size]).tolist()}
-                owned = quasi_inverses(self._composer, below[:size], ranks[:size], given)
-                cache.put(self._owner, k, owned)
-                spent[:size] = 0
-        return owned, owned.matrices if owned else NO_INVERSES
+            read, origin = self.target.finished.differentials, self.target.bottom + k - 1
+            given = {t: read(k, origin + t) for t in np.flatnonzero(ranks).tolist()}
+            try:
+                cache.put(self._owner, k, quasi_inverses(self._composer, below, ranks, given))
+            except OutOfMemoryError:  # the sweeps need less
+                self._choice.most_bytes /= 2
+        found: OwnedMatrices | None = cache.get(self._owner, k)
+        return found
 
     def _unit_coefficients(
         self, component: DeviceRows, degrees: Ints, generators: Ints, lanes: Ints, like: Words
@@ -231,6 +210,10 @@ class ManyLifter(Lifter):
             (lanes[:, None] & 63).astype(np.uint64),
         )
         return words[low] >> shifts | words[low + 1] << (np.uint64(64) - shifts)
+
+
+def _degree_count(inverses: OwnedMatrices | None) -> int:
+    return len(inverses.matrices.rows) if inverses else 0
 
 
 def _expected_top(source: FreeResolution, s: int, needed: int, is_sphere: bool) -> int:

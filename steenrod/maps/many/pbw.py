@@ -15,9 +15,9 @@ from steenrod.device.jobs import JobKind, Matrix, SelectRows
 from steenrod.errors import ResidualError
 from steenrod.linalg.product import Multiply
 from steenrod.maps.many.rows import (
+    LaneStages,
     Matrices,
     OwnedMatrices,
-    Stages,
     job_table,
     line_strides,
     run_stages,
@@ -91,17 +91,17 @@ class PbwBasis:
         )
         self.on_device = PbwOnDevice(at_inner, len(inner), *others)
 
-    def multiples(self, counts: Ints, depth: int | None = None) -> Stages:
+    def multiples(self, counts: Ints, depth: int | None = None) -> LaneStages:
         """The stages that append all multiples by the first `depth` generators to some lanes."""
         degrees = self.degrees[:depth]
-        return Stages(self.generators[:depth], degrees, lane_starts(degrees, counts), True)
+        return LaneStages(self.generators[:depth], degrees, lane_starts(degrees, counts), True)
 
-    def horner(self, counts: Ints) -> Stages:
+    def horner(self, counts: Ints) -> LaneStages:
         """The stages of Horner's rule for the outer generators, which end with these lanes."""
         stop = max(int(self.degrees.searchsorted(len(counts))), self.depth)
         degrees = self.degrees[self.depth : stop]
         lanes = lane_starts(degrees[::-1].copy(), counts[::-1].copy())[::-1, ::-1].copy()
-        return Stages(self.generators[self.depth : stop], degrees, lanes, False)
+        return LaneStages(self.generators[self.depth : stop], degrees, lanes, False)
 
     def psi(self, top: int) -> OwnedMatrices:
         """Through degree `top`: a row for each Milnor monomial, and a column for each PBW one."""

@@ -162,7 +162,7 @@ def plan_turns(
     return jobs[:planned]
 
 
-class Stages(NamedTuple):
+class LaneStages(NamedTuple):
     """Multiplications by one algebra generator after another, from blocks into higher blocks.
 
     Entry (j, t) of `lanes` counts those of block t before stage j. If they grow, a stage appends
@@ -177,7 +177,7 @@ class Stages(NamedTuple):
 
 @kernel
 def _plan_stages(
-    stages: Stages, ranks: Ints, dimensions: Ints, directory: Ints, blocks: Matrices
+    stages: LaneStages, ranks: Ints, dimensions: Ints, directory: Ints, blocks: Matrices
 ) -> tuple[Ints, Ints]:
     lanes, size, planned = stages.lanes, len(blocks.rows), 0
     present: Ints = np.flatnonzero(ranks)
@@ -208,7 +208,7 @@ def _plan_stages(
     return jobs[:planned], first
 
 
-def run_stages(tables: AlgebraTables, stages: Stages, ranks: Ints, blocks: Matrices) -> None:
+def run_stages(tables: AlgebraTables, stages: LaneStages, ranks: Ints, blocks: Matrices) -> None:
     """Run the stages on the blocks of a module with these ranks. New lanes must start as zero."""
     directory = tables.actions.through(len(blocks.rows) - 1)
     jobs, first = _plan_stages(stages, ranks, tables.dimensions, directory, blocks)

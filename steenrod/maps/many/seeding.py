@@ -60,7 +60,7 @@ class ManySeeds(NamedTuple):
     places: int
 
 
-class Packing(NamedTuple):
+class CoefficientPacking(NamedTuple):
     """Rearranging coefficients for `SeededMap`, from a block of lanes for each of their degrees.
 
     A block has a row for each PBW monomial. Its lanes go by the degree of g, by g, and by x.
@@ -85,7 +85,7 @@ class Packing(NamedTuple):
 
 
 read_map, read_block = reader(SeededMap), reader(SeededBlock)
-read_seeds, _read_packing = reader(ManySeeds), reader(Packing)
+read_seeds, _read_packing = reader(ManySeeds), reader(CoefficientPacking)
 
 
 @portable
