@@ -3,12 +3,14 @@
 import numpy as np
 
 from steenrod.arrays import Ints
+from steenrod.ring.cells import MOST_STEMS
 from steenrod.ring.rounds import TIERS, Rounds
 from steenrod.ring.work import MapCosts
 
 # Measured on the sphere: for each tier, the share of all classes that need a chain map in it.
 LIFTED_SHARES = np.array([0.4] * 6 + [0.14] + [0.12] * (TIERS - 7))
-CELLS_ACROSS = 40  # the bidegrees are taken in squares, of which so many span the stems
+CELL_COST = 15  # finding the cell of a class takes as long as naming so many
+SQUARES_ACROSS = 40  # the bidegrees are taken in squares, of which so many span the stems
 
 
 class Forecast:
@@ -19,10 +21,12 @@ class Forecast:
         region, ranks, is_ring = table.region, table.ranks, table.ring is table
         s, n = np.nonzero(ranks)
         counts, self._size = ranks[s, n], region.max_t + 1 - region.bottom
+        by_cell = 0 if is_ring else CELL_COST * int(ranks[:, : MOST_STEMS + 1].sum())
+        self._naming = self._rates.name * (int(counts.sum()) + by_cell)
         self._classes_from = np.bincount(s + n, counts, self._size + 1)[::-1].cumsum()[::-1]
 
         # Each square gets one class, at its centre of mass. In a module, filtration 0 stands apart.
-        side = max(ranks.shape[1] // CELLS_ACROSS, 1)
+        side = max(ranks.shape[1] // SQUARES_ACROSS, 1)
         squares = np.unique((s + side - 1) // side << 16 | n // side, return_inverse=True)[1]
         weights = np.bincount(squares, counts)
         s, n = (np.rint(np.bincount(squares, counts * x) / weights).astype(int) for x in (s, n))
@@ -54,7 +58,7 @@ class Forecast:
     def later(self) -> float:
         """The seconds for all that comes after the present round, but for reading the source."""
         rates, bottom = self._rates, self._rounds.table.region.bottom
-        seconds = rates.basis * self._classes_from[self._now] + rates.name * self._classes_from[0]
+        seconds = rates.basis * self._classes_from[self._now] + self._naming
         covered = (self._rounds.covered - bottom).clip(0)
         while True:
             pending = [

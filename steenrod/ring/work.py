@@ -33,7 +33,7 @@ class MapRates(NamedTuple):
 
 
 RATES = {
-    "cpu": MapRates(3e-3, 3e-8, 2e-9, 3e-11, 3e-8, 3e-5, 6e-5),
+    "cpu": MapRates(4.5e-3, 1.4e-7, 3e-10, 8e-11, 3e-8, 4e-5, 7e-5),
     "cuda": MapRates(8e-3, 1e-9, 1e-11, 3e-13, 3e-9, 5e-5, 1e-4),
 }
 
