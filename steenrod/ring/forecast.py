@@ -1,5 +1,7 @@
 """How long the rest of a table will take, from the ranks alone."""
 
+from math import inf
+
 import numpy as np
 
 from steenrod.arrays import Ints
@@ -33,19 +35,19 @@ class Forecast:
         room = np.minimum(ranks.shape[1] - 1 - n, n if is_ring else self._size)
         left = self._size - 1 - s - n
         most = np.minimum(left, s + n) if is_ring else left  # the highest degree of a factor
+        limits = np.append(np.array(region.stems) - region.bottom, np.full(len(ranks), -1))
         self._first_degrees = _first_degrees(table.h_count)
         self._work, self._components = np.zeros((2, TIERS, self._size))  # by tier and degree
         for tier, first in enumerate(self._first_degrees.tolist()):
-            own = np.flatnonzero((most >= first) & (3 * room >= 2 * first))
+            k = np.arange(len(ranks))[:, None]
+            stems = np.minimum(room, np.minimum(left, (1 << tier) - 1) - k)
+            stems = np.minimum(stems, limits[s + k] - n)
+            stems[2 * k > stems + 1] = -1  # no indecomposable lies above the line of slope one half
+            own = np.flatnonzero((most >= first) & (3 * room >= 2 * first) & (stems[0] > 0))
             if not len(own):
                 continue
-            # No indecomposable lies above the line of slope one half.
-            k = np.arange(len(ranks))[:, None]
-            stems = np.minimum(room[own], np.minimum(left[own], (1 << tier) - 1) - k)
-            limits = np.array([*region.stems, *[region.bottom - 1] * len(ranks)]) - region.bottom
-            stems = np.minimum(stems, limits[s[own] + k] - n[own])
-            stems = np.where(2 * k <= stems + 1, stems, -1)[: (stems.max() + 3) // 2]
-            work = costs.of_maps(s[own], n[own], stems[(stems >= 0).any(axis=1)])[0].sum(axis=0)
+            stems = stems[(stems[:, own] >= 0).any(axis=1)][:, own]
+            work = costs.of_maps(s[own], n[own], stems)[0].sum(axis=0)
             shares = np.where(s[own] > 0, LIFTED_SHARES[tier], 1)
             np.add.at(self._work[tier], (s + n)[own], work * weights[own] * shares)
             np.maximum.at(self._components[tier], (s + n)[own], (stems >= 0).sum(axis=0))
@@ -61,14 +63,11 @@ class Forecast:
         seconds = rates.basis * self._classes_from[self._now] + self._naming
         covered = (self._rounds.covered - bottom).clip(0)
         while True:
-            pending = [
-                np.flatnonzero(row[t:])[:1] + t for row, t in zip(self._work, covered, strict=True)
-            ]
             dues = [
-                x[0] + d if len(x) else np.inf
-                for x, d in zip(pending, self._first_degrees, strict=True)
+                t + first + int(np.argmax(row[t:] > 0)) if row[t:].any() else inf
+                for row, t, first in zip(self._work, covered, self._first_degrees, strict=True)
             ]
-            if (due := min(dues)) == np.inf:
+            if (due := min(dues)) == inf:
                 return float(seconds)
             tiers = range(TIERS - dues[::-1].index(due))
             parts = [(tier, slice(covered[tier], int(due))) for tier in tiers]
