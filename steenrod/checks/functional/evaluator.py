@@ -7,7 +7,13 @@ import numpy as np
 
 from steenrod.arrays import WORD_BYTES, Ints, starts
 from steenrod.checks.functional.field import BITS, Functional
-from steenrod.checks.functional.kernels import TILE_BYTES, TILE_WORDS, WEIGHT_BYTES
+from steenrod.checks.functional.kernels import (
+    CARD_WIDTH,
+    CPU_WIDTH,
+    TILE_BYTES,
+    TILE_WORDS,
+    WEIGHT_BYTES,
+)
 from steenrod.checks.functional.launching import CheckKernels, CheckStep
 from steenrod.checks.functional.numbering import ABSENT
 from steenrod.checks.functional.plan import TILE, Plan, PlannedStage
@@ -41,7 +47,8 @@ class Evaluator:
             raise InputError(f"the algebra is too large in degree {plan.top} for this check")
         self.plan, self.kernels, self._backend = plan, kernels, kernels.backend
         self._buffers: list[Buffer] = []
-        self._weights = self._keep(functional.multiples())
+        tables = (functional.multiples(width) for width in (CPU_WIDTH, CARD_WIDTH))
+        self._weights = self._keep(np.hstack([each.reshape(len(each), -1) for each in tables]))
         self._numberings = [self._keep(stage.numbering.table) for stage in plan.stages]
         self.numbering = self._numberings[-1]
         self._stages = [self._keep(self._stage_tables(n)) for n in range(len(plan.stages))]

@@ -28,13 +28,13 @@ class Functional(NamedTuple):
             pass
         return cls(modulus, random.integers(1 << BITS, size=len(GENERATORS)).tolist())
 
-    def multiples(self) -> NDArray[np.uint32]:
-        """Entry (k, i, b) is weight k times the element whose byte i is b, and the others zero."""
-        table = np.zeros((len(self.weights), BITS // 8, 256), np.uint32)
+    def multiples(self, width: int) -> NDArray[np.uint32]:
+        """Entry (k, i, b) is weight k times b z^(i width), for each b of this many bits."""
+        table = np.zeros((len(self.weights), -(-BITS // width), 1 << width), np.uint32)
         power = np.array(self.weights, np.int64)
         for bit in range(BITS):
-            byte, known = bit // 8, 1 << bit % 8
-            table[:, byte, known : 2 * known] = table[:, byte, :known] ^ power[:, None]
+            part, known = bit // width, 1 << bit % width
+            table[:, part, known : 2 * known] = table[:, part, :known] ^ power[:, None]
             power = (power << 1) ^ (power >> (BITS - 1)) * self.modulus
         return table
 

@@ -41,7 +41,11 @@ from steenrod.maps.product import over_terms
 
 TILE_WORDS, TILE_BYTES = TILE // 2, 4 * TILE
 RUN_TILES, WARP_TILES = 64, 32
-WEIGHT_BYTES = 4 * 4 * 256  # of the table of one weight's multiples
+# A weight has two tables of multiples, which take so many bits at a time. A card's warp reads one
+# line of its cache in a step, so it is best served by tables that fit one.
+CPU_WIDTH, CARD_WIDTH = 8, 5
+_CPU_BYTES, _CARD_BYTES = (4 * -(-32 // width) << width for width in (CPU_WIDTH, CARD_WIDTH))
+WEIGHT_BYTES = _CPU_BYTES + _CARD_BYTES
 _LOW_BITS = 1 << 32 | 1
 _ALL_BUT_TOP_BITS = 0x7FFFFFFF * _LOW_BITS
 
@@ -51,11 +55,15 @@ _later_pass, _pairing = map(reader, (LaterPass, Pairing))
 
 
 @portable
-def _times(weight: int, value: int) -> int:
+def _times(weight: int, value: int, on_card: bool) -> int:
     """The product of an element with the weight whose multiples are at this address."""
-    low = load_u32(weight, value & 255) ^ load_u32(weight, 256 + ((value >> 8) & 255))
-    high = load_u32(weight, 512 + ((value >> 16) & 255))
-    return low ^ high ^ load_u32(weight, 768 + ((value >> 24) & 255))
+    width, table = (CARD_WIDTH, weight + _CPU_BYTES) if on_card else (CPU_WIDTH, weight)
+    result = 0
+    for part in range((32 + width - 1) // width):
+        result ^= load_u32(
+            table, (part << width) + ((value >> (part * width)) & ((1 << width) - 1))
+        )
+    return result
 
 
 @portable
@@ -76,7 +84,7 @@ def _add_weight(term: int, context: tuple[int, int, int]) -> None:
     entry, weights, depth = context
     value, digits = 1, term << depth
     while digits:
-        value = _times(weights + WEIGHT_BYTES * lowest_bit(digits), value)
+        value = _times(weights + WEIGHT_BYTES * lowest_bit(digits), value, False)
         digits &= digits - 1
     store_i32(entry, 0, load_u32(entry, 0) ^ value)
 
@@ -199,10 +207,11 @@ def _source(job: LaterPass, span: _Span, name: int) -> tuple[int, int]:
 
 
 @portable
-def _entry(vector: int, number: int, on_card: bool) -> int:
-    """One entry. A CPU is slower if it gathers several at once."""
-    entry: int = load_u32(vector, number)
-    return entry if on_card else unvectorised(entry)
+def _entry(vector: int, number: int, length: int, on_card: bool) -> int:
+    """One entry, or 0 past the end. A CPU is slower if it branches, or gathers several at once."""
+    if on_card:
+        return load_u32(vector, number) if number < length else 0
+    return unvectorised(load_u32(vector, min(number, length))) * (number < length)
 
 
 @portable
@@ -226,17 +235,18 @@ def later_stage(first: int, stop: int, record: int, sums: Any, on_card: bool) ->
             vector, length = _source(job, span, load_i64(names, i))
             for k in range(entries):
                 quotient = load_u32(summand.quotients + begin, k * span.stride)
-                sums[k] ^= _entry(vector, min(quotient, length), on_card) * (quotient < length)
+                sums[k] ^= _entry(vector, quotient, length, on_card)
     # The first summand is w times the new generator, and the last is 1. Just one reaches an entry.
     vector, length = _source(job, span, load_i64(names, one))
     by_first = _summand(stage.summand_table, 0).quotients + begin
     by_last = _summand(stage.summand_table, one).quotients + begin
     for k in range(entries):
         without, same = load_u32(by_first, k * span.stride), load_u32(by_last, k * span.stride)
-        value = _entry(vector, min(without, same, length), on_card)
+        value = _entry(vector, min(without, same), length, on_card)
         weighted = value * (without < same)
-        entry = _times(stage.weight, sums[k] ^ weighted) ^ value ^ weighted
-        store_i32(span.address + begin, k * span.stride, entry)
+        sums[k] = _times(stage.weight, sums[k] ^ weighted, on_card) ^ value ^ weighted
+    for k in range(entries):  # apart, so that no load has to wait for a store
+        store_i32(span.address + begin, k * span.stride, sums[k])
     return span.tiles
 
 

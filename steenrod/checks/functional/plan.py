@@ -21,6 +21,7 @@ from steenrod.arrays import Ints, starts
 from steenrod.checks.functional.numbering import ABSENT, Numbering
 
 TILE = 8  # entries; a vector is a whole number of tiles
+LATE_SHARE = 0.4  # of the top degree
 NUMBER_BITS = 32  # a vector's name is its group, and below that its number within the group
 
 
@@ -79,12 +80,8 @@ class Plan:
     def __init__(self, profile: Profile, top: int, depth: int) -> None:
         self.profile, self.top, self.depth = profile, top, depth
         present = [bit for bit in profile.generators if GENERATOR_DEGREE[bit] <= top]
-        # The generators of low slots come last, since their factors supply the fewest η^Q.
-        self.digits = sorted(
-            (bit for bit in present if GENERATOR_POWER[bit] < depth),
-            key=GENERATORS.__getitem__,
-            reverse=True,
-        )
+        digits = (bit for bit in present if GENERATOR_POWER[bit] < depth)
+        self.digits = sorted(digits, key=lambda bit: _turn(*GENERATORS[bit], top))
         mask, vectors = sum(1 << bit for bit in present), Vectors(*np.zeros((3, 1), np.int64))
         self.stages = [PlannedStage(vectors, mask, top)]
         for digit in reversed(self.digits):
@@ -113,6 +110,18 @@ class Plan:
         """In the table of φ(Sq(P) Sq(S)) for stage 0, the first tile of each degree of S."""
         first = self.stages[0]
         return starts(first.numbering.dimensions * first.tiles[::-1])
+
+
+def _turn(k: int, n: int, top: int) -> tuple[int, ...]:
+    """When the factor of P^k_n is taken. Every generator that it can reach must be there by then.
+
+    It multiplies by the ξ_(n-i)^(2^(i+k)), which may carry into higher powers. Otherwise, the large
+    factors come first, since that leaves the fewest η^Q. But the very largest supply almost none,
+    so they wait until the stages are small.
+    """
+    if k > 1:
+        return -k, -n
+    return 0, int(2 ** (k + n) > LATE_SHARE * top), -k - n, -k
 
 
 def _power(k: int, n: int) -> tuple[int, int]:
