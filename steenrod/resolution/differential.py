@@ -160,7 +160,7 @@ class Differential:
 
     def checked_differentials(self, degree: int) -> Words:
         """The differentials of one relative degree. Kernels trust their size, so it is checked."""
-        rows = np.array(self.filtration.differentials(degree), np.uint64, order="C")
+        rows = np.require(self.filtration.differentials(degree), np.uint64, ["C", "A", "W"])
         if rows.shape != (self.ranks[degree], self.block_starts[degree, degree]):
             bidegree = Bidegree(self.filtration.s, self.origin + degree)
             raise ResidualError(f"the differentials of {bidegree} do not fit the ranks below them")

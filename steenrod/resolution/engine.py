@@ -27,7 +27,7 @@ from steenrod.resolution.factor.on_device import DeviceFactors
 from steenrod.resolution.factors import Factors, wrong_generators
 from steenrod.resolution.finished import Differentials, Finished
 from steenrod.resolution.quotient.on_host import HostFactors
-from steenrod.resolution.rule import RULE, subalgebra_at
+from steenrod.resolution.rule import RULE, subalgebra_at, subalgebra_for_lifts
 from steenrod.resolution.subalgebra import UNLIMITED, Subalgebra, subalgebra_named
 from steenrod.resolution.summands import (
     Decomposition,
@@ -165,7 +165,7 @@ class Engine:
             elif s == 0:
                 result[t] = lift_from_module(self.module, self.finished, self.tables, t, rows)
             else:
-                name = subalgebra_at(self.module, s, t, self.rule).name
+                name = subalgebra_for_lifts(self.module, s, t, self.rule).name
                 by_subalgebra.setdefault(name, {})[t] = rows
         for name, group in by_subalgebra.items():
             differential = Differential.finished(self.tables, self.filtration(s), max(group))

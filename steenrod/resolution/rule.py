@@ -80,10 +80,27 @@ def bordering(rule: Rule, last_plain_stem: int, *names: str) -> Rule:
     return choose
 
 
+def one_higher(rule: Rule, last_plain_stem: int, *names: str) -> Rule:
+    """The rule that follows another, but beyond some stem takes the first of these finite
+    subalgebras that `finds_generators`."""
+    finite = [subalgebra_named(name, STEENROD) for name in names]
+
+    def choose(module: Module, s: int, t: int) -> Subalgebra:
+        chosen, is_far = rule(module, s, t), t - s - module.bottom > last_plain_stem
+        if is_far and module.profile == STEENROD and not module.killed and chosen.quotient is None:
+            return next(
+                (each for each in finite if each.finds_generators(s, t, module.top)), chosen
+            )
+        return chosen
+
+    return choose
+
+
 RULES: dict[str, Rule] = {
     "horner-2": _horner_2,
-    "horner-3": bordering(_horner_2, 300, "A(2):A(3)"),
+    "horner-3": bordering(one_higher(_horner_2, 300, "A(3)", "A(2)"), 300, "A(2):A(3)"),
 }
+_FOR_LIFTS = first_valid("A(2):A(3)", "F(2)*", "F'(3)*", "A(1)", "A(0)")
 
 
 def subalgebra_at(module: Module, s: int, t: int, rule: str = RULE) -> Subalgebra:
@@ -92,3 +109,10 @@ def subalgebra_at(module: Module, s: int, t: int, rule: str = RULE) -> Subalgebr
     if s == 0:
         return subalgebra_named("trivial", module.profile)
     return RULES[rule](module, s, t)
+
+
+def subalgebra_for_lifts(module: Module, s: int, t: int, rule: str) -> Subalgebra:
+    """The subalgebra by which boundaries of degree t are lifted into F_s."""
+    chosen = subalgebra_at(module, s, t, rule)
+    is_higher = chosen.generators and not is_valid_for(module, chosen, s, t)
+    return _FOR_LIFTS(module, s, t) if is_higher else chosen

@@ -128,6 +128,14 @@ class Subalgebra:
             return t - top - self.top > self.slope * (s - 1)
         return t - bottom < self.slope * (s - 1)
 
+    def finds_generators(self, s: int, t: int, top: int) -> bool:
+        """Whether a finite B gives the right generators at (s, t), for cells through degree `top`.
+
+        That reaches a filtration higher than `is_valid`, but does not serve for lifts. The zero
+        step is right if Tor_s and Tor_(s-1) vanish in degree t, and a sweep needs only Tor_(s-2).
+        """
+        return s > 2 and t - top > max(self.slope * s, self.top + self.slope * (s - 2))
+
 
 def is_bordered(name: str) -> bool:
     """Whether the subalgebra of this name has a `larger` one."""

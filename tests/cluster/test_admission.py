@@ -32,20 +32,21 @@ def saved_ranks(save):
     return {(b.t - b.s, b.s): rank for b, rank in save.ranks().items() if rank}
 
 
-def test_the_shares_of_running_windows_never_exceed_the_memory(backend, tmp_path, monkeypatch):
+def test_running_windows_never_want_more_than_the_memory(backend, tmp_path, monkeypatch):
     running, seen, lock, resolve = {}, [], threading.Lock(), Engine.resolve_window
+    wanted = 0, 0.4, 1
 
     def watched(self, window):
         with lock:
-            running[window] = backend.task_share
-            seen.append((window.s, running[window], sum(running.values())))
+            running[window] = wanted[window.s % 3]
+            seen.append((window.s, backend.task_share, sum(running.values())))
         found = resolve(self, window)
         with lock:
             del running[window]
         return found
 
     monkeypatch.setattr(Engine, "resolve_window", watched)
-    monkeypatch.setattr(Engine, "wanted_share", lambda self, window: (0, 0.5, 7)[window.s % 3])
+    monkeypatch.setattr(Engine, "wanted_share", lambda self, window: wanted[window.s % 3])
     with SaveWriter.start(tmp_path / "save", SPHERE, BOX) as save:
         assert run_locally(Engine(SPHERE, BOX, save, backend), save, BOX)
         assert saved_ranks(save) == runs.ranks(runs.sphere(40, 12))

@@ -63,6 +63,33 @@ def test_each_family_up_to_its_boundary(monkeypatch, name, module_name, stem):
     assert_is_a_resolution(engine, naive_run(module_name, stem)[2])
 
 
+@pytest.mark.parametrize("name", ["A(0)", "A(1)", "A(2)"])
+@pytest.mark.parametrize(("module_name", "stem"), [("S_2", 35), ("RPm3_2", 28)])
+def test_a_finite_subalgebra_one_filtration_higher(monkeypatch, name, module_name, stem):
+    monkeypatch.setitem(rule.RULES, "only", rule.one_higher(rule.first_valid("F(4)*"), -1, name))
+    module = load_module(module_name)
+    engine = runs.run(module, Box.checked(stem, None, module.bottom), rule="only")
+    assert_is_a_resolution(engine, naive_run(module_name, stem)[2])
+
+
+def test_one_filtration_higher_gives_the_same_ranks_and_lifts_boundaries(monkeypatch):
+    higher = rule.one_higher(rule.RULES["horner-2"], -1, "A(3)", "A(2)", "A(1)")
+    monkeypatch.setitem(rule.RULES, "higher", higher)
+    module, box = load_module("S_2"), Box(125, 6)
+    engine = runs.run(module, box, rule="higher")
+    assert runs.ranks(engine) == runs.ranks(runs.sphere(125, 6))
+    beyond = [
+        (s, t, chosen.name)
+        for s, t in runs.bidegrees(engine)
+        if s and engine.finished.rank(s, t) and (chosen := higher(module, s, t)).generators
+        if not rule.is_valid_for(module, chosen, s, t)
+    ]
+    assert {"A(3)", "A(2)"} <= {name for *_, name in beyond}
+    for s, t, _ in beyond:
+        lifted = engine.lift(s, {t: engine.finished.differentials(s, t)})[t]
+        assert lifted[:, -len(lifted) :].any()  # a generator's d is no decomposable's
+
+
 @pytest.mark.parametrize("name", ["A(1)", "A(2)", "F(1)", "F'(2)", "F(2)"])
 def test_a_family_fails_beyond_its_boundary(monkeypatch, name):
     """So the comparison above can fail: an invalid subalgebra gives a wrong rank or a residual."""

@@ -82,7 +82,8 @@ def test_the_rule_differs_from_its_predecessor_only_beyond_stem_300():
         if (new := subalgebra_at(SPHERE, s, n + s, "horner-3"))
         != subalgebra_at(SPHERE, s, n + s, "horner-2")
     }
-    assert changed == {(301, "A(2)", "A(2):A(3)"), (512, "A(2)", "A(2):A(3)")}
+    changes = ("A(2)", "A(2):A(3)"), ("A(2)", "A(3)"), ("F'(3)*", "A(2):A(3)")
+    assert changed == {(n, *change) for n in (301, 512) for change in changes}
 
 
 def test_the_differentials_do_not_change():

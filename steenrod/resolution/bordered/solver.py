@@ -14,6 +14,7 @@ from steenrod.arrays import WORD_BYTES, Ints, word_count
 from steenrod.device.backend import Backend, Buffer
 from steenrod.device.cache import Spill
 from steenrod.device.jobs import Column, Gather, JobKind, Matrix
+from steenrod.device.lanes import Multiples
 from steenrod.device.views import after, matrix_stride
 from steenrod.jit.records import field_count
 from steenrod.resolution.bordered.blocks import DiagonalBlock
@@ -35,6 +36,7 @@ from steenrod.resolution.bordered.planning import (
 )
 from steenrod.resolution.cosets import Cosets, basis_lanes, lane_starts
 from steenrod.resolution.differential import Differential
+from steenrod.resolution.expand.multiples import uploaded_differentials
 
 _COLUMN_WORDS = field_count(Column)
 
@@ -137,9 +139,10 @@ def _read_generators(
     """Read the generators' rows off their differentials, as if each were a residual."""
     if not (rows.rows and rows.columns):
         return
-    backend, values = differential.backend, differential.checked_differentials(degree)
+    backend, uploaded = differential.backend, uploaded_differentials(differential)
+    values = Multiples(*uploaded.records[degree].tolist())
     blocks = differential.block_starts[degree, degree::-1].copy()
-    _buffer, addresses = backend.upload_together(np.zeros(1, np.int64), blocks, values)
+    _buffer, addresses = backend.upload_together(np.zeros(1, np.int64), blocks)
     index_table, block_words = differential.tables.index_addresses
     jobs = [
         Gather(
@@ -151,7 +154,7 @@ def _read_generators(
             signature_degree=0,
             columns=columns.address,
             column_count=rows.columns,
-            residual=after(addresses[2], number * values.shape[1]),
+            residual=after(values.address, number * values.stride),
             blocks=addresses[1],
             block_words=block_words,
             index_table=index_table,

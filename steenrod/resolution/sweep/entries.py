@@ -12,7 +12,7 @@ import numpy as np
 
 from steenrod.arrays import Ints, Words
 from steenrod.device.lanes import MatrixEntry
-from steenrod.jit.decorators import brief_kernel, kernel
+from steenrod.jit.decorators import brief_kernel
 from steenrod.jit.records import new_table, write
 from steenrod.resolution.tables import AlgebraTables
 
@@ -60,49 +60,60 @@ def _row_words(places: _EntryPlaces, degree: int) -> int:
 
 
 @brief_kernel
-def _copy(places: _EntryPlaces, flat: Words, rows: Words, degree: int, into_rows: bool) -> None:
-    """Copy the elements of one degree between this layout and that of differentials."""
+def _write(places: _EntryPlaces, flat: Words, rows: Words, degree: int) -> None:
+    """Copy the elements of one degree from the layout of differentials into this one."""
     column = 0
     for lower in range(degree + 1 - places.lowest):
         words, word = places.block_words[degree - lower], places.blocks[degree, degree - lower]
         for _ in range(places.ranks[lower]):
             for row in rows:
                 for i in range(words):
-                    if into_rows:
-                        row[column + i] = flat[word + i]
-                    else:
-                        flat[word + i] = row[column + i]
+                    flat[word + i] = row[column + i]
                 word += words
             column += words
 
 
-@kernel
-def _read(places: _EntryPlaces, flat: Words) -> tuple[Words, Ints]:
-    """The elements of all degrees, one after another, and the length of one of each degree."""
-    rows, widths, first = np.empty_like(flat), np.zeros_like(places.counts), 0
-    into_rows = bool(np.bool_(True))  # with a literal, Numba would compile `_copy` a second time
-    for degree, count in enumerate(places.counts):
-        if count:
-            widths[degree] = _row_words(places, degree)
-            part = rows[first : first + count * widths[degree]].reshape(count, widths[degree])
-            _copy(places, flat, part, degree, into_rows)
-            first += part.size
-    return rows, widths
+@brief_kernel
+def _offsets_in_rows(places: _EntryPlaces, entries: int) -> tuple[Ints, Ints]:
+    """Where each entry lies if the elements follow one another, and the length of one by degree."""
+    counts, ranks, block_words, lowest, _ = places
+    widths, first = np.zeros_like(counts), np.zeros((len(counts), len(counts)), np.int64)
+    word = 0
+    for total, count in enumerate(counts):
+        for lower in range(total + 1 - lowest if count else 0):
+            first[total, total - lower] = word + widths[total]
+            widths[total] += ranks[lower] * block_words[total - lower]
+        word += count * widths[total]
+    offsets, entry = np.empty(entries + 1, np.int64), 0
+    for degree in range(lowest, len(counts)):
+        for total in range(degree, len(counts) if block_words[degree] else 0):
+            for generator in range(ranks[total - degree] if counts[total] else 0):
+                start = first[total, degree] + generator * block_words[degree]
+                for element in range(counts[total]):
+                    offsets[entry + element] = start + element * widths[total]
+                entry += counts[total]
+    offsets[entry] = word
+    return offsets, widths
 
 
 class EntryLayout:
     """The layout for counts[e] elements and ranks[e] generators of each relative degree e.
 
-    Entries of a degree below `lowest` are known to be zero, and are left out.
+    Entries of a degree below `lowest` are known to be zero, and are left out. With `in_rows` the
+    entries keep their order, but lie where differentials have them, one element after another.
     """
 
-    def __init__(self, tables: AlgebraTables, counts: Ints, ranks: Ints, lowest: int) -> None:
+    def __init__(
+        self, tables: AlgebraTables, counts: Ints, ranks: Ints, lowest: int, in_rows: bool = False
+    ) -> None:
         self._tables, self._counts = tables, counts
         self.ranks, self.lowest = ranks, lowest
         blocks = np.zeros((len(counts), len(counts)), np.int64)
         self._places = _EntryPlaces(counts, ranks, tables.block_words, lowest, blocks)
         records, self.offsets, self.first = _list_entries(self._places)
         self.count, self.words = len(self.offsets) - 1, int(self.offsets[-1])
+        if in_rows:
+            self.offsets, self._widths = _offsets_in_rows(self._places, self.count)
         self._buffer, addresses = tables.backend.upload_together(records, self.offsets, blocks)
         self.records_address, self.offsets_address, self.blocks_address = addresses
 
@@ -110,10 +121,10 @@ class EntryLayout:
         """The length of one element of this degree."""
         return _row_words(self._places, degree)
 
-    def read(self, flat: Words) -> dict[int, Words]:
-        """The elements of each degree that has any, laid out as differentials are."""
-        (rows, widths), result = _read(self._places, flat), {}
-        for degree, count, width in zip(itertools.count(), self._counts.tolist(), widths.tolist()):
+    def read(self, rows: Words) -> dict[int, Words]:
+        """Cut a matrix that lies `in_rows` into the elements of each degree that has any."""
+        result, widths = {}, self._widths.tolist()
+        for degree, count, width in zip(itertools.count(), self._counts.tolist(), widths):
             if count:
                 result[degree] = rows[: count * width].reshape(count, width)
                 rows = rows[count * width :]
@@ -121,7 +132,7 @@ class EntryLayout:
 
     def write(self, flat: Words, degree: int, rows: Words) -> None:
         """Put the elements of one degree into their places."""
-        _copy(self._places, flat, np.array(rows, order="C"), degree, False)
+        _write(self._places, flat, np.array(rows, order="C"), degree)
 
     def cut(self, span: range, parts: int) -> list[range]:
         """Cut a range of entries into parts of about equal work. Some may be empty."""

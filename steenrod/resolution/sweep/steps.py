@@ -190,7 +190,7 @@ class SweepSteps:
         """
         backend, differential = self._backend, self._differential
         layout = EntryLayout(
-            self._tables, self._counts, differential.ranks, 0 if self._lifting else 1
+            self._tables, self._counts, differential.ranks, 0 if self._lifting else 1, in_rows=True
         )
         output = backend.allocate(layout.words, zero=True)
         with backend.phase("psi"):
