@@ -27,7 +27,7 @@ from steenrod.modules.lookup import load_module
 ROOT = Path(__file__).resolve().parents[1]
 RANKS = max((ROOT / "results").glob("sphere-[0-9]*.csv"))
 REFERENCE = read_fleet(ROOT / "deploy" / "fleets" / "reference.toml")
-BUDGETS = {"16 GB": "13G", "48 GB": "38G", "80 GB": "67G", "141 GB": "118G"}  # 85% of each card
+BUDGETS = {"16 GB": "13G", "48 GB": "38G", "80 GB": "71G", "141 GB": "131G"}  # for the resolver
 
 Table = Iterator[list[str]]  # its header, and then its rows
 

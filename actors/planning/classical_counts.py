@@ -1,7 +1,8 @@
 """The counts of the terms for a module over the mod 2 Steenrod algebra, or a subalgebra."""
 
 from collections import defaultdict
-from functools import cache, partial
+from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,9 +10,10 @@ from numpy.typing import NDArray
 from actors.planning.counts import BITS_PER_BYTE, MATRIX_COPIES, CachedCounts, OperationCounts
 from actors.planning.growth import Floats
 from actors.planning.sizes import MARGIN, ResolutionSizes, below, matrix_rank, recent, times
-from actors.planning.tensor_seeding import LEAST_BITS, TensorSeeding
+from actors.planning.tensor_seeding import LEAST_BITS, SeedingCounts, TensorSeeding
 from actors.workloads.resolution.plan import ResolutionPlan
 from steenrod.algebra.monomials import GENERATOR_DEGREE
+from steenrod.algebra.profile import STEENROD
 from steenrod.device.tuning import TABULATED_GENERATORS
 from steenrod.grading import Box
 from steenrod.modules.module import Module
@@ -22,6 +24,8 @@ PADDING_BITS = 512  # the most by which a row of a matrix is padded
 BORDER_PER_GENERATOR = 3  # at each inner signature: two columns for itself, and about one for Tor
 BORDERED_SHARE = 0.6  # of the bytes of a plain factorisation, as benchmarks/bordered.py finds
 LONGEST_GAP = 16  # A filtration with no generator in so many stems has ended.
+TABLE_COST = 0.2  # of a bit in a sweep by degrees, beside one that a sweep by levels seeds
+DEGREE_BITS = 2.5e10  # Each degree of such a sweep takes as long as so many bits.
 SEEDING_STEP = 8  # The depths of a table are taken to be the same for so many stems.
 
 
@@ -84,6 +88,11 @@ class ClassicalCounts(OperationCounts):
             self.tables[term][:height] += swept * table
         np.copyto(self.levels[:height], levels, where=swept)
         if self._kind == "cuda":
+            if finite and not subalgebra.larger and subalgebra.ambient == STEENROD:
+                every = below((rows + ranks) * targets)
+                self._sweep_by_degrees(
+                    subalgebra, recent(every, min(subalgebra.top + subalgebra.window, width))
+                )
             self._move_to_tensor_cores(subalgebra, len(inner), state)
 
         nothing = np.zeros_like(ranks)
@@ -111,32 +120,50 @@ class ClassicalCounts(OperationCounts):
         self.step_bytes[:height] += used * (MATRIX_COPIES * cached.factor_bytes + staircases)
         self.cached[subalgebra.name] = cached
 
+    def _sweep_by_degrees(self, subalgebra: Subalgebra, table_bits: Floats) -> None:
+        """Count the windows for which a card tabulates every multiple, and has no Horner's rule."""
+        tables = self.tables
+        fixed = DEGREE_BITS * (subalgebra.top + subalgebra.window)
+        for s, stems in self._windows_under(subalgebra):
+            table = table_bits[s, stems.stop - 1]
+            if tables["state"][s, stems].sum() > TABLE_COST * (table + fixed):
+                tables["degree_tables"][s, stems] = (
+                    table + fixed / 4
+                )  # Other tasks fill its pauses.
+                for term in "state", "seeds", "passes":
+                    tables[term][s, stems] = 0
+
+    def _windows_under(self, subalgebra: Subalgebra) -> Iterator[tuple[int, slice]]:
+        """The filtration and the stems of each window that sweeps under this subalgebra."""
+        for s, windows in enumerate(self.plan.windows[1:], 1):
+            origin = self.plan.bottom + s
+            for window in windows if self.sizes.is_swept[s] else ():
+                if window.subalgebra == subalgebra.name:
+                    yield s, slice(window.start - origin, window.stop - origin)
+
     def _move_to_tensor_cores(self, subalgebra: Subalgebra, depth: int, state: str) -> None:
         """Count the large contractions under this subalgebra as a card runs them."""
         tables, sizes = self.tables, self.sizes
         seeding = TensorSeeding(subalgebra, sizes.ranks.shape[1], depth)
         dimensions = sizes.profile.dimensions.astype(float)
-        for s, windows in enumerate(self.plan.windows[1:], 1):
-            origin, lower = self.plan.bottom + s, sizes.ranks[s - 1]
-            of_d = cache(partial(seeding.contraction, lower, sizes.targets[s - 1]))
-            of_psi = cache(partial(seeding.psi, lower, dimensions))
-            for window in (each for each in windows if each.subalgebra == subalgebra.name):
-                first, last = window.start - origin, window.stop - origin - 1
-                place = np.s_[s, first : last + 1]
-                n = min(last | (SEEDING_STEP - 1), sizes.stems - 1)
-                for plain, tensor, count in (
-                    (state, "tensor_state", of_d),
-                    ("psi", "tensor_psi", of_psi),
-                ):
-                    if (bits := tables[plain][place]).sum() < LEAST_BITS:
-                        continue
-                    typical = sizes.ranks[s, max(n + 1 - 2 * SEEDING_STEP, 0) : n + 1].mean()
-                    counts = count(n, max(typical * min(last + 1 - first, 2 * SEEDING_STEP), 1))
-                    tables[tensor][place] = bits * counts.state
-                    tables["tensor_seeds"][place] += bits * counts.products
-                    tables["tensor_tables"][place] += counts.table_bits
-                    tables[plain][place] = 0
-                    tables["seeds"][place] *= plain == "psi"
+
+        @cache
+        def counted(term: str, s: int, n: int, length: int) -> SeedingCounts:
+            count = max(length * sizes.ranks[s, max(n + 1 - 2 * SEEDING_STEP, 0) : n + 1].mean(), 1)
+            if term == "psi":
+                return seeding.psi(sizes.ranks[s - 1], dimensions, n, count)
+            return seeding.contraction(sizes.ranks[s - 1], sizes.targets[s - 1], n, count)
+
+        for s, stems in self._windows_under(subalgebra):
+            n = min((stems.stop - 1) | (SEEDING_STEP - 1), sizes.stems - 1)
+            for plain, tensor in (state, "tensor_state"), ("psi", "tensor_psi"):
+                if (bits := tables[plain][s, stems]).sum() >= LEAST_BITS:
+                    counts = counted(plain, s, n, min(len(bits), 2 * SEEDING_STEP))
+                    tables[tensor][s, stems] = bits * counts.state
+                    tables["tensor_seeds"][s, stems] += bits * counts.products
+                    tables["tensor_tables"][s, stems] += counts.table_bits
+                    tables["seeds"][s, stems] *= plain == "psi"
+                    tables[plain][s, stems] = 0
 
     def _has_staircases(self, ideal: Subalgebra, height: int) -> NDArray[np.bool_]:
         """Whether each filtration's matrices over a quotient are eliminated on the device."""

@@ -42,6 +42,7 @@ TERMS = {
     "ideal_passes": "the same, where B is F(k) or F'(k)",
     "inverses": "bits of the inverses that the solves read",
     "tensor_tables": "bits of the deeper tables that the tensor cores read",
+    "degree_tables": "bits of all the multiples, where a card sweeps by degrees and not by levels",
     # These are paid by whichever worker lacks the results.
     "tabulate": "bits of the tabulated multiples",
     "expand": "bits in the blocks that lead to a matrix",

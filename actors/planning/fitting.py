@@ -25,7 +25,7 @@ from steenrod.modp.subalgebras import BY_PIECE
 from steenrod.resolution.skipping import SWEPT
 
 FEWEST_WINDOWS = 20
-PRIOR_SHARE = 0.003  # A term with much less of the census's time keeps its built-in constant.
+PRIOR_SHARE = 0.03  # A term with much less of the census's time keeps its built-in constant.
 OUTLIER_RATIO, OUTLIER_SECONDS = 4, 0.05  # Such a window was compiling, or the machine was busy.
 ROUNDS, STEPS = 4, 300
 

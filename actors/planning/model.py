@@ -21,7 +21,7 @@ Duration = Annotated[float, Meta(ge=0, le=1e6)]
 VERSION = 2
 THREAD_SCALING = 0.8  # k threads are taken to be k^0.8 times as fast as one.
 MAX_FILE_BYTES = 1 << 20
-_NOT_IN_VERSION_1 = {"generators", "batches", "pieces", "bordered"} | {
+_NOT_IN_VERSION_1 = {"generators", "batches", "pieces", "degree_tables", "bordered"} | {
     term for term in TERMS if term.startswith(("tensor", "staircase"))
 }
 

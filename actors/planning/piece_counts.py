@@ -139,9 +139,9 @@ class PieceCounts(OperationCounts):
     def _count(self, s: int, own: FreePieces) -> None:
         under, tables, grading = own.below, self.tables, self.module.grading
         assert under is not None
-        columns, places, stems = self._layout.in_box(s)
-        rows = own.targets[columns, places]
-        for term, amounts in ("pieces", rows > 0), ("passes", rows):
+        *in_box, stems = self._layout.in_box(s)
+        lengths = own.targets[tuple(in_box)]
+        for term, amounts in ("pieces", lengths > 0), ("passes", lengths):
             tables[term][s] = np.bincount(stems, amounts, tables[term].shape[1]).cumsum()
         sums: dict[tuple[AlgebraGenerator, ...], list[Floats]] = {}
         every = cast(Pieces, np.nonzero(own.ranks > 1e-6))

@@ -39,7 +39,7 @@ ZERO_STEP = StepTerms(
 )
 CONTRACT = StepTerms(
     ("state", "ideal_state", "seeds", "tensor_state", "tensor_seeds"),
-    ("levels", "passes", "ideal_passes", "tensor_tables"),
+    ("levels", "passes", "ideal_passes", "tensor_tables", "degree_tables"),
 )
 SOLVE = StepTerms(("solves",), ("inverses",))
 FINISH = StepTerms(("psi", "tensor_psi", "bits"))

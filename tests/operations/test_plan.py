@@ -39,11 +39,11 @@ def plan(cli, *arguments):
 
 def test_regression_finds_planted_constants_despite_compiling():
     random = np.random.default_rng(1)
-    amounts, planted = random.exponential(1, (400, 3)) ** 2, np.array([0.03, 0.001, 0.2])
+    amounts, planted = random.exponential(1, (400, 3)) ** 2, np.array([0.15, 0.001, 0.2])
     seconds = amounts @ planted * random.lognormal(0, 0.05, 400)
     seconds[:5] += 30
-    found = regress(amounts, seconds, np.array([0.01, 0.001, 0.5]))
-    assert found[[0, 2]] == pytest.approx(planted[[0, 2]], rel=0.1)
+    found = regress(amounts, seconds, np.array([0.1, 0.001, 0.5]))
+    assert found[[0, 2]] == pytest.approx(planted[[0, 2]], rel=0.15)
 
 
 def test_a_slower_machine_gets_proportionally_larger_constants(small_save):

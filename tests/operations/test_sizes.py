@@ -122,12 +122,13 @@ def test_the_lower_bound_s_chain_follows_the_dag():
 
 
 def test_a_card_s_large_contractions_go_to_the_tensor_cores(monkeypatch):
-    plan = plan_for(SPHERE, Box.checked(320, 20), RULE)
+    plan = plan_for(SPHERE, Box.checked(320, 24), RULE)
     tensor = counts_for(plan, "cuda").tables
     monkeypatch.setattr(classical_counts, "LEAST_BITS", float("inf"))
     plain = counts_for(plan, "cuda").tables
     moved = tensor["tensor_state"] > 0
-    assert moved[18, 320] and not moved[:, :200].any() and not plain["tensor_state"].any()
+    assert moved[23, 320] and tensor["degree_tables"][18, 320] and not tensor["state"][18, 320]
+    assert not moved[:, :200].any() and not plain["tensor_state"].any()
     assert (tensor["state"] == plain["state"] * ~moved).all()
     assert (tensor["seeds"] == plain["seeds"] * ~moved).all()
     assert 2 * tensor["tensor_state"].sum() < plain["state"][moved].sum()
