@@ -9,7 +9,7 @@ from steenrod.device.backend import Backend
 class CudaCheckKernels:
     """The `CheckKernels` of a card."""
 
-    most_pairs, batch_bytes, chunk_bytes, pairing_threads = 1 << 25, 1 << 30, 1 << 30, 1 << 18
+    most_pairs, batch_bytes, pairing_threads = 1 << 25, 1 << 30, 1 << 18
 
     def __init__(self, backend: CudaBackend) -> None:
         self.backend: Backend = backend

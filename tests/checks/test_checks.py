@@ -2,6 +2,7 @@ import copy
 import random
 from collections import Counter
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -182,3 +183,24 @@ def test_an_unfinished_resolution_is_checked_as_far_as_it_goes():
 def test_bad_options(options):
     with pytest.raises(InputError):
         verify_deep(InMemory(), load_module("S_2"), BOX, **options)
+
+
+def test_a_filtration_that_fits_is_read_once_after_its_check_of_minimality():
+    module, oracle = resolved()
+    finished, reads = oracle.finished(), Counter()
+    counting = SimpleNamespace(
+        rank=finished.rank,
+        differentials=lambda *at: reads.update([at]) or finished.differentials(*at),
+    )
+    assert verify_deep(counting, module, BOX).problems == []
+    assert {count for (s, _), count in reads.items() if s > 1} == {2}
+
+
+@pytest.mark.parametrize("share", [0, 1e-8, 1e-7, 1e-6])
+def test_the_verdict_does_not_depend_on_how_the_save_is_streamed(monkeypatch, share):
+    module, oracle = resolved()
+    finished = next(random_flips(oracle, 1))[0].finished()
+    expected = verify_deep(finished, module, BOX, full=True).problems
+    monkeypatch.setattr("steenrod.checks.functional.check.CHUNK_SHARE", share)
+    monkeypatch.setattr("steenrod.checks.functional.check.VALUES_SHARE", 10 * share)
+    assert verify_deep(finished, module, BOX).problems == expected != []

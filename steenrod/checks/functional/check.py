@@ -13,12 +13,13 @@ from steenrod.checks.functional.kernels import TILE_BYTES, TILE_WORDS
 from steenrod.checks.functional.launching import CheckKernels, CheckStep
 from steenrod.checks.functional.plan import Plan, depth_for
 from steenrod.checks.functional.records import Blocks, Pairing
+from steenrod.device.backend import Buffer
 from steenrod.grading import Bidegree
 from steenrod.resolution.finished import Finished, generator_degrees
 
 # Of the memory that the tables leave: for the values φ(Sq(R) d g), for each of two stages, and for
-# differentials, both on the device and on their way to it.
-VALUES_SHARE, STAGE_SHARE, CHUNK_SHARE = 1 / 2, 1 / 10, 1 / 12
+# a chunk of differentials.
+VALUES_SHARE, STAGE_SHARE, CHUNK_SHARE = 1 / 2, 1 / 10, 1 / 6
 MOST_SHARES = 1024  # threads for one row
 
 
@@ -88,6 +89,22 @@ class FunctionalCheck:
             yield composite, stream.values(composite)
 
 
+class _Chunk(NamedTuple):
+    """Differentials of one filtration, and the buffers that hold them."""
+
+    s: int
+    rows: RowsOnDevice
+    buffers: tuple[Buffer, Buffer]
+
+    def part(self, s: int, generators: slice) -> RowsOnDevice | None:
+        """The rows of these generators, if it has them all."""
+        held, rows, blocks = self.rows
+        if s != self.s or generators.start < held.start or generators.stop > held.stop:
+            return None
+        own = slice(generators.start - held.start, generators.stop - held.start)
+        return RowsOnDevice(generators, rows[own], blocks[own])
+
+
 class _Stream:
     """Reads differentials, and passes them through an evaluator within the budget."""
 
@@ -97,8 +114,8 @@ class _Stream:
         room = self._backend.memory - evaluator.nbytes
         self._values_bytes = int(VALUES_SHARE * room)
         self._stage_bytes = min(int(STAGE_SHARE * room), self._kernels.batch_bytes)
-        host_room = min(room, self._backend.host_memory)
-        self._chunk_bytes = min(int(CHUNK_SHARE * host_room), self._kernels.chunk_bytes)
+        self._chunk_bytes = int(CHUNK_SHARE * room)
+        self._latest: _Chunk | None = None
 
     def _highest(self, composite: Composite) -> Ints:
         """For each g, the degree that the plan leaves for d(g), after what the last x needs."""
@@ -150,19 +167,28 @@ class _Stream:
         return np.stack(np.broadcast_arrays(start, count, words, generator), axis=2)
 
     def _read(self, s: int, degrees: Ints, targets: Ints, part: slice) -> Iterator[RowsOnDevice]:
-        """Yield this part of the generators of F_s in chunks. Each lasts until the next."""
+        """Yield this part of the generators of F_s in chunks. Each lasts until the next.
+
+        So a filtration that is a single chunk is read once, though it serves as both x and g.
+        """
+        if self._latest and (held := self._latest.part(s, part)):
+            yield held
+            return
         distinct, first, ranks = np.unique(degrees[part], return_index=True, return_counts=True)
         blocks, first = self._blocks(distinct, targets), first + part.start
         widths = blocks[:, 0, Blocks._fields.index("start")]
         for chunk in cut(WORD_BYTES * ranks * widths, self._chunk_bytes):
             generators = slice(int(first[chunk][0]), int((first + ranks)[chunk][-1]))
             offsets = starts(widths[chunk].repeat(ranks[chunk]))
+            self._latest = None
             data, table = self._backend.allocate(offsets[-1]), self._backend.upload(blocks[chunk])
             rows = data.address + WORD_BYTES * offsets[:-1]
             self._upload(s, degrees, generators, rows)
             numbers = np.arange(len(ranks[chunk])).repeat(ranks[chunk])
-            yield RowsOnDevice(generators, rows, table.address + blocks[0].nbytes * numbers)
+            found = RowsOnDevice(generators, rows, table.address + blocks[0].nbytes * numbers)
+            self._latest = _Chunk(s, found, (data, table))
             del data, table
+            yield found
 
     def _upload(self, s: int, degrees: Ints, generators: slice, rows: Ints) -> None:
         """Read differentials on all threads, and put each at its address."""

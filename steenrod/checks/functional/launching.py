@@ -29,7 +29,6 @@ class CheckKernels(Protocol):
     backend: Backend
     most_pairs: int  # entries in the table of stage 0
     batch_bytes: int  # of one stage
-    chunk_bytes: int  # of differentials
     pairing_threads: int
 
     def run(self, step: CheckStep, count: int, record: int) -> None:
@@ -83,7 +82,7 @@ _KERNELS = {
 class CpuCheckKernels:
     """The `CheckKernels` of a CPU."""
 
-    most_pairs, chunk_bytes, pairing_threads = 1 << 25, 32 << 20, 1
+    most_pairs, pairing_threads = 1 << 25, 1
 
     def __init__(self, backend: Backend) -> None:
         self.backend, self.batch_bytes = backend, backend.threads << 22
