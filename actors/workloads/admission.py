@@ -6,13 +6,20 @@ would lose more by sharing the memory, so only very small ones run beside it.
 
 import heapq
 from collections.abc import Iterator
+from typing import Protocol, runtime_checkable
 
 from actors.core.commands import Assign
 from steenrod.modp.either import WindowEngine
-from steenrod.resolution.engine import Engine
-from steenrod.resolution.ranks_engine import RanksEngine
+from steenrod.resolution.windows import Window
 
 LEFT_FOR_SMALL_WINDOWS = 1 / 32  # of the memory
+
+
+@runtime_checkable
+class KnowsItsAppetite(Protocol):
+    """An engine that can say what share of the memory a window wants. See `Engine`."""
+
+    def wanted_share(self, window: Window) -> float: ...
 
 
 class Admission:
@@ -20,7 +27,7 @@ class Admission:
 
     def __init__(self, engine: WindowEngine) -> None:
         backend = engine.backend
-        self._engine = engine if isinstance(engine, Engine | RanksEngine) else None
+        self._engine = engine if isinstance(engine, KnowsItsAppetite) else None
         if backend.most_tasks <= backend.concurrent_tasks:
             self._engine = None
         self.places = backend.most_tasks if self._engine else backend.concurrent_tasks

@@ -2,7 +2,7 @@
 
 Blocks of columns nest. Each is transformed by itself and then spread over the block around it,
 so that most of the work is in the deepest GEMMs. The launches depend on the shapes alone, and
-the host waits only for the result.
+the host waits only for the result; but a wide matrix first shows which rows each block can skip.
 """
 
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from gpu.cuda.kernels import Kernel
 from gpu.cuda.runtime import MAX_GRID_HEIGHT, CudaDevice
 from gpu.linalg.jobs import TILE_COLUMNS, GemmColumns, GemmJob
 from gpu.linalg.panel import BASIS_BYTES, LIFT, PANEL, REWRITE, REWRITE_ROWS, SELECT
+from gpu.linalg.staircase import zero_rows_above
 from gpu.linalg.tiers import launch_gemm
 from steenrod.arrays import Ints
 from steenrod.linalg.pivot import pivot_transform
@@ -21,6 +22,7 @@ from steenrod.linalg.pivot import pivot_transform
 Matrix = tuple[int, int, int, int]  # address, rows, columns, stride in words
 
 WIDTHS = (1 << 62, 4096, 1024, PANEL)
+STAIRCASE_BLOCKS = 3  # A matrix with more of the widest blocks is searched for zero rows first.
 
 
 def _round_up(count: int, unit: int) -> int:
@@ -66,6 +68,11 @@ def pivot_transforms(device: CudaDevice, matrices: Sequence[Matrix]) -> list[Int
     ]
 
 
+def _without_first_rows(job: GemmJob, count: int) -> GemmJob:
+    address = job.a + 8 * count * job.a_stride
+    return job._replace(a=address, c=address, rows=job.rows - count, paired=job.paired + count)
+
+
 class EliminationBatch:
     def __init__(self, device: CudaDevice, matrices: list[Matrix], lifted: int = 0) -> None:
         """A lone matrix may be given the room for its `lifted` pivot rows, if they are many."""
@@ -87,7 +94,22 @@ class EliminationBatch:
         self.tallest = max(job.rows for job in self.jobs)
 
     def run(self) -> list[Ints]:
-        self._transform(0, self.jobs[0].columns, 1)
+        whole, width, columns = self.jobs, WIDTHS[1], self.jobs[0].columns
+        if columns <= STAIRCASE_BLOCKS * width:
+            self._transform(0, columns, 1)
+            return self._pivot_rows()
+        skipped = zero_rows_above(self.device, self.table.address, whole, width)
+        for block, counts in enumerate(skipped.T.tolist()):
+            self.jobs = list(map(_without_first_rows, whole, counts))
+            self.tallest = max(job.rows for job in self.jobs)
+            self.device.write(self.table.address, np.array(self.jobs, np.int64))
+            self._transform_block(block * width, 0, columns, 1)
+        return [
+            rows + (rows >= 0) * np.repeat(counts, width)[: len(rows)]
+            for rows, counts in zip(self._pivot_rows(), skipped, strict=True)
+        ]
+
+    def _pivot_rows(self) -> list[Ints]:
         pivots = self.device.download(self.pivots, self.columns, np.int64)
         return [pivots[(job.pivots - self.pivots) // 8 :][: job.columns] for job in self.jobs]
 
@@ -108,19 +130,19 @@ class EliminationBatch:
 
     def _transform(self, start: int, stop: int, level: int) -> None:
         """Transform the columns from `start` to `stop` by themselves."""
-        depth = WIDTHS[level]
-        for first in range(start, stop, depth):
-            jobs = [job for job in self.jobs if job.columns > first]
-            if depth == PANEL:
-                self._launch(SELECT, 1, jobs, first)
-                self._launch(REWRITE, -(-self.tallest // REWRITE_ROWS), jobs, first)
-            else:
-                self._transform(first, min(first + depth, stop), level + 1)
-            outside = first - start + max(0, stop - first - depth)
-            if outside:
-                self._spread(
-                    jobs, GemmColumns(first, depth, start, depth, -(-outside // TILE_COLUMNS))
-                )
+        for first in range(start, stop, WIDTHS[level]):
+            self._transform_block(first, start, stop, level)
+
+    def _transform_block(self, first: int, start: int, stop: int, level: int) -> None:
+        """Transform one block of those columns, and spread it over the others."""
+        depth, jobs = WIDTHS[level], [job for job in self.jobs if job.columns > first]
+        if depth == PANEL:
+            self._launch(SELECT, 1, jobs, first)
+            self._launch(REWRITE, -(-self.tallest // REWRITE_ROWS), jobs, first)
+        else:
+            self._transform(first, min(first + depth, stop), level + 1)
+        if outside := first - start + max(0, stop - first - depth):
+            self._spread(jobs, GemmColumns(first, depth, start, depth, -(-outside // TILE_COLUMNS)))
 
     def _spread(self, jobs: list[GemmJob], window: GemmColumns) -> None:
         self._launch(LIFT, window.tiles * window.depth // PANEL, jobs, *window)

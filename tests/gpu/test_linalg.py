@@ -118,6 +118,19 @@ def test_a_batch_is_transformed_as_on_the_cpu(tiered, monkeypatch):
         assert tiered.driver.peak <= held + sum(scratch_bytes(*bits.shape) for bits in cases)
 
 
+def test_rows_that_are_zero_so_far_are_skipped(tiered, monkeypatch):
+    monkeypatch.setattr(elimination, "WIDTHS", (1 << 62, 512, 256))
+    monkeypatch.setattr(elimination, "STAIRCASE_BLOCKS", 1)
+    rng, seen, search = np.random.default_rng(4), [], elimination.zero_rows_above
+    monkeypatch.setattr(
+        elimination, "zero_rows_above", lambda *given: seen.append(search(*given)) or seen[0]
+    )
+    stairs, late = awkward_bits(rng, 800, 1100, "dependent"), random_bits(rng, 300, 600)
+    stairs[:600, :512] = stairs[:300, :1024] = late[:, :512] = 0
+    check_transforms(tiered, [stairs, late, random_bits(rng, 9, 40)])
+    assert seen[0].tolist() == [[512, 256, 0], [256, 0, 0], [0, 0, 0]]
+
+
 def test_the_cpu_stands_in_on_the_emulator():
     check_transforms(EmulatedDevice(), [random_bits(np.random.default_rng(4), 90, 50)])
 
