@@ -40,19 +40,19 @@ WAYS = "degrees", *SEEDING
 @contextmanager
 def timed(device, title):
     """Print the wall time of the block, and the card's time in each kernel."""
-    launch, events = device.launch, []
+    launch, events = type(device).launch, []
 
-    def timed_launch(kernel, *arguments):
-        start = device.event()
-        launch(kernel, *arguments)
-        events.append((kernel.body.__name__.strip("_"), start, device.event()))
+    def timed_launch(stream, kernel, *arguments):
+        start = stream.event()
+        launch(stream, kernel, *arguments)
+        events.append((kernel.body.__name__.strip("_"), start, stream.event()))
 
     device.synchronize()
-    device.launch, began = timed_launch, time.perf_counter()
+    type(device).launch, began = timed_launch, time.perf_counter()
     yield
     device.synchronize()
     wall, seconds = time.perf_counter() - began, Counter()
-    del device.launch
+    type(device).launch = launch
     for name, start, stop in events:
         seconds[name] += stop.seconds_since(start)
     kernels = ", ".join(f"{name} {value:.3f}" for name, value in seconds.most_common())

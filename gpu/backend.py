@@ -215,7 +215,10 @@ class CudaBackend(Backend):
         """
         device = self.device
         if device.forced_tier or not suits_the_host(matrices):
-            return pivot_transforms(device, matrices)
+            if self.task_share == 1 or self.exact_phases:
+                return pivot_transforms(device, matrices)
+            with device.beside() as side:  # most of its launches leave the card nearly empty
+                return pivot_transforms(side, matrices)
         if not self._is_tested:
             # A cluster tests a new card on small problems, which never reach its elimination.
             if not elimination_agrees(device, (TEST_SHAPE,)):

@@ -62,7 +62,8 @@ def _elimination(device: CudaDevice) -> bool:
     shapes = (1, 1, 1), (100, 300, 90), (2500, 1100, 1500), (9000, 4500, 4400), (900, 9000, 800)
     trial = ReductionTrial(device, 9216, np.random.default_rng())
     trial.run()
-    return elimination_agrees(device, shapes) and trial.is_right()
+    is_right = trial.is_right() and staircase_agrees(device, 3000, 17000)
+    return is_right and elimination_agrees(device, shapes)
 
 
 def _slabs(device: CudaDevice) -> bool:

@@ -1,6 +1,7 @@
-"""A card: its memory, its one stream, and launches. Any thread may use it."""
+"""A card: its memory, its stream, and launches. Any thread may use it."""
 
 import contextlib
+import copy
 import ctypes
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -31,6 +32,8 @@ EVERYTHING = 2**64 - 1
 DRIVER_WITH_POOL_LIMITS = 12, 2
 LARGE_ALLOCATION = 256 << 20
 PARAMETER_BYTES = 256
+SIDE_STAGING_BYTES = 256 << 10
+URGENT = -1  # a stream's priority
 MAX_BLOCKS = 2**31 - 1
 MAX_GRID_HEIGHT = 65535
 OLDEST_ARCHITECTURE = {12: 70, 13: 75}  # by the toolkit's major version
@@ -137,11 +140,33 @@ class CudaDevice:
         self.launched: set[Kernel] = set()
         self.host_ranges: dict[int, int] = {}  # where each HostAllocation starts and stops
         self._parameters = query(driver.cuMemAlloc_v2, PARAMETER_BYTES), threading.Lock()
+        self._idle_streams: list[tuple[int, Staging, tuple[int, threading.Lock]]] = []
 
     @property
     def driver(self) -> Driver:
         """The driver, with this card current on the calling thread."""
         return self._thread.driver
+
+    @contextlib.contextmanager
+    def beside(self) -> Iterator["CudaDevice"]:
+        """The same card with another stream, which starts after the work queued so far.
+
+        Its kernels go first, and others fill the rest of the card. This ends by waiting for them.
+        """
+        driver, side = self.driver, copy.copy(self)
+        try:
+            side.stream, side._staging, side._parameters = self._idle_streams.pop()
+        except IndexError:
+            side.stream = query(driver.cuStreamCreateWithPriority, STREAM_NON_BLOCKING, URGENT)
+            side._staging = Staging(driver, side.stream, SIDE_STAGING_BYTES)
+            side._parameters = query(driver.cuMemAlloc_v2, PARAMETER_BYTES), threading.Lock()
+        queued = self.event()
+        driver.cuStreamWaitEvent(side.stream, queued.handle, 0)
+        try:
+            yield side
+        finally:
+            side.synchronize()
+            self._idle_streams.append((side.stream, side._staging, side._parameters))
 
     def _memory_info(self) -> tuple[int, int]:
         total = ctypes.c_uint64()

@@ -101,6 +101,17 @@ def elimination_agrees(device: CudaDevice, shapes: Shapes) -> bool:
     return trial.is_right()
 
 
+def staircase_agrees(device: CudaDevice, rows: int, columns: int) -> bool:
+    """The same for a matrix whose first rows start late, on a stream of its own."""
+    matrix = scattered_matrix(np.random.default_rng(), rows, columns, rows * 3 // 4)
+    first_words = np.linspace(word_count(columns), 0, rows)[:, None]
+    matrix[np.arange(matrix.shape[1]) < first_words] = 0
+    with device.beside() as side:
+        trial = BatchTrial(side, [(matrix, columns)])
+        trial.run()
+    return trial.is_right()
+
+
 def slabs_agree(device: CudaDevice, shapes: Shapes, width: int) -> bool:
     """Whether the card eliminates matrices in the host's memory as the CPU does."""
     rng, agree = np.random.default_rng(), True

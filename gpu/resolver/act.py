@@ -11,8 +11,8 @@ import numpy as np
 
 from gpu.cuda.intrinsics import WARP
 from gpu.cuda.kernels import Kernel
+from gpu.cuda.word_runs import index_at, row_at, word_run
 from gpu.resolver.items import locate
-from gpu.resolver.word_runs import index_at, row_at, word_run
 from steenrod.device.jobs import Act, read_act
 from steenrod.jit.decorators import portable, portable_variant
 from steenrod.jit.memory import divide

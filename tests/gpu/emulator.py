@@ -77,6 +77,7 @@ class EmulatedDriver:
         pass
 
     cuDeviceGet = cuDevicePrimaryCtxRetain = cuCtxSetCurrent = cuStreamCreate = _nothing
+    cuStreamCreateWithPriority = cuStreamWaitEvent = _nothing
 
     def cuDeviceGetDefaultMemPool(self, result, card):
         _give(result, EVERYTHING)  # a pool's handle is its limit
