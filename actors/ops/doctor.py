@@ -19,6 +19,7 @@ from gpu.linalg.against_cpu import (
     gemm_agrees,
     slabs_agree,
     small_products_agree,
+    staircase_agrees,
 )
 from gpu.linalg.tiers import TIERS, available_tiers, forced
 from gpu.selftest.by_degree import gathered_product_agrees, sweeps_by_degree_agree

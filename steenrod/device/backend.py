@@ -111,11 +111,11 @@ class Backend(ABC):
     @contextmanager
     def granting(self, share: float) -> Iterator[None]:
         """Within this, the calling thread has this `task_share`."""
-        self._task.share = share
+        before, self._task.share = getattr(self._task, "share", 0.0), share
         try:
             yield
         finally:
-            self._task.share = 0.0
+            self._task.share = before
 
     def allocate(self, words: int, zero: bool = False, on_host: bool = False) -> Buffer:
         """A new buffer. `on_host` keeps it off a card, whose kernels then reach it slowly."""

@@ -1,5 +1,7 @@
 """How much of a device's memory a window would like, estimated from the ranks below it."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 import numpy as np
 
 from steenrod.resolution.cosets import lane_starts
@@ -9,7 +11,8 @@ from steenrod.resolution.subalgebra import Subalgebra
 # What a window uses at once, besides the solvers: so many times its largest matrix with every
 # column, and so many times the differentials below it.
 MATRICES, DIFFERENTIALS = 3, 8
-SOLVER_SHARE = 1 / 5  # of that matrix: about half of its rows are kept, and half of its columns
+LEAST_LEFT = 0.4  # of a task's memory, however much its solvers take
+SOLVER_SHARE = 1 / 6  # of that matrix: about half of its rows are kept, and half of its columns
 
 
 def _matrix_bytes(below: Differential, subalgebra: Subalgebra) -> np.ndarray:
@@ -31,3 +34,14 @@ def window_bytes(below: Differential, subalgebra: Subalgebra, on_host: bool) -> 
     differentials = 8.0 * below.ranks @ below.block_starts.diagonal()
     matrix = 0 if on_host else _matrix_bytes(below, subalgebra).max()
     return int(MATRICES * matrix + DIFFERENTIALS * differentials) + solver_bytes(below, subalgebra)
+
+
+def leaving_room_for_solvers(
+    below: Differential, subalgebra: Subalgebra
+) -> AbstractContextManager[None]:
+    """Within this, a task on a card plans with what its solvers leave, so that they all stay."""
+    backend = below.backend
+    if not backend.can_overflow:
+        return nullcontext()
+    taken = solver_bytes(below, subalgebra) / max(below.tables.spare_bytes, 1)
+    return backend.granting(max(backend.task_share - taken, backend.task_share * LEAST_LEFT))

@@ -18,7 +18,7 @@ from steenrod.errors import InputError, OutOfMemoryError, ResidualError
 from steenrod.grading import Bidegree, Box
 from steenrod.modules.module import KilledClass, Module
 from steenrod.resolution import algorithm
-from steenrod.resolution.appetite import window_bytes
+from steenrod.resolution.appetite import leaving_room_for_solvers, window_bytes
 from steenrod.resolution.bordered.steps import BorderedFactors
 from steenrod.resolution.cover import cover, lift_from_module
 from steenrod.resolution.differential import OF_ONE_DEGREE, Differential, Filtration
@@ -227,7 +227,8 @@ class Engine:
 
     def _resolve(self, window: Window) -> Differentials:
         below = self.factors_below(window)
-        found = algorithm.resolve_window(below, self.so_far(window), window.degrees)
+        with leaving_room_for_solvers(below.differential, below.subalgebra):
+            found = algorithm.resolve_window(below, self.so_far(window), window.degrees)
         return window_result(window, below, found)
 
     def _killed_in(self, window: Window) -> KilledClass | None:

@@ -8,7 +8,7 @@ import pytest
 from gpu.backend import CudaBackend
 from gpu.cuda.runtime import HostAllocation
 from gpu.linalg import elimination, product
-from gpu.linalg.against_cpu import slabs_agree
+from gpu.linalg.against_cpu import slabs_agree, staircase_agrees
 from gpu.linalg.arithmetic import CudaArithmetic
 from gpu.linalg.elimination import pivot_transforms, scratch_bytes
 from gpu.linalg.placement import suits_the_host
@@ -129,6 +129,10 @@ def test_rows_that_are_zero_so_far_are_skipped(tiered, monkeypatch):
     stairs[:600, :512] = stairs[:300, :1024] = late[:, :512] = 0
     check_transforms(tiered, [stairs, late, random_bits(rng, 9, 40)])
     assert seen[0].tolist() == [[512, 256, 0], [256, 0, 0], [0, 0, 0]]
+
+
+def test_a_staircase_on_a_stream_of_its_own(device):
+    assert staircase_agrees(device, 900, 13000)
 
 
 def test_the_cpu_stands_in_on_the_emulator():

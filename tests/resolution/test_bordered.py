@@ -93,6 +93,16 @@ def test_the_differentials_do_not_change():
     assert runs.ranks(forced()).items() <= runs.ranks(runs.sphere(80)).items()
 
 
+def test_a_crowded_device_takes_the_filtrations_in_turn_with_the_same_result(monkeypatch):
+    monkeypatch.setattr("steenrod.resolution.bordered.steps.CROWDING", 1 << 60)
+    seen, first = [], BorderedFactors._upper_first
+    monkeypatch.setattr(
+        BorderedFactors, "_upper_first", lambda *given: seen.append(first(*given)) or seen[-1]
+    )
+    assert runs.contents(runs.run(SPHERE, BOX, rule="forced")) == runs.contents(forced())
+    assert seen and all(seen)
+
+
 def test_the_larger_subalgebra_must_be_larger():
     with pytest.raises(InputError, match="no subalgebra"):
         subalgebra_named("A(2):A(2)", SPHERE.profile)

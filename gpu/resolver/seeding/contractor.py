@@ -15,7 +15,6 @@ from steenrod.device.backend import Buffer
 from steenrod.device.jobs import JobKind
 from steenrod.device.lanes import Horner
 from steenrod.device.views import after
-from steenrod.resolution.appetite import solver_bytes
 from steenrod.resolution.cosets import total_weights
 from steenrod.resolution.sweep.contractor import ContractionProblem
 from steenrod.resolution.sweep.horner import (
@@ -26,8 +25,7 @@ from steenrod.resolution.sweep.horner import (
     plan_stages,
 )
 
-# The shares of what the solvers leave of a task's memory, for the tables of all bands and for the
-# state of one.
+# The shares of a task's memory for the tables of all bands, and for the state of one.
 TABLE_SHARE, SCRATCH_SHARE = 1 / 2, 1 / 6
 MOST_SCRATCH_BYTES = 12 << 30
 
@@ -47,8 +45,6 @@ class TensorContractor:
         differential = problem.differential
         self._problem, self._device, self._backend = problem, device, differential.backend
         self._terms, memory = term_counts(problem), differential.tables.working_bytes
-        solvers = solver_bytes(differential, problem.subalgebra)
-        memory = max(memory - solvers, memory // 3)
         scratch_bytes = max(min(int(memory * SCRATCH_SHARE), MOST_SCRATCH_BYTES), 1)
         bands = BandChooser(problem).bands(max(int(memory * TABLE_SHARE), 0), scratch_bytes)
         self._buffer, self._task = problem.describe()

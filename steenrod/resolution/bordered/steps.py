@@ -10,6 +10,7 @@ from steenrod.device.jobs import Gather, JobKind
 from steenrod.device.views import after
 from steenrod.errors import InputError
 from steenrod.grading import Bidegree
+from steenrod.resolution.appetite import solver_bytes
 from steenrod.resolution.bordered.blocks import DiagonalBlock, DiagonalBlocks
 from steenrod.resolution.bordered.factorisation import BorderedFactorisation, factorise
 from steenrod.resolution.bordered.layout import block_degrees
@@ -22,12 +23,20 @@ from steenrod.resolution.bordered.solver import (
     run_solves,
 )
 from steenrod.resolution.cosets import basis_size, lane_starts
-from steenrod.resolution.differential import BORDERED_SOLVER, FACTORISATION, Cached, Differential
+from steenrod.resolution.differential import (
+    BORDERED_SOLVER,
+    FACTORISATION,
+    MULTIPLES,
+    Cached,
+    Differential,
+)
 from steenrod.resolution.expand.matrices import runs
 from steenrod.resolution.factor.factoriser import NOTHING_GIVEN
 from steenrod.resolution.factors import Factors, Solvers, no_solvers, wrong_generators
 from steenrod.resolution.subalgebra import Subalgebra
 from steenrod.resolution.sweep.corrections import Solving
+
+CROWDING = 4  # A filtration has the device to itself if so many times its solvers would not fit.
 
 
 class BorderedFactors(Factors):
@@ -54,8 +63,11 @@ class BorderedFactors(Factors):
 
     def zero_step(self, above: Differential, degrees: range) -> dict[int, Words]:
         upper, cycles = BorderedFactors(above, self._bordered), {}
+        missed = self._upper_first(upper, degrees)
         for batch in self._factorisations(degrees):
-            for t, rows in zip(batch, upper.missed_columns(list(batch)), strict=True):
+            columns = missed or upper._without_pivot(list(batch))
+            for t in batch:
+                rows = upper._free_below(t, columns[t])
                 if len(rows):
                     cycles[t] = self._cycles(batch[t], rows)
                 # The free rows are over half of a factorisation, and its solver does without them.
@@ -63,6 +75,24 @@ class BorderedFactors(Factors):
                     self.differential.forget(self._item(FACTORISATION, degree))
             batch.clear()
         return cycles
+
+    def _upper_first(self, upper: "BorderedFactors", degrees: range) -> dict[int, Ints]:
+        """If the two filtrations would crowd each other out, find the upper one's columns without a
+        pivot now, and keep nothing else of it."""
+        above, spare = upper.differential, self.differential.tables.spare_bytes
+        if CROWDING * solver_bytes(self.differential, self.subalgebra) <= spare:
+            return {}
+        missed, table = dict[int, Ints](), Cached(MULTIPLES, self.subalgebra.name)
+        self.differential.forget(table)
+        for batch in upper._expanded_together([t - above.origin for t in degrees]):
+            missed |= upper._without_pivot([above.origin + degree for degree in batch])
+            above.forget(*[self._item(FACTORISATION, degree) for degree in batch])
+        above.forget(table)
+        return missed
+
+    def _without_pivot(self, degrees: list[int]) -> dict[int, Ints]:
+        batches = self._factorisations(degrees)
+        return {t: each.missed_columns for batch in batches for t, each in batch.items()}
 
     def homology(self, above: Differential, degrees: range) -> dict[int, int]:
         upper, origin, found = BorderedFactors(above, self._bordered), above.origin, {}
@@ -90,11 +120,7 @@ class BorderedFactors(Factors):
 
     def missed_columns(self, degrees: list[int]) -> list[Ints]:
         """For these degrees t, the free rows below whose cycles are not hit."""
-        return [
-            self._free_below(t, each.missed_columns)
-            for batch in self._factorisations(degrees)
-            for t, each in batch.items()
-        ]
+        return [self._free_below(*each) for each in self._without_pivot(degrees).items()]
 
     def cycles(self, missed: Mapping[int, Words]) -> dict[int, Words]:
         """The cycles of some free rows of each degree t."""
