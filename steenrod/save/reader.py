@@ -3,7 +3,9 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +22,8 @@ from steenrod.save.errors import DamagedSaveError, only_ranks
 from steenrod.save.faults import Dependents, NotedFault, WrongBidegree, read_note, write_note
 from steenrod.save.index import Census, DerivedValue, Record
 from steenrod.save.manifest import read_manifest
+
+READERS, RECORDS_IN_A_RUN = 4, 256  # when every record is read
 
 
 class Save:
@@ -272,7 +276,16 @@ class Save:
     def damaged_records(self) -> list[Bidegree]:
         """Read all differentials, and name those that fail their checksum."""
         records = sorted(self._held_records(), key=lambda record: record.offset)
-        return sorted(Bidegree(r.s, r.t) for r in records if r.size and self.read(r) is None)
+
+        def damaged(run: list[Record]) -> list[Bidegree]:
+            return [Bidegree(r.s, r.t) for r in run if r.size and self.read(r) is None]
+
+        runs = (
+            records[first : first + RECORDS_IN_A_RUN]
+            for first in range(0, len(records), RECORDS_IN_A_RUN)
+        )
+        with ThreadPoolExecutor(READERS) as readers:
+            return sorted(chain.from_iterable(readers.map(damaged, runs)))
 
     def damaged_values(self) -> list[DerivedValue]:
         return [value for value in self.index.values.copy().values() if self.read(value) is None]

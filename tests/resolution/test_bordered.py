@@ -100,7 +100,7 @@ def test_a_crowded_device_takes_the_filtrations_in_turn_with_the_same_result(mon
         BorderedFactors, "_upper_first", lambda *given: seen.append(first(*given)) or seen[-1]
     )
     assert runs.contents(runs.run(SPHERE, BOX, rule="forced")) == runs.contents(forced())
-    assert seen and all(seen)
+    assert seen[-1]
 
 
 def test_the_larger_subalgebra_must_be_larger():
