@@ -3,7 +3,8 @@
 A word holds eight residues, which are multiplied and added together while each sum fits a byte.
 """
 
-from gpu.cuda.kernels import per_thread
+from gpu.cuda.intrinsics import WARP
+from gpu.cuda.kernels import Kernel, per_thread
 from gpu.resolver.items import locate
 from steenrod.arrays import ceil_div
 from steenrod.device.residue_jobs import (
@@ -47,6 +48,7 @@ from steenrod.jit.memory import (
 
 TOGETHER = 4  # rows, which share the loads of a table or of a right factor
 ACT_ROWS = 4 * TOGETHER  # for one thread, which share the search for their segment
+_ACT_SPAN = 4 * WARP
 _ONES, _EVEN = 0x0101010101010101, 0x00FF00FF00FF00FF
 
 
@@ -77,45 +79,30 @@ def _lay_out(
 
 @portable
 def row_act_items(job: ActOnRows) -> int:
-    """An item is one coefficient of several rows."""
-    return ceil_div(job.rows, ACT_ROWS) * stride_for(job.length)
+    """An item is a few coefficients, WARP apart, of several rows."""
+    return ceil_div(job.rows, ACT_ROWS) * ceil_div(job.length, _ACT_SPAN) * WARP
 
 
 @portable
 def _put(job: ActOnRows, row: int, at: int, total: int, field: int) -> None:
     if row < job.rows and (total or not job.accumulate):
         at += row * stride_for(job.length)
-        store_u8(
-            job.target,
-            at,
-            residue(total + (load_u8(job.target, at) if job.accumulate else 0), field),
-        )
+        total += load_u8(job.target, at) if job.accumulate else 0
+        store_u8(job.target, at, residue(total, field))
 
 
 @portable
-def _act(thread: int, jobs: int, warps: int, low: int, high: int, each: int, field: int) -> None:
-    number, item = locate(thread, warps, low, high, each)
-    job = read_row_act(jobs, number)
-    group, at = divide(item, stride_for(job.length))
-    table = start = stop = sources = 0
-    if at < job.length and job.source_length:
-        segment = segment_at(job.layout, at)
-        table = load_i64(job.actions, segment.piece)
-        if table:
-            source = segment_with(job.source_layout, segment.key)
-            if source.offset < job.source_length:
-                h, monomial = divide(at - segment.offset, segment.dimension)
-                start, stop = load_i32(table, monomial), load_i32(table, monomial + 1)
-                sources = job.source + source.offset + h * source.dimension
-    if start == stop and job.accumulate:
-        return
-    stride = stride_for(job.source_length)
-    for row in range(group * ACT_ROWS, min((group + 1) * ACT_ROWS, job.rows), TOGETHER):
+def _act_on_coefficient(
+    job: ActOnRows, group: int, at: int, sources: int, table: int, start: int, stop: int, field: int
+) -> None:
+    """Sum some entries of a table, for one coefficient of a group of rows."""
+    stride, row = stride_for(job.source_length), group * ACT_ROWS
+    while row < min((group + 1) * ACT_ROWS, job.rows):
         a = b = c = d = 0
-        more = job.rows - 1 - row  # beyond the last row, that one is read again
+        more, k = job.rows - 1 - row, start  # beyond the last row, that one is read again
         second, third, fourth = min(more, 1) * stride, min(more, 2) * stride, min(more, 3) * stride
-        for k in range(start, stop):
-            entry = load_i32(table, k)
+        while k < stop:
+            entry, k = load_i32(table, k), k + 1
             first, factor = sources + row * stride + (entry >> FACTOR_BITS), entry & FACTOR_MASK
             a, b = a + factor * load_u8(first, 0), b + factor * load_u8(first, second)
             c, d = c + factor * load_u8(first, third), d + factor * load_u8(first, fourth)
@@ -123,6 +110,37 @@ def _act(thread: int, jobs: int, warps: int, low: int, high: int, each: int, fie
         _put(job, row + 1, at, b, field)
         _put(job, row + 2, at, c, field)
         _put(job, row + 3, at, d, field)
+        row += TOGETHER
+
+
+@portable
+def _act(thread: int, jobs: int, warps: int, low: int, high: int, each: int, field: int) -> None:
+    number, item = locate(thread, warps, low, high, each)
+    job = read_row_act(jobs, number)
+    group, span = divide(item >> 5, ceil_div(job.length, _ACT_SPAN))
+    at = span * _ACT_SPAN + (item & WARP - 1)
+    last = min(at + _ACT_SPAN, stride_for(job.length))
+    # What is known of the segment that ends at `end`.
+    offset = end = dimension = table = sources = source_dimension = 0
+    while at < last:
+        if at >= end:
+            table = 0
+            if at < job.length and job.source_length:
+                segment = segment_at(job.layout, at)
+                offset, dimension = segment.offset, segment.dimension
+                end, table = offset + segment.rank * dimension, load_i64(job.actions, segment.piece)
+                if table:
+                    source = segment_with(job.source_layout, segment.key)
+                    sources, source_dimension = job.source + source.offset, source.dimension
+                    table *= source.offset < job.source_length
+        start = stop = h = 0
+        if table:
+            h, monomial = divide(at - offset, dimension)
+            start, stop = load_i32(table, monomial), load_i32(table, monomial + 1)
+        if start < stop or not job.accumulate:
+            own = sources + h * source_dimension
+            _act_on_coefficient(job, group, at, own, table, start, stop, field)
+        at += WARP
 
 
 @portable
@@ -241,6 +259,9 @@ def _pack(thread: int, jobs: int, warps: int, low: int, high: int, each: int, fi
         store_i64(job.target, item, packed_word(job, row, word))
 
 
-LAY_OUT_ROW, ACT_ON_ROWS, MULTIPLY_ROWS = map(per_thread, (_lay_out, _act, _multiply))
+ACT_ON_ROWS, MULTIPLY_ROWS = (
+    Kernel(each, block=128, blocks_per_processor=6) for each in (_act, _multiply)
+)
+LAY_OUT_ROW = per_thread(_lay_out)
 GATHER_ROWS, SCATTER_ROWS = map(per_thread, (_gather, _scatter))
 CHANGE_BASIS, PACK_ROWS = map(per_thread, (_change, _pack))

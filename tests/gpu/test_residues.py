@@ -88,7 +88,7 @@ def reduced_in_order(matrix, p):
 
 @pytest.mark.parametrize(
     ("p", "rows", "columns", "rank"),
-    [*((p, 21, 37, 9) for p in PRIMES), (3, 530, 9, 3), (5, 7, 600, 5), (2, 3, 0, 0)],
+    [*((p, 21, 37, 9) for p in PRIMES), (3, 530, 9, 3), (5, 7, 1200, 5), (2, 3, 0, 0)],
 )
 def test_elimination(backend, p, rows, columns, rank):
     rng = np.random.default_rng([p, rows])

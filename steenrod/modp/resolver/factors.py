@@ -15,7 +15,6 @@ from steenrod.device.residue_jobs import (
     NO_PIVOT,
     ChangeBasis,
     EliminateRows,
-    MultiplyRows,
     ResidueJobKind,
     stride_for,
 )
@@ -41,6 +40,7 @@ from steenrod.modp.resolver.multiples import (
     lanes_before,
     missing_blocks,
     round_length,
+    row_sum,
     write_lanes,
 )
 
@@ -198,10 +198,10 @@ def _keep_as_blocks(
             add_job(jobs, ResidueJobKind.CHANGE_BASIS, part)
         first += rank
     for i in range(len(planned)):
-        c, a, one = planned[i, COLUMN], planned[i, PLACE], ZERO + 1
+        c, a = planned[i, COLUMN], planned[i, PLACE]
         stride, rank = stride_for(space[c, a, LENGTH]), generators[c, a, RANK]
         target, size = blocks[c, a] + rank * stride, (_row_count(above, c, a) - rank) * stride
-        copy = MultiplyRows(target, below.one, ZERO, planned[i, 3], ZERO, one, one, size, ZERO)
+        copy = row_sum(target, planned[i, 3], size, below.one, ZERO)
         add_job(jobs, ResidueJobKind.MULTIPLY_ROWS, copy)
     flush(jobs)
 

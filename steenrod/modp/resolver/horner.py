@@ -20,12 +20,22 @@ from steenrod.device.job_list import add_job, flush
 from steenrod.device.residue_jobs import ActOnRows, MultiplyRows, ResidueJobKind, stride_for
 from steenrod.jit.decorators import kernel, portable
 from steenrod.modp.resolver.free import COLUMN, LAYOUT, LENGTH, PLACE, ZERO
-from steenrod.modp.resolver.multiples import END, PieceMultiples, lane_of, lanes_before, read_stage
+from steenrod.modp.resolver.multiples import (
+    END,
+    PieceMultiples,
+    PieceRows,
+    lane_of,
+    lanes_before,
+    read_stage,
+    row_sum,
+)
 
 # The table of elements has a row for each piece. Two of its fields are the addresses of blocks.
 COUNT, RESIDUAL, IN_PBW = range(2, 5)
 # The table of blocks. Its first rows are those of the elements. `corrections.py` sets CORRECTIONS.
-LEFT, CORRECTIONS, _ADDRESS, _BORN = range(2, 6)
+LEFT, CORRECTIONS, _ADDRESS, _NEXT, _BORN = range(2, 7)
+# A block is born when it first holds anything. Each stage takes _EXPONENTS moments.
+_EXPONENTS, _NEVER = 16, 1 << 30
 
 
 class PieceHorner(NamedTuple):
@@ -140,6 +150,76 @@ def _seed(
             add_job(jobs, ResidueJobKind.MULTIPLY_ROWS, product)
 
 
+@portable
+def _add_live(blocks: Ints, newest: Ints, live: Ints, count: int, block: int) -> int:
+    """Put a block first in the list of its piece. Return how many pieces have such a list."""
+    c, a = blocks[block, COLUMN], blocks[block, PLACE]
+    blocks[block, _NEXT], newest[c, a] = newest[c, a] - 1, block + 1
+    live[count] = block
+    return count + (blocks[block, _NEXT] < 0)
+
+
+@kernel
+def _run_stage(
+    jobs: Ints,
+    state: PieceHorner,
+    rows: PieceRows,
+    lists: tuple[Ints, Ints],
+    now: tuple[int, int, int],
+    memory: tuple[int, int],
+) -> tuple[int, int]:
+    """Multiply the lanes that have one exponent at one stage.
+
+    `now` has the stage, the exponent and the number of pieces with blocks. `memory` has an address
+    and the bytes in use. Returns the new number and bytes. The blocks of a piece go together, since
+    they share their action tables.
+    """
+    (stages, _, blocks, numbers, lanes), (space, actions, _) = state, rows
+    (newest, live), (stage, exponent, count), (address, used) = lists, now, memory
+    generator, across, along, height, step = read_stage(stages, stage)
+    start, moment = _EXPONENTS * stage, _EXPONENTS * stage + height - exponent
+    for i in range(count):
+        c, a = blocks[live[i], COLUMN], blocks[live[i], PLACE]
+        if c + exponent * across >= numbers.shape[1] or a + exponent * along >= numbers.shape[2]:
+            continue
+        length, following = space[c + across, a + along, LENGTH], newest[c, a] - 1
+        while length and following >= 0:
+            source, following = following, blocks[following, _NEXT]
+            left = blocks[source, LEFT]
+            if lanes[source, stage] == lanes[source, stage + 1] or blocks[source, _BORN] == moment:
+                continue
+            last = block_at(
+                numbers, left - exponent * step, c + exponent * across, a + exponent * along
+            )
+            if last < 0 or lanes[last, stage + 1] == 0:
+                continue
+            target, first = numbers[left - step, c + across, a + along] - 1, 0
+            for e in range(1, exponent):
+                first += lanes[
+                    numbers[left - e * step, c + e * across, a + e * along] - 1, stage + 1
+                ]
+            if blocks[target, _BORN] == _NEVER:
+                blocks[target, _ADDRESS], blocks[target, _BORN] = address + used, moment
+                count = _add_live(blocks, newest, live, count, target)
+                used += (first + lanes[last, stage + 1]) * stride_for(length)
+            if address:
+                skipped = (lanes[source, stage + 1] + first) * stride_for(space[c, a, LENGTH])
+                products = ActOnRows(
+                    target=blocks[target, _ADDRESS] + first * stride_for(length),
+                    source=blocks[source, _ADDRESS] + skipped,
+                    rows=ZERO + lanes[last, stage + 1],
+                    length=length,
+                    source_length=space[c, a, LENGTH],
+                    layout=space[c + across, a + along, LAYOUT],
+                    source_layout=space[c, a, LAYOUT],
+                    actions=actions[generator],
+                    accumulate=ZERO + (blocks[target, _BORN] < start),
+                )
+                add_job(jobs, ResidueJobKind.ACT_ON_ROWS, products)
+    flush(jobs)
+    return count, used
+
+
 @kernel
 def contract(
     jobs: Ints,
@@ -153,67 +233,36 @@ def contract(
 ) -> int:
     """Contract a level in the memory at an address, and return how many bytes that takes.
 
-    With the address 0 it only counts. `one` is the address of a byte that is 1.
+    With the address 0 it only counts. `one` is the address of a byte that is 1. No block is
+    cleared: the stage that first reaches one writes all the lanes that are ever read.
     """
     stages, _, blocks, numbers, lanes = state
-    (_, generators, _, _, starts), (space, actions, _) = multiples.lanes, multiples.rows
-    live, count, used = np.empty(len(blocks), np.int64), 0, 0
+    (_, generators, _, _, starts), space = multiples.lanes, multiples.rows.space
+    live, newest = np.empty(len(blocks) + 1, np.int64), np.zeros(numbers.shape[1:], np.int64)
+    count = used = ZERO
     for block in range(len(blocks)):
-        c, a = blocks[block, COLUMN], blocks[block, PLACE]
-        blocks[block, _BORN] = len(stages)  # the stage after which it first holds anything
+        c, a, blocks[block, _BORN] = blocks[block, COLUMN], blocks[block, PLACE], _NEVER
         if level and block < len(elements):
             blocks[block, _ADDRESS], blocks[block, _BORN] = elements[block, RESIDUAL], -1
         is_seeded = blocks[block, LEFT] == level and space[c, a, LENGTH] > 0
         if is_seeded and lanes_before(generators, starts, c, a, outer.tabulated):
-            blocks[block, _ADDRESS], blocks[block, _BORN], live[count] = memory + used, -1, block
-            count, used = count + 1, used + lanes[block, 0] * stride_for(space[c, a, LENGTH])
+            blocks[block, _ADDRESS], blocks[block, _BORN] = memory + used, -1
+            count = _add_live(blocks, newest, live, count, block)
+            used += lanes[block, 0] * stride_for(space[c, a, LENGTH])
     if memory:
         _seed(jobs, state, multiples, outer, live[:count])
     for stage in range(len(stages) if level else state.outer):
-        generator, across, along, height, step = read_stage(stages, stage)
-        for exponent in range(height - 1, 0, -1):
-            flush(jobs)
-            for i in range(count):
-                source = live[i]
-                c, a, left = blocks[source, COLUMN], blocks[source, PLACE], blocks[source, LEFT]
-                if lanes[source, stage] == lanes[source, stage + 1]:
-                    continue
-                last = block_at(
-                    numbers, left - exponent * step, c + exponent * across, a + exponent * along
-                )
-                if last < 0 or lanes[last, stage + 1] == 0:
-                    continue
-                target, first = numbers[left - step, c + across, a + along] - 1, 0
-                length, rows = space[c + across, a + along, LENGTH], ZERO + lanes[last, stage + 1]
-                for e in range(1, exponent):
-                    lower = numbers[left - e * step, c + e * across, a + e * along] - 1
-                    first += lanes[lower, stage + 1]
-                if length and blocks[target, _BORN] == len(stages):
-                    blocks[target, _ADDRESS], blocks[target, _BORN] = memory + used, stage
-                    live[count], count = target, count + 1
-                    used += (first + rows) * stride_for(length)
-                if length and memory:
-                    skipped = (lanes[source, stage + 1] + first) * stride_for(space[c, a, LENGTH])
-                    products = ActOnRows(
-                        target=blocks[target, _ADDRESS] + first * stride_for(length),
-                        source=blocks[source, _ADDRESS] + skipped,
-                        rows=rows,
-                        length=length,
-                        source_length=space[c, a, LENGTH],
-                        layout=space[c + across, a + along, LAYOUT],
-                        source_layout=space[c, a, LAYOUT],
-                        actions=actions[generator],
-                        accumulate=ZERO + (blocks[target, _BORN] < stage),
-                    )
-                    add_job(jobs, ResidueJobKind.ACT_ON_ROWS, products)
+        for exponent in range(read_stage(stages, stage).height - 1, 0, -1):
+            now = stage, exponent, count
+            count, used = _run_stage(
+                jobs, state, multiples.rows, (newest, live), now, (memory, used)
+            )
     flush(jobs)
     for i in range(len(elements) if memory and level == 0 else 0):
-        if blocks[i, _BORN] < len(stages):
-            length, unit = space[blocks[i, COLUMN], blocks[i, PLACE], LENGTH], ZERO + 1
-            size, right = elements[i, COUNT] * stride_for(length), blocks[i, _ADDRESS]
-            job = MultiplyRows(
-                elements[i, RESIDUAL], one, ZERO, right, ZERO, unit, unit, size, unit
-            )
+        if blocks[i, _BORN] != _NEVER:
+            length = space[blocks[i, COLUMN], blocks[i, PLACE], LENGTH]
+            size = elements[i, COUNT] * stride_for(length)
+            job = row_sum(elements[i, RESIDUAL], blocks[i, _ADDRESS], size, one, ZERO + 1)
             add_job(jobs, ResidueJobKind.MULTIPLY_ROWS, job)
     flush(jobs)
     return used

@@ -12,7 +12,13 @@ import numpy as np
 
 from steenrod.arrays import WORD_BYTES, Bits, Int32s, Ints
 from steenrod.device.job_list import add_job, flush, take
-from steenrod.device.residue_jobs import ActOnRows, GatherRows, ResidueJobKind, stride_for
+from steenrod.device.residue_jobs import (
+    ActOnRows,
+    GatherRows,
+    MultiplyRows,
+    ResidueJobKind,
+    stride_for,
+)
 from steenrod.jit.decorators import kernel, portable
 from steenrod.jit.records import reader
 from steenrod.modp.resolver.free import (
@@ -71,6 +77,12 @@ class PieceMultiples(NamedTuple):
     depths: Ints  # [column, place], or -1 where no block is needed
     blocks: Ints  # [column, place]: the address, or 0
     arena: Ints
+
+
+@portable
+def row_sum(target: int, source: int, nbytes: int, one: int, accumulate: int) -> MultiplyRows:
+    """The job that copies some rows, or adds them. `one` is the address of a byte that is 1."""
+    return MultiplyRows(target, one, ZERO, source, ZERO, ZERO + 1, ZERO + 1, nbytes, accumulate)
 
 
 def no_lanes(stages: Ints, generators: Ints, least: Ints) -> PieceLanes:
