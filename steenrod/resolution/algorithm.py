@@ -28,7 +28,7 @@ Elements = TypeVar("Elements", covariant=True)
 
 
 class Sweeping(Protocol[Elements]):
-    """The state of a sweep: `Sweep` has a bit for each lane, and `PieceSweep` a byte."""
+    """The state of a sweep: `Sweep` has lanes of bits, and `PieceSweep` rows of residues."""
 
     levels: list[int]
 
@@ -95,10 +95,15 @@ def lift(factors: Factors, boundaries: Mapping[int, Words]) -> dict[int, Words]:
 
 
 def _lift(factors: Factors, boundaries: Mapping[int, Words]) -> dict[int, Words]:
-    sweep = Sweep.from_residual(factors, boundaries)
+    s = factors.differential.filtration.s
+    return preimages_of(Sweep.from_residual(factors, boundaries), s, boundaries.keys())
+
+
+def preimages_of(sweep: Sweeping[Elements] | None, s: int, degrees: Collection[int]) -> Elements:
+    """Run a sweep that starts from elements to lift into F_s, or None if they cannot be lifted."""
     if sweep is None or not cancel_residual(sweep, [0, *sweep.levels]):
         raise ResidualError(
-            f"an element to lift into filtration {factors.differential.filtration.s}, in degree"
-            f" {min(boundaries)} to {max(boundaries)}, is not a boundary"
+            f"an element to lift into filtration {s}, in degree {min(degrees)} to {max(degrees)},"
+            " is not a boundary"
         )
     return sweep.psi()

@@ -1,25 +1,24 @@
-"""The engine runs algorithm.py on one backend, within its memory, and keeps what windows share.
-
-Each task of an engine is a pure function of its arguments and of the finished resolution.
-"""
+"""The engine for the classical p = 2. It runs algorithm.py, and keeps what windows share."""
 
 import threading
 import weakref
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
+from functools import partial
 
 import numpy as np
 
 from steenrod.algebra.mod2 import Mod2Algebra
 from steenrod.arrays import Words
 from steenrod.device.backend import Backend
-from steenrod.errors import InputError, OutOfMemoryError, ResidualError
+from steenrod.errors import InputError, ResidualError
 from steenrod.grading import Bidegree, Box
-from steenrod.modules.module import KilledClass, Module
+from steenrod.modules.module import Module
 from steenrod.resolution import algorithm
 from steenrod.resolution.appetite import leaving_room_for_solvers, window_bytes
 from steenrod.resolution.bordered.steps import BorderedFactors
+from steenrod.resolution.box_engine import BoxEngine, overflowing
 from steenrod.resolution.cover import cover, lift_from_module
 from steenrod.resolution.differential import OF_ONE_DEGREE, Differential, Filtration
 from steenrod.resolution.factor.factoriser import Offload
@@ -44,8 +43,8 @@ __all__ = ["Engine", "Offload"]
 TABLES_AT_ONCE = 16  # degrees: enough to share between threads, and no task waits for more
 
 
-class Engine:
-    """Resolves a module within a box, reading what is already computed from `finished`."""
+class Engine(BoxEngine[Module]):
+    """Resolves a module over the mod 2 Steenrod algebra or a subalgebra, on lanes of bits."""
 
     takes_sums_apart = True  # That needs the differentials of every lower filtration.
 
@@ -58,7 +57,7 @@ class Engine:
         whole: "Engine | None" = None,
     ) -> None:
         """`whole` is given if the module is a summand of another engine's module."""
-        self.module, self.box, self.finished, self.backend = module, box, finished, backend
+        super().__init__(module, box, finished, backend)
         self.rule: str = getattr(finished, "rule", RULE)
         self.offload: Offload | None = None
         self._bottom: int = whole._bottom if whole else module.bottom
@@ -88,28 +87,12 @@ class Engine:
         return self.backend.submit(lambda: list(map(actions.through, tops)))
 
     def resolve_window(self, window: Window) -> Differentials:
-        """The differentials of every degree of the window."""
-        if window.s == 0:
-            found = {t: cover(self.module, t) for t in window.degrees}
-            self.filtration(0).ranks_found.update((t, len(rows)) for t, rows in found.items())
-            return Differentials(found)
-        if killed := self._killed_in(window):
-            return self._resolve_without(killed)
-        if summands := self._summands:
+        if window.s and (summands := self._summands):
             try:
                 return self._resolve_by_summand(window, summands)
             except MixedGeneratorError:
                 self._summands = []
-        try:
-            result = self._resolve(window)
-        except OutOfMemoryError:
-            if len(window.degrees) == 1 and not self.backend.can_overflow:
-                raise
-            result = None
-        if result is None:  # outside the handler, whose traceback would keep the buffers alive
-            result = self._resolve_in_less_memory(window)
-        self.release(window.s, window.stop)
-        return result
+        return super().resolve_window(window)
 
     def wanted_share(self, window: Window) -> float:
         """The part of the memory with which a window that is ready would rebuild nothing."""
@@ -132,7 +115,7 @@ class Engine:
 
     def needed_ranks(self, window: Window) -> tuple[int, ...]:
         """How many generators each degree of the window needs, by the zero step alone."""
-        if window.s == 0 or self._killed_in(window):
+        if window.s == 0 or self._is_killed_in(window):
             return tuple(map(len, self.resolve_window(window).values()))
         found = self.factors_below(window).zero_step(self.so_far(window), window.degrees)
         return tuple(len(found.get(t, ())) for t in window.degrees)
@@ -141,8 +124,8 @@ class Engine:
         """For each degree of a finished window, the dimension of the cycles that F_s misses."""
         above = Differential.finished(self.tables, self.filtration(window.s), window.stop - 1)
         found = self.factors_below(window).homology(above, window.degrees)
-        if killed := self._killed_in(window):  # a cofibre is meant to miss one cycle
-            found[killed.t] -= 1
+        if self._is_killed_in(window):  # a cofibre is meant to miss one cycle
+            found[window.start] -= 1
         return found
 
     def lift(self, s: int, boundaries: Mapping[int, Words]) -> dict[int, Words]:
@@ -174,9 +157,6 @@ class Engine:
         return result
 
     def release(self, s: int, frontier: int) -> None:
-        """Free what F_(s-1) kept for the sake of F_s, which is finished below the degree
-        `frontier`.
-        """
         for engine in self._summands:
             engine.release(s, frontier)
         below, cache = self.filtration(s - 1), self.backend.cache
@@ -231,14 +211,15 @@ class Engine:
             found = algorithm.resolve_window(below, self.so_far(window), window.degrees)
         return window_result(window, below, found)
 
-    def _killed_in(self, window: Window) -> KilledClass | None:
-        """For a cofibre, the killed class if it lies in the window, which is then one degree."""
-        killed = self.module.killed
-        return killed if killed and killed.s == window.s and killed.t in window.degrees else None
+    def _cover(self, t: int) -> Words:
+        return cover(self.module, t)
 
-    def _resolve_without(self, killed: KilledClass) -> Differentials:
-        """Find the generators that the module itself needs, and keep the class's kernel."""
-        (s, t, values), module = killed, self.module.uncut
+    def _note_ranks(self, s: int, found: Mapping[int, Words]) -> None:
+        self.filtration(s).ranks_found.update((t, len(rows)) for t, rows in found.items())
+
+    def _resolve_without_killed(self, window: Window) -> Words:
+        assert self.module.killed
+        (s, t, values), module = self.module.killed, self.module.uncut
         engine = Engine(module, self.box, self.finished, self.backend, whole=self)
         name = subalgebra_at(module, s, t, self.rule).name
         rows = engine.resolve_window(Window(s, t, t + 1, name))[t].copy()
@@ -246,8 +227,7 @@ class Engine:
             raise wrong_generators(Bidegree(s, t))
         nonzero = np.flatnonzero(values)
         rows[nonzero] ^= rows[nonzero[-1]].copy()
-        self.filtration(s).ranks_found[t] = len(rows) - 1
-        return Differentials({t: np.delete(rows, nonzero[-1], axis=0)})
+        return np.delete(rows, nonzero[-1], axis=0)
 
     def _resolve_by_summand(self, window: Window, summands: list["Engine"]) -> Differentials:
         subalgebra, found = self.subalgebra(window.subalgebra), []
@@ -264,18 +244,15 @@ class Engine:
             }
         )
 
-    def _resolve_in_less_memory(self, window: Window) -> Differentials:
+    def _in_less_memory(self, window: Window) -> Callable[[], Differentials] | None:
         """Halve the window, if its halves are independent. Otherwise let a card use its host."""
         if len(window.degrees) > 1 and self.subalgebra(window.subalgebra).window != UNLIMITED:
             middle = (window.start + window.stop) // 2
-            first = self.resolve_window(window._replace(stop=middle))
-            return Differentials(first | self.resolve_window(window._replace(start=middle)))
-        with self.backend.overflowing():
-            return self._resolve(window)
-
-    def _check_inside(self, s: int, t: int) -> None:
-        if t - s > self.box.stem:
-            raise InputError(f"{Bidegree(s, t)} lies beyond this engine's stem {self.box.stem}")
+            first, second = window._replace(stop=middle), window._replace(start=middle)
+            return lambda: Differentials(self.resolve_window(first) | self.resolve_window(second))
+        if len(window.degrees) == 1 and not self.backend.can_overflow:
+            return None
+        return partial(overflowing, self.backend, partial(self._resolve, window))
 
 
 def window_result(window: Window, below: Factors, found: Mapping[int, Words]) -> Differentials:

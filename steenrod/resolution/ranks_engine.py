@@ -8,6 +8,7 @@ import threading
 import weakref
 from collections.abc import Sequence
 from concurrent.futures import Future
+from functools import partial
 
 import numpy as np
 
@@ -16,11 +17,12 @@ from steenrod.algebra.mod2 import Mod2Algebra
 from steenrod.algebra.profile import Profile
 from steenrod.arrays import Words
 from steenrod.device.backend import Backend
-from steenrod.errors import NotComputedError, OutOfMemoryError, ResidualError
+from steenrod.errors import NotComputedError, ResidualError
 from steenrod.grading import Bidegree, Box
 from steenrod.modules.module import Module
 from steenrod.resolution import algorithm
 from steenrod.resolution.appetite import window_bytes
+from steenrod.resolution.box_engine import overflowing, within_memory
 from steenrod.resolution.differential import FACTORISATION, Differential, Filtration
 from steenrod.resolution.engine import Engine, window_result
 from steenrod.resolution.factors import wrong_generators
@@ -96,16 +98,9 @@ class QuotientEngine:
 
     def resolve_window(self, window: Window) -> Differentials:
         """The leading parts of the differentials in every degree of the window."""
-        backend = self._tables.backend
-        try:
-            result = self._resolve(window)
-        except OutOfMemoryError:
-            if not backend.can_overflow:
-                raise
-            result = None
-        if result is None:  # outside the handler, whose traceback would keep the buffers alive
-            with backend.overflowing():
-                result = self._resolve(window)
+        backend, resolve = self._tables.backend, partial(self._resolve, window)
+        frugal = partial(overflowing, backend, resolve) if backend.can_overflow else None
+        result = within_memory(resolve, frugal)
         self.release(window.s, window.stop)
         return result
 

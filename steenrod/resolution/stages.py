@@ -107,7 +107,7 @@ class StagedEngine(Engine):
 
         Returns the rank of each degree, and the dimension of the cycles of B\\F_(s-1) there.
         """
-        if self._killed_in(window):  # a cofibre is not exact here, so its cycles confirm nothing
+        if self._is_killed_in(window):  # a cofibre is not exact here, so its cycles confirm nothing
             return list(self.needed_ranks(window)), []
         below = HostFactors(self.below(window), self.subalgebra(window.subalgebra))
         found = below.zero_step(self.so_far(window), window.degrees)

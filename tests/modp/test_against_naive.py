@@ -15,7 +15,7 @@ from steenrod.errors import ResidualError
 from steenrod.grading import Box
 from steenrod.modp import subalgebras
 from steenrod.modp.files import read_modp_module
-from steenrod.modp.resolver import engine
+from steenrod.modp.resolver import engine, window
 from steenrod.modp.rows import columns_of
 from tests.modp.naive import naive_ranks
 from tests.modp.runs import SPHERES, checksums, random_module, ranks_of, resolved
@@ -73,7 +73,7 @@ def test_each_subalgebra_is_right_wherever_it_is_valid(monkeypatch, name, stem, 
     module, box = load_module(name), Box(stem, max_s)
     expected, every = naive_ranks(module, stem, max_s), subalgebras.candidates(module.algebra)
     for subalgebra in every:
-        for user in subalgebras, engine:
+        for user in subalgebras, window:
             monkeypatch.setattr(user, "candidates", lambda _, own=subalgebra: (own, every[-1]))
         assert ranks_of(module, box) == expected, subalgebra.name
 
@@ -83,7 +83,7 @@ def test_a_subalgebra_is_wrong_a_little_past_its_line(monkeypatch, name):
     module, box = load_module("S_3"), Box(60, 7)
     expected, every = ranks_of(module, box), subalgebras.candidates(module.algebra)
     own, is_valid = next(b for b in every if b.name == name), subalgebras.ModpSubalgebra.is_valid
-    for user in subalgebras, engine:
+    for user in subalgebras, window:
         monkeypatch.setattr(user, "candidates", lambda _: (own, every[-1]))
     step = -4 if own.is_ideal else 4
     monkeypatch.setattr(
@@ -137,9 +137,9 @@ def test_a_lack_of_memory_at_any_moment_changes_no_differential(monkeypatch):
             raise backend.too_large("a step", words)
         return allocate(words)
 
-    def with_one_refusal(self, window):
+    def with_one_refusal(self, task):
         countdown[0] = dice.randrange(1, 40)
-        return resolve(self, window)
+        return resolve(self, task)
 
     monkeypatch.setattr(backend, "allocate", refusing)
     monkeypatch.setattr(engine.ModpEngine, "resolve_window", with_one_refusal)

@@ -70,7 +70,7 @@ def test_the_parts_of_a_window_add_up_to_it(name, box):
     finished, shared_out = resolved(module, box), 0
     engine = engine_for(module, box, finished, shared_backend())
     for window in windows_for(module, box, lambda s, t: False, ""):
-        parts = [engine.resolve_window(window, part, 3) for part in range(3)]
+        parts = [engine.part(part, 3).resolve_window(window) for part in range(3)]
         for t in (t for t in window.degrees if finished.rank(window.s, t)):
             total = reduce(partial(added, module.prime), (part[t] for part in parts))
             assert np.array_equal(total, finished.differentials(window.s, t))

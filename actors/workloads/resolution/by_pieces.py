@@ -156,7 +156,7 @@ class PieceTasks:
     def run(self, task: WindowTask) -> Parcel:
         if task.stage is stages.CALIBRATE:
             return Parcel(StageReport(), digest=known_range_digest(self._backend))
-        found = self._engine.resolve_window(task.window, task.part, task.parts)
+        found = self._engine.part(task.part, task.parts).resolve_window(task.window)
         if task.stage is not stages.CHECK:
             return Parcel(StageReport(), [found[t] for t in task.window.degrees], found.checksum)
         for t, rows in found.items():

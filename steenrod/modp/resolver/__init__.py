@@ -3,8 +3,9 @@
 They send the jobs of device/residue_jobs.py to a backend. Each line imports only from those below.
 
     lifting            solves d u = y, for chain maps
-    engine             runs a window: which pieces, under which subalgebra, in what order
-    parts              which generators one part of a split window sweeps
+    engine             what windows share
+    window             runs a window: which pieces, under which subalgebra, in what order
+    parts, saved       which generators one part of a split window sweeps; the finished ones
     sweep              the state of one sweep
     matrices           all that a window knows of one differential under one subalgebra
     corrections, psi   the solves of a level, and the change to the Milnor basis

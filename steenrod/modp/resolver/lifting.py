@@ -10,11 +10,11 @@ from steenrod.arrays import Bits, Ints, starts
 from steenrod.device import tuning
 from steenrod.device.job_list import Arena
 from steenrod.device.residue_jobs import stride_for
-from steenrod.errors import ResidualError
-from steenrod.modp.resolver.engine import ModpEngine, check_widths, reserve_rows
+from steenrod.modp.resolver.engine import ModpEngine
 from steenrod.modp.resolver.free import COLUMN, LENGTH, PLACE, WITH_UNITS, PieceModule
 from steenrod.modp.resolver.matrices import PieceDifferential, PieceFactors
-from steenrod.modp.resolver.sweep import PieceSweep, sweep_in_groups
+from steenrod.modp.resolver.saved import check_widths
+from steenrod.modp.resolver.sweep import PieceSweep, reserve_rows, sweep_in_groups
 from steenrod.modp.rows import row_words, unpacked
 from steenrod.modp.subalgebras import candidates, chosen
 from steenrod.resolution import algorithm
@@ -27,7 +27,7 @@ class PieceLifter:
         self._engine, self._s, tables, last = engine, s, engine.tables, engine.box.stem + s
         grading, basis = engine.module.grading, engine.tables.monomials().basis
         shape = grading.last_column(s) + len(basis.dimensions), grading.place(0, last) + 1
-        self._saved = engine.saved(s, last), engine.saved(s - 1, last - 1)
+        self._saved = engine.saved.through(s, last), engine.saved.through(s - 1, last - 1)
         source, target = (PieceModule(engine.backend, each.table, shape) for each in self._saved)
         least = np.minimum.accumulate(source.lowest_places())
         columns, places = np.indices(shape).reshape(2, -1)
@@ -70,17 +70,17 @@ class PieceLifter:
         choices, result = self._choices[pieces[:, COLUMN], pieces[:, PLACE]], dict[int, Bits]()
         order = np.lexsort((pieces[:, PLACE], pieces[:, COLUMN]))
         for choice in np.unique(choices).tolist():
-            if choice < 0:
-                raise self._not_a_boundary()
             numbers = order[choices[order] == choice].tolist()
+            if choice < 0:  # F_s is zero there
+                algorithm.preimages_of(None, self._s, self._degrees(pieces[numbers]))
             with self._under(choice) as (factors, spaces):
                 rows = [boundaries[i] for i in numbers]
                 found = self._lift(factors, spaces, pieces[numbers, :2], rows)
             result.update(zip(numbers, found, strict=True))
         return [result[i] for i in range(len(pieces))]
 
-    def _not_a_boundary(self) -> ResidualError:
-        return ResidualError(f"an element to lift into filtration {self._s} is not a boundary")
+    def _degrees(self, pieces: Ints) -> list[int]:
+        return list(self._engine.module.grading.degree(pieces[:, COLUMN], pieces[:, PLACE]))
 
     def _lift(
         self, factors: PieceFactors, spaces: tuple[Ints, Ints], pieces: Ints, boundaries: list[Bits]
@@ -97,9 +97,7 @@ class PieceLifter:
 
         def run(sweep: PieceSweep, part: slice) -> None:
             sweep.start(flat[first[part.start] : first[part.stop]])
-            if not algorithm.cancel_residual(sweep, [0, *sweep.levels]):
-                raise self._not_a_boundary()
-            sweep.psi()
+            algorithm.preimages_of(sweep, self._s, self._degrees(each[part]))
 
         sweep_in_groups(factors, spaces, elements, run)
         ends = starts(elements[:, -1])[counts.cumsum()[:-1]]

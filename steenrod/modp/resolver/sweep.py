@@ -6,6 +6,7 @@ import numpy as np
 
 from steenrod.arrays import WORD_BYTES, Bits, Ints, starts
 from steenrod.device import tuning
+from steenrod.device.backend import Backend, Buffer
 from steenrod.device.job_list import clear_bytes
 from steenrod.device.residue_jobs import stride_for
 from steenrod.jit.decorators import kernel
@@ -186,3 +187,10 @@ def sweep_in_groups(
         ends = lengths.cumsum().searchsorted(lengths.sum() * np.arange(1, count) / count)
         cuts = np.unique([0, *ends.clip(1, len(lengths) - 1), len(lengths)]) + part.start
         waiting += map(slice, cuts[:-1].tolist(), cuts[1:].tolist())
+
+
+def reserve_rows(backend: Backend, elements: Ints, words: Ints) -> tuple[Buffer, Ints]:
+    """Room for a packed row of so many words for each element, and the table that a sweep takes."""
+    buffer = backend.allocate(int(words.sum()))
+    addresses = buffer.address + WORD_BYTES * starts(words)[:-1]
+    return buffer, np.column_stack([elements, addresses, words])

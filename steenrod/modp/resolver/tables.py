@@ -26,6 +26,7 @@ from steenrod.resolution.kept_tables import KeptTables
 
 _LEAST_BYTES = 4  # for each monomial and each algebra generator
 _SPARE_SLOTS = 16
+_LEAST_PERIODS = 16
 
 
 class OrderedMonomials(NamedTuple):
@@ -47,6 +48,13 @@ class ModpTables(KeptTables):
         series = poincare_series(self.generators, top)
         module.check_degree(top)
         super().__init__(backend, top, int(series.sum()) * len(self.generators) * _LEAST_BYTES)
+
+    def through(self, degree: int) -> "ModpTables":
+        """Tables that reach this degree, and not much further."""
+        top = max(1 << degree.bit_length(), _LEAST_PERIODS * self.layout.period)
+        if top >= self.top:
+            return self
+        return self.memo("tables", str(top), lambda: ModpTables(self.backend, self.module, top))
 
     def keep(self, array: NDArray[np.integer]) -> int:
         """The address of a copy on the device, which lasts as long as these tables."""
