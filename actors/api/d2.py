@@ -21,6 +21,7 @@ from steenrod.secondary import store
 from steenrod.secondary.reach import ranges_needed, require_d2
 
 if TYPE_CHECKING:
+    from steenrod.secondary.memory import MemoryNeed
     from steenrod.secondary.structure import Structures
 
 
@@ -65,18 +66,18 @@ class D2Run:
     """The work of adding d2 out of a box to a save."""
 
     def __init__(self, held: Save, box: Box, device: ComputeDevice, verbose: bool) -> None:
-        from steenrod.secondary.memory import degree_needed, product_bytes
+        from steenrod.secondary.memory import degree_needed, product_need
 
         self._held, self._box, self._device, self._verbose = held, box, device, verbose
         self._range, self._low_range = ranges_needed(held.module, box)
         self._top = degree_needed(held.module, box)
-        self._product_bytes = product_bytes(self._top)
+        self._products = product_need(device.backend, self._top)
         self._description = f"d2 of {held.name} {through(box)}"
 
     def add_to_save(self, structure: int | None = None) -> None:
         """Whatever can be refused is refused before the save is opened for writing."""
         held = self._held
-        self._device.require(self._description, self._product_bytes, 0)
+        self._device.require(self._description, *self._products)
         structures, digest = self._structures_without_writing()
         checked_structure(held.name, structures.choices, structure)
         self._require_memory(held, structures.choices)
@@ -95,8 +96,13 @@ class D2Run:
         what = self._description
         if choices:
             what += f", for its 2^{choices} secondary structures,"
-        self._device.require(what, *need)
+        self._require(what, need)
         return need.host
+
+    def _require(self, what: str, need: "MemoryNeed") -> None:
+        """Check that the budget has room for this beside the products."""
+        products = self._products
+        self._device.require(what, need.buffers + products.buffers, need.host + products.host)
 
     def _structures_without_writing(self) -> tuple["Structures", str]:
         """The secondary structures, and the digest of the resolution in which they are given.
@@ -118,7 +124,7 @@ class D2Run:
         from steenrod.secondary.structure import secondary_structures, structures_need
 
         device, need = self._device, structures_need(save.module, save)
-        device.require(self._description, need.buffers + self._product_bytes, need.host)
+        self._require(self._description, need)
         with device.set_aside(need.host), showing("secondary structures", self._verbose):
             return secondary_structures(save.module, save, device.backend, device.d2_kernels)
 

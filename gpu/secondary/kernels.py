@@ -45,20 +45,29 @@ def _act_with_carries(thread: int, table: int, first_threads: int, count: int) -
     jobs.act_with_carries(job, copy, row, word)
 
 
+@portable
+def _narrow_rows(thread: int, table: int, first_threads: int, count: int) -> None:
+    number = last_start_within(first_threads, 0, count, thread)
+    job, item = jobs.read_narrow_rows(table, number), thread - load_i64(first_threads, number)
+    row, word = divide(item, job.target_stride)
+    jobs.narrow_rows(job, 0, row, word)
+
+
 ARRANGE, SEED_CARRIES = per_thread(_arrange, block=64), per_thread(_seed_carries)
-ACT_WITH_CARRIES = per_thread(_act_with_carries)
+ACT_WITH_CARRIES, NARROW_ROWS = per_thread(_act_with_carries), per_thread(_narrow_rows)
 # The shapes are found for whole columns of a table at once.
 _KERNELS: dict[D2Job, tuple[Kernel, Callable[[Any], Any]]] = {
     D2Job.ARRANGE: (ARRANGE, jobs.arrange_shape),
     D2Job.SEED_CARRIES: (SEED_CARRIES, jobs.seed_carries_shape),
     D2Job.ACT_WITH_CARRIES: (ACT_WITH_CARRIES, jobs.act_with_carries_shape),
+    D2Job.NARROW_ROWS: (NARROW_ROWS, jobs.narrow_rows_shape),
 }
 
 
 class CudaD2Kernels:
     """The `D2Kernels` of a card."""
 
-    piece_bytes, has_whole_lines, terms_per_step = 8192 * MB, True, 1000.0
+    piece_bytes, most_tabulated, has_tensor_cores, terms_per_step = 8192 * MB, 10, True, 1000.0
 
     def __init__(self, device: CudaDevice, backend: Backend) -> None:
         self._device, self._backend = device, backend

@@ -32,7 +32,7 @@ def _random_rows(rng: np.random.Generator, count: int, degrees: Ints) -> Words:
 def random_maps(seed: int) -> FreeResolution:
     """Four filtrations with random maps between them, whose composites are not zero."""
     rng, finished = np.random.default_rng(seed), InMemory()
-    below, *above = (rng.integers(0, STEM + 1, count) for count in (3, 20, 70, 40))
+    below, *above = (rng.integers(0, STEM + 1, count) for count in (3, 20, 70, 100))
     generators = [np.sort(stems) + s for s, stems in enumerate([np.append(below, 0), *above])]
     for s, (targets, sources) in enumerate(pairwise([np.zeros(0, np.int64), *generators])):
         for t, rank in enumerate(np.bincount(sources, minlength=STEM + s + 1).tolist()):
@@ -59,7 +59,9 @@ def results(backend: Backend, kernels: D2Kernels, seed: int) -> tuple[Images, Im
 def formulas_agree(device: CudaDevice, seed: int) -> bool:
     """Whether the card gives what the CPU gives, on the maps of this seed."""
     with closing(CudaBackend(device, 1)) as card, closing(CpuBackend(1)) as host:
-        found = results(card, CudaD2Kernels(device, card), seed)
+        kernels = CudaD2Kernels(device, card)
+        kernels.most_tabulated = 2  # so that the state has as many lanes as in a large run
+        found = results(card, kernels, seed)
         expected = results(host, CpuD2Kernels(host), seed)
     pairs = zip(found, expected, strict=True)
     return all(np.array_equal(own[t], rows) for own, other in pairs for t, rows in other.items())

@@ -9,6 +9,7 @@ import numpy as np
 from steenrod.algebra.monomials import MAX_DEGREE
 from steenrod.algebra.profile import STEENROD, Profile
 from steenrod.arrays import Ints
+from steenrod.device.backend import Backend
 from steenrod.errors import InputError
 from steenrod.grading import Box
 from steenrod.modules.module import Module
@@ -16,11 +17,13 @@ from steenrod.resolution.skipping import profile_modulo
 from steenrod.save.reader import Save
 from steenrod.secondary.algebra import b0_bits
 from steenrod.secondary.costs import map_bytes
+from steenrod.secondary.horner.spaces import table_bytes, table_bytes_on_device
 from steenrod.secondary.induced import highest_term, homotopy_algebra
 from steenrod.secondary.reach import ideal_of_component, structure_range
 
-# For each bit of B0: the tables, times the last degree, and the blocks of the lowest column.
-TABLE_BYTES, COLUMN_BYTES = 1.5, 160
+COLUMN_BYTES = (
+    100  # for each bit of B0: the blocks of the lowest column, with its sources in groups
+)
 # The copies that are held at once: of d in buffers and on the host, and of a component.
 BUFFERS_OF_D, ARRAYS_OF_D, ARRAYS_OF_A_COMPONENT = 4, 3, 8
 
@@ -44,9 +47,13 @@ def degree_needed(module: Module, box: Box) -> int:
     return top
 
 
-def product_bytes(top: int) -> int:
-    """The buffers for products through degree `top`, whatever the module."""
-    return int(float(b0_bits(STEENROD, top).sum()) * (TABLE_BYTES * top + COLUMN_BYTES))
+def product_need(backend: Backend, top: int) -> MemoryNeed:
+    """The memory for products through degree `top`, whatever the module."""
+    tables, on_device = (
+        int(sizes(backend, STEENROD, top)[-1]) for sizes in (table_bytes, table_bytes_on_device)
+    )
+    column = COLUMN_BYTES * int(b0_bits(STEENROD, top).sum())
+    return MemoryNeed(on_device + column, tables - on_device)
 
 
 def terms_need(generators: Sequence[Ints], algebra: Profile, top: int) -> MemoryNeed:
@@ -57,9 +64,9 @@ def terms_need(generators: Sequence[Ints], algebra: Profile, top: int) -> Memory
 
 
 def d2_need(save: Save, box: Box, top: int, choices: int) -> MemoryNeed:
-    """The least memory for d2 out of a box, counting the generators that the save has so far.
+    """The least memory for d2 out of a box besides its products, by the save's generators so far.
 
-    That is the products, the maps of one filtration's terms, and a component for each choice.
+    That is the maps of one filtration's terms, and a component for each choice.
     """
     generators = [_known_generators(save, s, box.stem) for s in range(box.max_s + 3)]
     whole, buffers, host = homotopy_algebra(save.module), 0, 0
@@ -70,7 +77,7 @@ def d2_need(save: Save, box: Box, top: int, choices: int) -> MemoryNeed:
         component = map_bytes(generators[k + 2] - 1, generators[k], dimensions)
         buffers = max(buffers, terms.buffers)
         host = max(host, terms.host + (1 + choices) * ARRAYS_OF_A_COMPONENT * component)
-    return MemoryNeed(product_bytes(top) + buffers, host)
+    return MemoryNeed(buffers, host)
 
 
 def _known_generators(save: Save, s: int, stem: int) -> Ints:

@@ -41,6 +41,8 @@ from steenrod.secondary.quotients import QuotientLift, QuotientResolution, proje
 from steenrod.secondary.reach import ideal_of_component
 from steenrod.secondary.structure import Structures
 
+LIFT_SHARE = 3 / 4  # of the memory beside the tables. The rest is for d and the terms.
+
 # For each degree t of the sources, an array of shape (layers, sources, words).
 Component = Mapping[int, Words]
 
@@ -233,7 +235,8 @@ class D2Steps:
                 wanted[t - 1], chosen[t - 1] = stack[is_nonzero], is_nonzero
         if wanted:
             lift = self._quotient(k).lift if self.ideals[k] else self._whole_lift
-            with self._backend.phase("lifts over a quotient" if self.ideals[k] else "lifts"):
+            phase = "lifts over a quotient" if self.ideals[k] else "lifts"
+            with self._backend.phase(phase), self._backend.granting(LIFT_SHARE):
                 for t, rows in _within_memory(lift, k, wanted).items():
                     found[t + 1][chosen[t]] = rows
             if self.ideals[k]:

@@ -59,7 +59,7 @@ async def test_a_fault_schedule_ends_on_the_result_of_one_machine(tmp_path, work
     assert fake.dice.injected
 
 
-@pytest.mark.parametrize(("workload", "seed"), [("d2", 0), ("d2", 1), ("products", 0)])
+@pytest.mark.parametrize(("workload", "seed"), [("d2", 0), ("d2", 1), ("d2", 21), ("products", 0)])
 async def test_a_liar_is_caught(tmp_path, workload, seed):
     fake = await run_derived_with_liar(workload, tmp_path, seed)
     assert said(fake, "discarded")

@@ -15,6 +15,7 @@ def hardware(request, monkeypatch):
     else:
         device = Cpu(1 if request.param == "cpu" else 3)
     monkeypatch.setattr("steenrod.secondary.horner.kernels.JOBS_FOR_A_THREAD", 1)
+    monkeypatch.setattr("steenrod.secondary.horner.contraction.LEAST_NARROWED", 1)
     with device:
         device.d2_kernels.piece_bytes = 200_000  # some pieces have many columns, and some have one
         yield device.backend, device.d2_kernels

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from actors.api.devices import Cpu
+from actors.api.devices import Cpu, Gpu
 from gpu.selftest import secondary as trial
 from steenrod.algebra.mod2 import Mod2Algebra
 from steenrod.algebra.profile import STEENROD
@@ -19,8 +19,10 @@ from steenrod.resolution.tables import AlgebraTables
 from steenrod.secondary.costs import coefficient_counts
 from steenrod.secondary.horner.contraction import Shape
 from steenrod.secondary.horner.jobs import D2Job
+from steenrod.secondary.horner.spaces import SecondarySpaces, table_bytes
 from steenrod.secondary.horner.terms import SecondaryTerms
 from steenrod.secondary.induced import terms_over_a
+from steenrod.secondary.memory import product_need
 from steenrod.secondary.quotients import QuotientResolution, projected
 from tests import saves
 from tests.gpu.emulator import EmulatedDevice
@@ -94,6 +96,17 @@ def test_h_d_is_what_milnors_product_gives(hardware, monkeypatch, seed):
     assert np.array_equal(Elements.from_rows(maps.module(0), found).words, expected.words)
 
 
+def test_tables_that_would_crowd_a_card_lie_on_its_host(monkeypatch):
+    monkeypatch.setattr(trial, "STEM", 36)
+    with Gpu(EmulatedDevice()) as card:
+        share = table_bytes(card.backend, STEENROD, 30)[-1] / card.backend.memory
+        monkeypatch.setattr("steenrod.secondary.horner.spaces.CARD_SHARE", share)
+        need, spaces = product_need(card.backend, 60), SecondarySpaces(card.backend, STEENROD, 60)
+        on_host = sum(each.nbytes for each in spaces.buffers if each.on_host)
+        assert 0.7 < need.host / on_host < 1.3 and not spaces.buffers[0].on_host
+    assert trial.formulas_agree(EmulatedDevice(), 1)
+
+
 @pytest.mark.parametrize("ideal", IDEALS)
 def test_the_terms_over_a_quotient_are_the_image_of_the_terms(ideal):
     """That holds for any maps, and these have every monomial."""
@@ -123,12 +136,12 @@ def test_coefficients_are_counted_by_degree():
 @pytest.mark.parametrize("skipped", [None, *D2Job])
 def test_the_trial_of_the_doctor_needs_every_kernel(monkeypatch, skipped):
     run = trial.CudaD2Kernels.run
-    monkeypatch.setattr(trial, "STEM", 36)
+    monkeypatch.setattr(trial, "STEM", trial.STEM if skipped is D2Job.NARROW_ROWS else 36)
     monkeypatch.setattr(
         trial.CudaD2Kernels, "run", lambda self, kind, x: kind == skipped or run(self, kind, x)
     )
-    if skipped is D2Job.ARRANGE:
-        with pytest.raises(ResidualError, match="ψ came out wrong"):
-            trial.formulas_agree(EmulatedDevice(), 1)
-    else:
-        assert trial.formulas_agree(EmulatedDevice(), 1) == (skipped is None)
+    try:
+        agree = trial.formulas_agree(EmulatedDevice(), 1)
+    except ResidualError:  # ψ came out wrong
+        agree = False
+    assert agree == (skipped is None)

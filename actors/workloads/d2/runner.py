@@ -18,7 +18,7 @@ from steenrod.grading import Box
 from steenrod.modules.lookup import load_module
 from steenrod.modules.module import Module
 from steenrod.resolution.finished import Finished
-from steenrod.secondary.memory import degree_needed, product_bytes
+from steenrod.secondary.memory import degree_needed, product_need
 from steenrod.secondary.steps import D2Steps
 from steenrod.secondary.structure import secondary_structures
 
@@ -44,8 +44,8 @@ class D2Runner(DerivedRunner):
         steps = self._steps or self._new_steps(self._module, self._box, self.received[0])
         self._steps = steps
         device, module, k = self._device, self._module, task.start
-        top = degree_needed(module, self._box)
-        spare = device.require(f"d2 to stem {self._box.stem}", product_bytes(top), 0)
+        need = product_need(device.backend, degree_needed(module, self._box))
+        spare = device.require(f"d2 to stem {self._box.stem}", *need)
         with device.set_aside(int(HOST_SHARE * spare)):
             if task.kind == TERMS:
                 sent = (steps.terms_to_send(each, task.stop - 1) for each in task.components)

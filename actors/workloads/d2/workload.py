@@ -161,16 +161,17 @@ class D2Workload(Workload):
         return cause is Cause.MEMORY and self._lots.shorten(piece.task.components)
 
     def check_task(self, finished: FinishedPiece, redo: bool) -> Task | None:
-        """Terms have no spot check, since their component's lift tests them whole."""
+        """Terms have no spot check but the last, since the next two lifts test them whole."""
         task: D2Task = finished.task
-        return replace(task, is_check=True) if redo or task.kind == HOMOTOPY else None
+        is_checked = redo or task.kind == HOMOTOPY or self.is_unconfirmed(task)
+        return replace(task, is_check=True) if is_checked else None
 
     def reads(self, task: D2Task, finished: D2Task) -> bool:
         wanted = task.start - (finished.kind == HOMOTOPY)
         return task.kind == HOMOTOPY and wanted in finished.components
 
     def is_unconfirmed(self, task: D2Task) -> bool:
-        return task == homotopy_task(self.count - 1)
+        return task.stop == self.count
 
     def discard_from(self, task: D2Task, reason: str) -> Discard:
         return DiscardD2(task.start, task.stop if task.kind == TERMS else task.start, reason=reason)

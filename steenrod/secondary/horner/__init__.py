@@ -11,5 +11,5 @@ A PBW monomial lifts to the product in B0 of its generators.
     spaces         the action tables of A, and of the space of rules.py
     rules          how each algebra generator acts on B0 and on pairs
     operators      the sparse maps on A of which those actions are made
-    jobs, kernels  the three kinds of job that the resolver lacks, and how a CPU runs them
+    jobs, kernels  the four kinds of job that the resolver lacks, and how a CPU runs them
 """

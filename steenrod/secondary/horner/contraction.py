@@ -4,6 +4,8 @@ Columns are independent of each other, so they are taken a few at a time. For th
 a lane for each multiple v f(x). Its product with the left factor's matrices seeds the *state*, and
 Horner's rule applies each u there. The first lanes of the state are then the composite. Nothing is
 transposed on the way, since all the columns have the same lanes.
+
+The stages use fewer and fewer lanes, so the state moves to narrower rows whenever that halves it.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -22,6 +24,7 @@ from steenrod.secondary.horner.layout import (
     PlacedMap,
     block_offsets,
     strides_for,
+    whole_lines,
 )
 from steenrod.secondary.horner.left import LeftFactor, PbwAlgebra
 from steenrod.secondary.horner.plan import (
@@ -34,6 +37,12 @@ from steenrod.secondary.horner.plan import (
     plan_transposes,
 )
 from steenrod.secondary.horner.spaces import Space
+
+# A product with no more lanes than this is too thin for the tensor cores.
+MOST_LIGHT_LANES = 256
+# A state with fewer words than this lies in the cache however wide its rows are.
+LEAST_NARROWED = 1 << 15
+FEWEST_NARROWED_STAGES = 4  # fewer would not pay for the move
 
 Step = Callable[[], None]
 
@@ -50,24 +59,25 @@ class Shape(NamedTuple):
     # twice as many blocks. It must exceed the degree of every coefficient.
     span: int
 
-    def strides(self, lanes: Ints) -> Ints:
-        return strides_for(lanes, self.algebra.kernels.has_whole_lines)
+    def table_strides(self, terms: Ints, lanes: Ints) -> Ints:
+        """The strides of a table that has so many terms, and seeds so many lanes."""
+        is_heavy = self.algebra.kernels.has_tensor_cores & (lanes > MOST_LIGHT_LANES)
+        return np.where(is_heavy, whole_lines(terms), strides_for(terms))
 
     def best_depth(self, targets: Ints) -> int:
         """How many generators to tabulate, for these ranks of columns, by estimated times."""
         algebra, size = self.algebra, len(targets)
-        terms = algebra.term_counts(self.middles)
-        lanes = self.strides(algebra.lane_counts(self.sources)[: len(terms)])
-        per_row = self.strides(terms) + lanes * (1 + terms / algebra.kernels.terms_per_step)
+        terms = algebra.term_counts(self.middles)[: algebra.kernels.most_tabulated + 1]
+        lanes = algebra.lane_counts(self.sources)[: len(terms)]
+        seeding = strides_for(lanes) * (1 + terms / algebra.kernels.terms_per_step)
+        per_row = self.table_strides(terms, lanes) + seeding
         return int(np.argmin(per_row @ np.convolve(targets, self.rows)[:size]))
 
     def column_words(self, depth: int) -> Ints:
         """The words of the table and the state for one column, by its degree."""
-        terms, lanes = (
-            self.algebra.term_counts(self.middles),
-            self.algebra.lane_counts(self.sources),
-        )
-        per_row = self.strides(terms[depth]) + self.strides(lanes[depth])
+        terms = self.algebra.term_counts(self.middles)[depth]
+        lanes = self.algebra.lane_counts(self.sources)[depth]
+        per_row = self.table_strides(terms, lanes) + strides_for(lanes) * 3 // 2
         return np.convolve(per_row[::-1], self.rows)[: len(per_row)][::-1]
 
 
@@ -111,7 +121,8 @@ class Contraction:
         self._live_from = self._reaches.searchsorted(np.arange(size) - columns.highest)
         self._terms = algebra.term_counts(shape.middles)[: depth + 1]
         is_live = self._live_from <= depth
-        self._table_strides = shape.strides(self._terms[depth]) * is_live * (self._heights > 0)
+        strides = shape.table_strides(self._terms[depth], algebra.lane_counts(shape.sources)[depth])
+        self._table_strides = strides * is_live * (self._heights > 0)
         self._table_offsets = block_offsets(self._heights, self._table_strides)
         first = columns.lowest // shape.span * shape.span
         self._degrees = range(first, min(first + 2 * shape.span, size))
@@ -122,7 +133,7 @@ class Contraction:
     def planned(self, right: PlacedMap, results: Sequence[PlacedMap]) -> Iterator[Iterator[Step]]:
         """The steps that add the composite with `right` to the results. They may be repeated."""
         table_words = int(self._table_offsets[-1])
-        state_words = max((int(group.offsets[-1]) for group in self._groups), default=0)
+        state_words = max((group.words for group in self._groups), default=0)
         with self._algebra.backend.scratch(table_words + state_words) as address:
             yield self._steps(address, address + WORD_BYTES * table_words, right, results)
 
@@ -138,17 +149,29 @@ class Contraction:
         sources[degrees.start : degrees.stop] = self._shape.sources[degrees.start : degrees.stop]
         if not len(used := np.flatnonzero(sources)):
             return
-        lanes = self._algebra.lane_counts(sources)
-        first_stage = self._live_from.clip(self._depth, len(lanes) - 1)
-        widths = lanes[first_stage, np.arange(len(sources))] * (self._live_from < len(lanes))
-        strides = self._shape.strides(widths) * (self._heights > 0)
-        offsets = block_offsets(self._heights, strides)
-        if offsets[-1] <= most_words or len(used) == 1:
-            yield _Group(lanes, strides, offsets)
+        if (group := self._lay_out(sources)).words <= most_words or len(used) == 1:
+            yield group
             return
         middle = int(used[len(used) * 7 // 8])  # the last eighth is about half of the work
         yield from self._cut(range(degrees.start, middle), most_words)
         yield from self._cut(range(middle, degrees.stop), most_words)
+
+    def _lay_out(self, sources: Ints) -> "_Group":
+        lanes, blocks = self._algebra.lane_counts(sources), np.arange(len(sources))
+        stages = np.arange(self._depth, len(lanes))[:, None]
+        widths = lanes[np.maximum(stages, self._live_from).clip(None, len(lanes) - 1), blocks]
+        strides = strides_for(widths) * (self._live_from < len(lanes)) * (self._heights > 0)
+        sizes = (strides @ self._heights).tolist()
+        layouts = {self._depth: (strides[0], block_offsets(self._heights, strides[0]))}
+        words = first_words = int(layouts[self._depth][1][-1])
+        current = sizes[0]
+        for number, size in enumerate(sizes[:-FEWEST_NARROWED_STAGES]):
+            if 2 * size <= current and current >= LEAST_NARROWED:
+                offsets = block_offsets(self._heights, strides[number])
+                offsets += first_words * (len(layouts) % 2)
+                layouts[self._depth + number] = strides[number], offsets
+                words, current = max(words, int(offsets[-1])), size
+        return _Group(lanes, layouts, words)
 
     def _steps(
         self, table_address: int, state_address: int, right: PlacedMap, results: Sequence[PlacedMap]
@@ -161,7 +184,8 @@ class Contraction:
         terms, zeros = self._terms, 0 * self._heights
         for number, widths in enumerate(np.diff(terms, axis=0)):
             yield from self._stage(table, number, widths, terms[number], zeros, zeros)
-        for lanes, strides, offsets in self._groups:
+        for lanes, layouts, _ in self._groups:
+            strides, offsets = layouts[depth]
             state = Blocks(state_address + WORD_BYTES * offsets[:-1], strides)
             matrices = self._left.matrices(depth, self._degrees, lanes)
             reach = int(self._reaches[depth])
@@ -173,6 +197,11 @@ class Contraction:
                 yield partial(self._algebra.kernels.run, D2Job.SEED_CARRIES, sums)
             # The lanes that a stage multiplies come after those that lack its generator.
             for number, widths in enumerate(lanes[depth + 1 :], depth):
+                if number > depth and number in layouts:
+                    strides, offsets = layouts[number]
+                    wide, state = state, Blocks(state_address + WORD_BYTES * offsets[:-1], strides)
+                    jobs = np.stack([self._heights, *state, *wide], axis=1)[strides > 0]
+                    yield partial(self._algebra.kernels.run, D2Job.NARROW_ROWS, jobs)
                 yield from self._stage(state, number, widths, zeros, widths, lanes[-1])
             for result in results:
                 jobs = plan_transposes(rows, state, result, lanes[-1], False)
@@ -192,5 +221,7 @@ class _Group(NamedTuple):
     """Some of the g, which have a state of their own."""
 
     lanes: Ints  # as from `PbwAlgebra.lane_counts`
-    strides: Ints
-    offsets: Ints
+    # From each of these stages on, the strides of the blocks, and their offsets as from
+    # `block_offsets`. Every other layout lies after the first, and the rest lie in its place.
+    layouts: dict[int, tuple[Ints, Ints]]
+    words: int

@@ -1,4 +1,4 @@
-"""The three kinds of job that d2 needs beside the resolver's, for CPU and CUDA kernels alike.
+"""The four kinds of job that d2 needs beside the resolver's, for CPU and CUDA kernels alike.
 
 Each job has three nested ranges of items, which are independent of each other.
 """
@@ -102,16 +102,27 @@ class ActWithCarries(NamedTuple):
     low_rows: int
 
 
+class NarrowRows(NamedTuple):
+    """Each row of the target becomes the first words of that row of the source."""
+
+    rows: int
+    target: int
+    target_stride: int
+    source: int
+    source_stride: int
+
+
 class D2Job(Enum):
     """The kinds of job, each with its record."""
 
     ARRANGE = Arrange
     SEED_CARRIES = SeedCarries
     ACT_WITH_CARRIES = ActWithCarries
+    NARROW_ROWS = NarrowRows
 
 
 read_arrange, read_seed_carries = reader(Arrange), reader(SeedCarries)
-read_act_with_carries = reader(ActWithCarries)
+read_act_with_carries, read_narrow_rows = reader(ActWithCarries), reader(NarrowRows)
 _read_inner, _read_stage = reader(InnerMonomial), reader(OuterStage)
 _read_lanes = reader(CoefficientLanes)
 
@@ -219,3 +230,14 @@ def act_with_carries(job: ActWithCarries, copy: int, row: int, word: int) -> Non
     store_i64(job.target, place, total)
     place -= job.low_rows * job.target_stride
     store_i64(job.target, place, load_i64(job.target, place) ^ carries)
+
+
+@portable
+def narrow_rows_shape(job: NarrowRows) -> Shape:
+    return 1, job.rows, job.target_stride
+
+
+@portable
+def narrow_rows(job: NarrowRows, _copy: int, row: int, word: int) -> None:
+    value = load_i64(job.source, row * job.source_stride + word)
+    store_i64(job.target, row * job.target_stride + word, value)

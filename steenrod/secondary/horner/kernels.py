@@ -16,7 +16,8 @@ class D2Kernels(Protocol):
     """Runs the jobs that only d2 has, in turn with the backend's."""
 
     piece_bytes: int  # the best size for the blocks of a contraction, memory permitting
-    has_whole_lines: bool  # whether a product needs rows that are whole cache lines
+    most_tabulated: int  # of the algebra generators
+    has_tensor_cores: bool  # or other products that need a left factor of whole cache lines
     terms_per_step: float  # of a product, in the time that Horner's rule spends on as many lanes
 
     def run(self, kind: D2Job, table: Ints) -> None: ...
@@ -56,17 +57,28 @@ def _act_with_carries(table: Ints, share: int, shares: int) -> None:
                     jobs.act_with_carries(job, copy, row, word)
 
 
+@kernel
+def _narrow_rows(table: Ints, share: int, shares: int) -> None:
+    for number in range(share, len(table), shares):
+        job = jobs.read_narrow_rows(table, number)
+        for row in range(job.rows):
+            jobs.narrow_rows(job, 0, row, 0)
+            for word in range(1, job.target_stride):
+                jobs.narrow_rows(job, 0, row, word)
+
+
 _KERNELS = {
     D2Job.ARRANGE: _arrange,
     D2Job.SEED_CARRIES: _seed_carries,
     D2Job.ACT_WITH_CARRIES: _act_with_carries,
+    D2Job.NARROW_ROWS: _narrow_rows,
 }
 
 
 class CpuD2Kernels:
     """The `D2Kernels` of a CPU, on the threads of its backend."""
 
-    has_whole_lines, terms_per_step = False, 32.0
+    most_tabulated, has_tensor_cores, terms_per_step = 10, False, 32.0
 
     def __init__(self, backend: Backend) -> None:
         self._backend, self.piece_bytes = backend, 8 * MB * backend.threads

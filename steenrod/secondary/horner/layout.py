@@ -42,13 +42,15 @@ class Blocks(NamedTuple):
     strides: Ints
 
 
-def strides_for(lanes: Ints, whole_lines: bool) -> Ints:
-    """The words in rows of so many lanes. Unless `whole_lines`, they are as from `lane_stride`."""
+def whole_lines(lanes: Ints) -> Ints:
+    """The words in rows of so many lanes, as from `matrix_stride`."""
+    return (((lanes + 63) >> 6) + LINE_WORDS - 1) & -LINE_WORDS
+
+
+def strides_for(lanes: Ints) -> Ints:
+    """The words in rows of so many lanes, as from `lane_stride`."""
     words = (lanes + 63) >> 6
-    lines = (words + LINE_WORDS - 1) & -LINE_WORDS
-    if whole_lines:
-        return lines
-    return np.where(words <= 2, words, np.where(words <= 20, (words + 3) & -4, lines))
+    return np.where(words <= 2, words, np.where(words <= 20, (words + 3) & -4, whole_lines(lanes)))
 
 
 def block_offsets(heights: Ints, strides: Ints) -> Ints:

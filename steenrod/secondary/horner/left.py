@@ -22,10 +22,8 @@ from steenrod.resolution.cosets import lane_starts
 from steenrod.resolution.tables import AlgebraTables
 from steenrod.secondary.horner.jobs import Arrange, D2Job, InnerMonomial
 from steenrod.secondary.horner.kernels import D2Kernels
-from steenrod.secondary.horner.layout import Blocks, MapLayout, strides_for
+from steenrod.secondary.horner.layout import Blocks, MapLayout, whole_lines
 from steenrod.secondary.horner.spaces import RowRange, Space, algebra_space
-
-MOST_DEPTH = 12
 
 
 class PbwAlgebra:
@@ -46,7 +44,7 @@ class PbwAlgebra:
 
     def term_counts(self, middles: Ints) -> Ints:
         """Entry (j, m) counts the v x of degree m, for the depth j."""
-        return lane_starts(self.degrees[:MOST_DEPTH], middles)
+        return lane_starts(self.degrees, middles)
 
     def lane_counts(self, sources: Ints) -> Ints:
         """Entry (j, m) counts the (u, g) with |g| - |u| = m, for the depth j."""
@@ -161,7 +159,7 @@ class LeftFactor:
         lanes, terms = lane_counts[depth], algebra.term_counts(self.middles)[depth]
         used = np.flatnonzero((lanes * terms)[degrees.start : degrees.stop]) + degrees.start
         strides = np.zeros(size, np.int64)
-        strides[used] = strides_for(lanes[used], whole_lines=True)
+        strides[used] = whole_lines(lanes[used])
         offsets = starts(terms * strides)
         buffer = backend.allocate(offsets[-1])
         blocks = Blocks(buffer.address + WORD_BYTES * offsets[:-1], strides)

@@ -15,6 +15,7 @@ from steenrod.jit.decorators import kernel
 from steenrod.jit.memory import load_i32, load_i64
 from steenrod.jit.records import reader, table_of
 from steenrod.resolution.tables import NO_RENUMBERING, AlgebraTables
+from steenrod.secondary.algebra import b0_bits
 from steenrod.secondary.horner.operators import (
     OperatorBuilder,
     OperatorName,
@@ -26,6 +27,9 @@ from steenrod.secondary.horner.rules import LOW, H, Rule, part_heights, parts_th
 
 # The tables of a generator, by what they add to what. The last is the one that carries.
 AMONG_RELATIONS, OUT_OF_LOW, INTO_H, WITHIN_LOW = KINDS = range(4)
+# The tables take so much for each bit of B0, times the last degree: fitted at degrees 122 to 202.
+TABLE_BYTES, TABLE_BYTES_AS_TERMS = 2.1, 1.1
+CARD_SHARE = 0.45  # the most of a card's memory that they take
 
 
 class RowRange(NamedTuple):
@@ -121,10 +125,24 @@ def _kind(rule: Rule) -> int:
     return INTO_H if rule.target == H else AMONG_RELATIONS
 
 
+def table_bytes(backend: Backend, algebra: Profile, top: int) -> Ints:
+    """For each degree, about the size of the tables of B0 and of the pairs through it."""
+    each = TABLE_BYTES_AS_TERMS if backend.reads_terms else TABLE_BYTES
+    sizes: Ints = (each * b0_bits(algebra, top).cumsum() * np.arange(top + 1)).astype(np.int64)
+    return sizes
+
+
+def table_bytes_on_device(backend: Backend, algebra: Profile, top: int) -> Ints:
+    """Those of the `table_bytes` whose degrees do not stay on the host of a card."""
+    sizes = table_bytes(backend, algebra, top)
+    return sizes[sizes <= CARD_SHARE * backend.memory] if backend.can_overflow else sizes
+
+
 class SecondarySpaces:
     """The spaces `b0` and `pairs` through degree `top`, over A or a quotient, and their tables.
 
-    Those are built a generator at a time, so the host holds little.
+    Those are built a generator at a time, so the host holds little. If they would crowd a card, the
+    highest degrees stay in the host's memory. Only the few lowest columns read those.
     """
 
     def __init__(self, backend: Backend, algebra: Profile, top: int) -> None:
@@ -135,7 +153,8 @@ class SecondarySpaces:
         first[-1] = relations = first[-2]
         shifts = np.array([degrees.start for degrees in self._parts.values()])
         self._rows = _PartRows(shifts, first, heights)
-        self._buffers: list[Buffer] = []
+        self.buffers: list[Buffer] = []
+        self._last_on_device = len(table_bytes_on_device(backend, algebra, top)) - 1
         self._shared: dict[OperatorName, SparseOperator] = {}
         directory = np.zeros((len(KINDS), top + 1, GENERATOR_COUNT, 2), np.int64)
         for generator in algebra.generators:
@@ -152,10 +171,6 @@ class SecondarySpaces:
         self.relations = RowRange(0 * relations, relations)
         self.b0 = space(heights[-2], OUT_OF_LOW, directory[WITHIN_LOW])
         self.pairs = space(heights[-1], INTO_H, directory[WITHIN_LOW, :0])
-
-    @property
-    def nbytes(self) -> int:
-        return sum(buffer.nbytes for buffer in self._buffers)
 
     def _tabulate(self, generator: int, directory: Ints) -> None:
         """Build the tables of one generator, and enter them by kind and degree."""
@@ -179,17 +194,20 @@ class SecondarySpaces:
                     (as_terms(table, np.array([[0, rows]]), most_rows[degree], False)[0], rows)
                     for table, rows in tables
                 ]
-            tables.append(_merge(carrying, low_alone, *degrees))
-            self._buffers.append(
-                buffer := backend.allocate(sum(len(x) // 2 + 1 for x, _ in tables))
-            )
-            address = buffer.address
-            for kind, (table, rows) in enumerate(tables):
-                backend.write(address, table)
-                directory[kind, degree] = address, rows
-                address += table.nbytes
+            built[degree] = [*tables, _merge(carrying, low_alone, *degrees)]
 
+        built: dict[int, list[tuple[Int32s, int]]] = {}
         backend.parallel_for(basis.top + 1 - step, build)
+        for on_host in False, True:
+            degrees = [e for e in built if (e > self._last_on_device) == on_host]
+            if words := (sum(len(table) for e in degrees for table, _ in built[e]) + 1) // 2:
+                self.buffers.append(buffer := backend.allocate(words, on_host=on_host))
+                address = buffer.address
+                for degree in degrees:
+                    for kind, (table, rows) in enumerate(built.pop(degree)):
+                        backend.write(address, table)
+                        directory[kind, degree] = address, rows
+                        address += table.nbytes
 
     def _operators(self, generator: int) -> dict[Rule, SparseOperator]:
         """The operator of each rule of a generator, as far as its target part needs it."""

@@ -61,7 +61,6 @@ class SecondaryTerms:
         self._span = top + 1 if is_cut_off else self._size
         self._pbw: dict[int, Words] = {}
         self._lefts: dict[int, tuple[LeftFactor, int]] = {}
-        self._table_bytes = 0
 
     def pbw(self, s: int, ahead: int = 0) -> Words:
         """The differentials of F_s in PBW coordinates, end to end.
@@ -70,7 +69,7 @@ class SecondaryTerms:
         """
         if s not in self._pbw:
             batch: dict[int, tuple[MapLayout, Words]] = {}
-            room = min(CONVERTED_BYTES, CONVERTED_SHARE * self._spare_bytes)
+            room = min(CONVERTED_BYTES, CONVERTED_SHARE * self._algebra.tables.spare_bytes)
             for each in range(s, max(s, ahead) + 1):
                 room -= (layout := self._layout_of_d(each)).nbytes
                 if each in self._pbw or (batch and room < 0):
@@ -169,16 +168,11 @@ class SecondaryTerms:
     def _spaces(self) -> SecondarySpaces:
         with self._backend.phase("d2: tables"):
             built = SecondarySpaces(self._backend, self._resolution.profile, self.top)
-        self._table_bytes = built.nbytes
+        self._algebra.tables.kept += [each for each in built.buffers if not each.on_host]
         return built
 
-    @property
-    def _spare_bytes(self) -> int:
-        backend, tables = self._backend, self._algebra.tables
-        return tables.working_bytes * backend.concurrent_tasks - self._table_bytes
-
     def _words(self, share: float) -> int:
-        return int(share * self._spare_bytes) // WORD_BYTES
+        return int(share * self._algebra.tables.spare_bytes) // WORD_BYTES
 
     def _add_terms(self, s: int, columns: Columns, result: PlacedMap, check: bool) -> None:
         space, middles = self._spaces.b0, self._ranks(s - 1)
