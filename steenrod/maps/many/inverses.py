@@ -35,6 +35,7 @@ from steenrod.maps.resolutions import FreeResolution
 from steenrod.resolution.tables import AlgebraTables
 
 CHECKS = 64
+LASTING_SHARE = 1 / 8  # of `most_bytes`. All the P_k together take about 16 times the largest.
 BIT_COST = 3000  # of making a matrix, besides the elimination, in the steps of a matrix product
 
 
@@ -73,12 +74,14 @@ def inverse_shapes(tables: AlgebraTables, below: Ints, ranks: Ints) -> tuple[Int
 class InverseChoice:
     """Chooses how many degrees of each P_k get a matrix, within `most_bytes` for each k.
 
-    More are made once they cost less than the sweeps so far, with those known to be coming.
+    The first `lasting[k]` are small enough to be kept for every k. Those are made once they cost
+    less than the sweeps so far, with those known to be coming. Others must pay within one batch.
     """
 
     def __init__(self, composer: Composer, target: FreeResolution, most_bytes: float) -> None:
         self._tables, self._kernels, self._target = composer.tables, composer.kernels, target
         self.most_bytes = most_bytes
+        self.lasting: dict[int, int] = {}
         self._spent: dict[int, NDArray[np.float64]] = {}  # by k and degree, on sweeps
 
     def size(self, k: int, covered: int, counts: Ints, coming: NDArray[Any]) -> int:
@@ -94,13 +97,19 @@ class InverseChoice:
         making, fits = np.cumsum(bits * (rows / 2 + BIT_COST)), bits.cumsum() <= 8 * self.most_bytes
         saving = kernels.sweep_bit_cost * convolved(convolved(below, dimensions), dimensions) - bits
         saving[:covered] = 0
+        self.lasting[k] = int(
+            np.count_nonzero(bits.cumsum() <= 8 * LASTING_SHARE * self.most_bytes)
+        )
         spent = self._spent.setdefault(k, np.zeros(most))
+        spent[self.lasting[k] :] = 0
         spent[: len(counts)] += counts * saving[: len(counts)]
         spent[np.flatnonzero(counts)[-1]] += kernels.sweep_call_cost
-        gains = np.cumsum(spent + np.pad(coming, (1, most))[:most] * saving) - making
-        # What costs less than one call of a sweep is made a little before it is needed.
-        cheap = int(np.count_nonzero(fits & (making < kernels.sweep_call_cost)))
-        size = max(int(np.append(0, gains[fits]).argmax()), min(cheap, 2 * len(counts)))
+        later = np.pad(coming[: max(self.lasting[k] - 1, 0)], (1, most))[:most]
+        gains = np.cumsum(spent + later * saving) - making
+        # What costs less than one call of a sweep is made before it is needed.
+        cheap = int(np.count_nonzero(making[: self.lasting[k]] < kernels.sweep_call_cost))
+        likely = max(2 * len(counts), most // 2 + 2)
+        size = max(int(np.append(0, gains[fits]).argmax()), min(cheap, likely))
         spent[:size] = 0
         return size if size > max(covered, 1) else 0
 

@@ -38,15 +38,15 @@ class ManyLifter(Lifter):
 
     def __init__(self, target: FreeResolution, lift: Lift, composer: Composer, memory: int) -> None:
         super().__init__(target, lift, HornerMultiplier(composer), memory)
-        self._composer, self._tables, self._backend = composer, composer.tables, composer.backend
-        self.kind = self._backend.kind
+        self._composer, self._tables, self.backend = composer, composer.tables, composer.backend
+        self.kind = self.backend.kind
         # The most that one component of a batch should take, and the differentials that it reads.
-        self.batch_bytes = int(COMPONENT_SHARE * self._backend.memory)
-        self.source_bytes = int(COEFFICIENT_SHARE * self._backend.memory)
+        self.batch_bytes = int(COMPONENT_SHARE * self.backend.memory)
+        self.source_bytes = int(COEFFICIENT_SHARE * self.backend.memory)
         self._swept_bytes = memory // SWEPT_COPIES
-        self._choice = InverseChoice(composer, target, INVERSE_SHARE * self._backend.memory)
+        self._choice = InverseChoice(composer, target, INVERSE_SHARE * self.backend.memory)
         self._owner = object()
-        weakref.finalize(self, self._backend.cache.drop_later, [self._owner])
+        weakref.finalize(self, self.backend.cache.drop_later, [self._owner])
 
     def products(
         self, source: FreeResolution, wanted: WantedProducts, coming: Ints | None = None
@@ -77,9 +77,9 @@ class ManyLifter(Lifter):
             used, numbers = np.unique(np.where(goes_on, own, own[goes_on][0]), return_inverse=True)
             tops = np.zeros_like(used)
             np.maximum.at(tops, numbers, reach + 1)
-            with self._backend.phase("coefficients"):
+            with self.backend.phase("coefficients"):
                 sources = [self._coefficients(source, *x) for x in zip(used, tops, strict=True)]
-            with self._backend.phase("compose"):
+            with self.backend.phase("compose"):
                 maps = ManyMaps(sources, numbers, shift, held, np.roll(counts, 1, axis=0))
                 component = self._composer.compose(component, maps)
             del sources, maps
@@ -101,7 +101,7 @@ class ManyLifter(Lifter):
 
     def _coefficients(self, source: FreeResolution, s: int, top: int) -> PbwElements:
         """The differentials of F_s, with their coefficients at least through degree `top`."""
-        cache, s = self._backend.cache, int(s)
+        cache, s = self.backend.cache, int(s)
         found: PbwElements | None = cache.get(self._owner, (source, s))
         if found is not None and found.tops[0] >= top:
             return found
@@ -124,7 +124,7 @@ class ManyLifter(Lifter):
 
     def _lifted(self, k: int, boundaries: DeviceRows, coming: NDArray[Any]) -> DeviceRows:
         """Elements of P_k with these boundaries. The degree of each is one less, being relative."""
-        backend, given = self._backend, boundaries.matrices
+        backend, given = self.backend, boundaries.matrices
         size, origin = len(given.rows), self.target.bottom + k - 1
         with backend.phase("quasi-inverses"):
             inverses = self._inverses(k, given.rows, coming)
@@ -150,10 +150,10 @@ class ManyLifter(Lifter):
     def _check(self, k: int, lifts: Matrices, widths: Ints) -> None:
         """Raise an error unless the word after each lift is zero."""
         rows = np.full_like(widths, CHECKS)
-        checks = OwnedMatrices(self._backend, rows, words_of(lifts.rows), zero=True)
+        checks = OwnedMatrices(self.backend, rows, words_of(lifts.rows), zero=True)
         after = lifts._replace(addresses=lifts.addresses + WORD_BYTES * widths)
-        transpose_each(self._backend, checks.matrices, after)
-        if not self._backend.is_zero(checks.buffer.address, checks.buffer.words):
+        transpose_each(self.backend, checks.matrices, after)
+        if not self.backend.is_zero(checks.buffer.address, checks.buffer.words):
             raise ResidualError(
                 f"an element to lift into filtration {k} is not a boundary, so a save or this "
                 "machine is faulty. Run `actors verify --deep` on each save in use; "
@@ -162,20 +162,19 @@ class ManyLifter(Lifter):
 
     def _inverses(self, k: int, counts: Ints, coming: NDArray[Any]) -> OwnedMatrices | None:
         """The quasi-inverses of P_k in its first degrees, for so many elements in each degree."""
-        cache = self._backend.cache
+        cache, target, choice = self.backend.cache, self.target, self._choice
         covered = _degree_count(cache.get(self._owner, k))
-        if counts[covered:].any() and (size := self._choice.size(k, covered, counts, coming)):
-            cache.drop(self._owner, k)
-            below, ranks = (
-                self.target.padded_ranks(k - 1, size),
-                self.target.padded_ranks(k, size, 1),
-            )
-            read, origin = self.target.finished.differentials, self.target.bottom + k - 1
+        if counts[covered:].any() and (size := choice.size(k, covered, counts, coming)):
+            below, ranks = target.padded_ranks(k - 1, size), target.padded_ranks(k, size, 1)
+            read, origin = target.finished.differentials, target.bottom + k - 1
             given = {t: read(k, origin + t) for t in np.flatnonzero(ranks).tolist()}
             try:
-                cache.put(self._owner, k, quasi_inverses(self._composer, below, ranks, given))
+                made = quasi_inverses(self._composer, below, ranks, given)
+                if (kept := min(choice.lasting[k], size)) > max(covered, 1):
+                    cache.put(self._owner, k, made if kept == size else made.lowest(kept))
+                return made
             except OutOfMemoryError:  # the sweeps need less
-                self._choice.most_bytes /= 2
+                choice.most_bytes /= 2
         found: OwnedMatrices | None = cache.get(self._owner, k)
         return found
 
@@ -185,7 +184,7 @@ class ManyLifter(Lifter):
         """For each of these generators, its coefficient in the images from that lane on."""
         if not len(degrees):
             return like[:0]
-        backend, (addresses, counts, strides) = self._backend, component.matrices
+        backend, (addresses, counts, strides) = self.backend, component.matrices
         ranks = component.ranks * (np.bincount(degrees, minlength=len(counts)) > 0)
         first = starts(ranks * words_of(counts))
         output = backend.allocate(int(first[-1]) + like.shape[1] + 1)

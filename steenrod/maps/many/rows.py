@@ -94,8 +94,15 @@ class OwnedMatrices:
 
     def __init__(self, backend: Backend, rows: Ints, strides: Ints, zero: bool = True) -> None:
         matrices, words = Matrices.from_zero(rows, strides)
-        self.buffer = backend.allocate(words, zero)
+        self._backend, self.buffer = backend, backend.allocate(words, zero)
         self.matrices = matrices.at(self.buffer.address)
+
+    def lowest(self, count: int) -> "OwnedMatrices":
+        """A copy of those of the first so many degrees."""
+        _, rows, strides = self.matrices.of_degrees(slice(count))
+        part = OwnedMatrices(self._backend, rows, strides, zero=False)
+        self._backend.copy(part.buffer.address, self.buffer.address, part.buffer.words)
+        return part
 
 
 class DeviceRows:
