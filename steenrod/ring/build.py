@@ -20,7 +20,7 @@ from steenrod.ring.work import Floats, MapCosts
 if TYPE_CHECKING:
     from steenrod.maps.many.lifter import ManyLifter
 
-BATCH_SECONDS = 40.0  # a kill loses the batch that is being lifted
+BATCH_SECONDS = 30.0  # and perhaps as long for quasi-inverses. A kill loses the batch in hand.
 
 OnProgress = Callable[[float, float, str], None]
 
@@ -70,6 +70,11 @@ class TableBuilder:
                 self._lift_round(candidates, source, costs, forecast.later())
         self.conclude()
 
+    @property
+    def _speed(self) -> float:
+        """The estimated seconds of work that this machine does in a second."""
+        return (self._lifted + 1) / (self._seconds + 1)
+
     def _lift_round(
         self, candidates: Candidates, source: FreeResolution, costs: MapCosts, later: float
     ) -> None:
@@ -77,16 +82,12 @@ class TableBuilder:
         candidates = candidates.in_order(costs.order(candidates.wanted, lifter.source_bytes))
         whole = costs.of(candidates.wanted, lifter.source_bytes)
         while start < len(whole.sizes):
-            # The work is in seconds of some other machine, until this one has been timed.
-            speed = (self._lifted + 1) / (self._seconds + 1)
-            stop = whole.batch_stop(start, lifter.batch_bytes, BATCH_SECONDS * speed)
+            stop = whole.batch_stop(start, lifter.batch_bytes, BATCH_SECONDS * self._speed)
             batch = candidates.part(start, stop)
             work = costs.of_batch(batch.wanted, whole.work[:, start:stop])
-            left = work.sum() + whole.work[:, stop:].sum() + costs.reading_left + later
+            after = whole.work[:, stop:].sum() + costs.reading_left + later
             coming = costs.images(candidates.wanted.part(stop, len(whole.sizes)), len(work))
-            self._lift(
-                batch, lifter.products(source, batch.wanted, coming), work, self._done + left
-            )
+            self._lift(batch, lifter.products(source, batch.wanted, coming), work, after)
             start = stop
 
     def _lift(
@@ -94,18 +95,22 @@ class TableBuilder:
         batch: Candidates,
         components: Iterator[tuple[Ints, Words]],
         work: Floats,
-        total: float,
+        after: float,
     ) -> None:
+        """Find and keep the products of a batch. Each component has its `work`."""
         vectors = np.zeros((len(batch.factors), batch.wanted.vectors.shape[1]), np.uint64)
-        is_found, started = np.zeros(len(vectors), bool), time.monotonic()
+        is_found, lifter = np.zeros(len(vectors), bool), self._lifter()
         detail = f"t = {batch.wanted.bidegrees[:, 1].min()} of {self.table.region.max_t}"
+        started = time.monotonic() - (inverting := lifter.inverting_seconds)
         try:
             for k, (numbers, found) in enumerate(components):
                 vectors[numbers], is_found[numbers] = found, True
-                self._done += work[k]
-                self._on_progress(self._done, total, detail)
+                # Quasi-inverses are not forecast, so they count as the time that they took.
+                self._done += work[k] + (lifter.inverting_seconds - inverting) * self._speed
+                inverting, left = lifter.inverting_seconds, work[k + 1 :].sum() + after
+                self._on_progress(self._done, self._done + left, detail)
         finally:  # an interrupted batch keeps the products of its finished components
             if is_found.any():
                 self.keep(batch.only(np.flatnonzero(is_found)), vectors[is_found])
         self._lifted += work.sum()
-        self._seconds += time.monotonic() - started
+        self._seconds += time.monotonic() - inverting - started

@@ -4,11 +4,13 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from actors.api.products import products
 from actors.api.resolving import resolve
+from actors.console.progress import Progress
 from steenrod.grading import Bidegree, Box
 from steenrod.maps.many.lifter import ManyLifter
 from steenrod.ring import store
@@ -128,14 +130,19 @@ def test_a_save_in_use_is_read_but_not_written(tmp_path, cli):
     assert not Save(tmp_path).derived_keys(store.PRODUCTS, store.PRODUCTS_VERSION)
 
 
-def test_the_first_saved_format_still_opens(tmp_path, lifted):
-    with SaveWriter.open(naive_save(tmp_path)) as save:
-        for name in (store.PRODUCTS, store.NAMES):
-            for file in FIXTURES.glob(f"{name}-1-*.zlib"):
-                save.add_derived(name, "1", file.stem, file.read_bytes(), save.box)
-    assert store.stored_names(Save(tmp_path))[Bidegree(3, 6)] == ["h0^2 h2"]
-    ring = products(tmp_path, **QUIETLY)
-    assert str(ring["c0^2"]) == "h1^2 d0" and not lifted
+@pytest.mark.parametrize("version", ["1", "2"])
+def test_each_saved_format_opens_and_extends(tmp_path, lifted, version):
+    expected = summary(products(naive_save(tmp_path / "fresh", stem=32, max_s=10), **QUIETLY))
+    whole, directory = sum(lifted), naive_save(tmp_path / "old", stem=32, max_s=10)
+    box = Save(naive_save(tmp_path / "small")).box
+    with SaveWriter.open(directory) as save:
+        for name, own in (store.PRODUCTS, version), (store.NAMES, "1"):
+            for file in FIXTURES.glob(f"{name}-{own}-*.zlib"):
+                save.add_derived(name, own, file.stem, file.read_bytes(), box)
+    assert store.stored_names(Save(directory))[Bidegree(3, 6)] == ["h0^2 h2"]
+    lifted.clear()
+    assert str(products(directory, 20, 10, **QUIETLY)["c0^2"]) == "h1^2 d0" and not lifted
+    assert summary(products(directory, **QUIETLY)) == expected and 0 < sum(lifted) <= whole
 
 
 def test_names_and_kept_products_are_read_without_numba(tmp_path):
@@ -187,3 +194,17 @@ def test_the_examples_of_the_manual_run():
     names = {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
     assert str(names["v1"]) == "h1[1]"
+
+
+@pytest.mark.parametrize("name", ["S_2", "C2"])
+def test_the_first_forecast_of_the_work_is_near_the_last(monkeypatch, name):
+    totals = []
+    monkeypatch.setattr(Progress, "update", lambda _, *shown: totals.append(shown[:2]))
+    monkeypatch.setattr("steenrod.maps.many.lifter.time", SimpleNamespace(monotonic=float))
+    sphere = None if name == "S_2" else products(resolve("S_2", 64, 36, **QUIETLY), **QUIETLY).ext
+    ext = resolve(name, 64, **QUIETLY)
+    totals.clear()
+    products(ext, sphere=sphere, **QUIETLY)
+    done, total = zip(*totals, strict=True)
+    assert done == tuple(sorted(done)) and done[0] < total[0] / 20
+    assert total[-1] / 1.5 < min(total) <= max(total) < 1.5 * total[-1]

@@ -1,5 +1,6 @@
 """The chain maps of many classes, lifted together on the device for their unit coefficients."""
 
+import time
 import weakref
 from collections.abc import Iterator
 from typing import Any
@@ -45,6 +46,7 @@ class ManyLifter(Lifter):
         self.source_bytes = int(COEFFICIENT_SHARE * self.backend.memory)
         self._swept_bytes = memory // SWEPT_COPIES
         self._choice = InverseChoice(composer, target, INVERSE_SHARE * self.backend.memory)
+        self.inverting_seconds = 0.0  # spent so far on making quasi-inverses
         self._owner = object()
         weakref.finalize(self, self.backend.cache.drop_later, [self._owner])
 
@@ -168,6 +170,8 @@ class ManyLifter(Lifter):
             below, ranks = target.padded_ranks(k - 1, size), target.padded_ranks(k, size, 1)
             read, origin = target.finished.differentials, target.bottom + k - 1
             given = {t: read(k, origin + t) for t in np.flatnonzero(ranks).tolist()}
+            self.backend.synchronize()
+            started = time.monotonic()
             try:
                 made = quasi_inverses(self._composer, below, ranks, given)
                 if (kept := min(choice.lasting[k], size)) > max(covered, 1):
@@ -175,6 +179,8 @@ class ManyLifter(Lifter):
                 return made
             except OutOfMemoryError:  # the sweeps need less
                 choice.most_bytes /= 2
+            finally:
+                self.inverting_seconds += time.monotonic() - started
         found: OwnedMatrices | None = cache.get(self._owner, k)
         return found
 
