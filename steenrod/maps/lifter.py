@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from steenrod.arrays import WORD_BYTES, Ints, Words, starts
+from steenrod.arrays import Words, starts
 from steenrod.errors import OutOfMemoryError
 from steenrod.maps.chain_maps import ResolutionMap, RowsByDegree
 from steenrod.maps.free import Elements, Multiplier
@@ -17,16 +17,12 @@ from steenrod.maps.resolutions import DifferentialCache, Filtration, FreeResolut
 Lift = Callable[[int, RowsByDegree], dict[int, Words]]
 
 COPIES_OF_A_DIFFERENTIAL = 2  # the multiplier packs what it is given
-# While a component is applied: itself, its packed copy, the result, and a record of four words for
-# each coefficient. While the next is solved for: the one below, and three each of y and of u.
-COPIES_OF_A_COMPONENT = 8
 
 
 class Lifter:
     """Lifts maps into one resolution P, the `target`.
 
-    `memory` is for arrays on the host. Half holds differentials. The other half is for components,
-    so the maps that are lifted together should have at most `component_words` words in each.
+    `memory` is for arrays on the host. Half holds differentials, and half is left for components.
     """
 
     def __init__(
@@ -34,7 +30,6 @@ class Lifter:
     ) -> None:
         self.target, self.multiplier, self._lift = target, multiplier, lift
         self._differentials = DifferentialCache(memory // 2 // COPIES_OF_A_DIFFERENTIAL)
-        self.component_words = memory // 2 // COPIES_OF_A_COMPONENT // WORD_BYTES
 
     def complete(self, maps: Sequence[ResolutionMap]) -> None:
         """Find and keep every component of these maps."""
@@ -153,10 +148,3 @@ def least_lifter_bytes(source: FreeResolution) -> int:
     """What a `Lifter` may need beyond its `memory`, since it holds a whole differential."""
     largest = max(map(source.differential_bytes, range(1, len(source.stems))), default=0)
     return COPIES_OF_A_DIFFERENTIAL * largest
-
-
-def longest_rows(resolution: FreeResolution) -> Ints:
-    """Entry (k, i) is the most words of an element of P_k, through stem `bottom + i`."""
-    stems = np.arange(resolution.bottom, max(resolution.stems, default=resolution.bottom) + 1)
-    words = [resolution.module(k).row_words(stems + k) for k in range(len(resolution.stems))]
-    return np.maximum.accumulate(np.array(words, np.int64).reshape(-1, len(stems)), axis=1)

@@ -52,8 +52,10 @@ class FreeResolution:
     def differential_bytes(self, s: int) -> int:
         """The memory that `differential(s)` takes, or a little more."""
         if s not in self._bytes:
-            words = self.module(s - 1).row_words(self.module(s).degrees)
-            self._bytes[s] = WORD_BYTES * int(words.sum())
+            size = len(self.ranks(s)) + 1
+            blocks = (self.profile.dimensions[:size] + 63) >> 6
+            words = np.convolve(self.padded_ranks(s - 1, size), blocks)[1:size]
+            self._bytes[s] = WORD_BYTES * int(words @ self.ranks(s))
         return self._bytes[s]
 
 

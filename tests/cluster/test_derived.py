@@ -1,5 +1,8 @@
 """d2 and products as workloads: the cluster ends on what one machine computes."""
 
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -23,6 +26,7 @@ from actors.workloads.d2.packing import Stacks
 from actors.workloads.d2.runner import D2Runner
 from actors.workloads.derived.runner import checksum
 from actors.workloads.products.packing import unpack_vectors
+from actors.workloads.products.store import ProductsStore
 from steenrod.errors import OutOfMemoryError
 from steenrod.grading import Box
 from steenrod.maps.wanted import as_integers, as_rows
@@ -79,6 +83,21 @@ async def test_all_phases_from_nothing_with_workers_that_keep_little(
         await expect_one_machine_results(fake)
     assert len(said(fake, "the run is done")) == 2 and fake.locator.find() is None
     assert not said(fake, "task failed")
+
+
+async def test_the_loop_runs_while_the_classes_are_named(tmp_path, monkeypatch):
+    loop, conclude, answers = asyncio.get_running_loop(), ProductsStore.conclude, []
+
+    def asking_the_loop(store):
+        answers.append(asyncio.run_coroutine_threadsafe(asyncio.sleep(0, "alive"), loop).result(20))
+        conclude(store)
+
+    monkeypatch.setattr(ProductsStore, "conclude", asking_the_loop)
+    async with resolved_cluster("products", tmp_path) as fake:
+        loop.set_default_executor(ThreadPoolExecutor(1))
+        fake.add_worker("w")
+        await expect_one_machine_results(fake)
+    assert answers == ["alive"]
 
 
 async def test_a_smaller_range_is_extended_and_a_finished_one_is_left(tmp_path):

@@ -36,16 +36,10 @@ def _list_coefficients(
 
 def _pair_counts(basis: PbwBasis, terms: Ints, counts: Ints, tops: Ints) -> tuple[Ints, Ints]:
     """By the degrees of g and w: how many pairs (w, g) are kept, and the words of each."""
-    own = np.arange(int(tops.max(initial=0)) + 1)
+    own = np.arange(min(int(tops.max(initial=0)), int(basis.degrees.sum())) + 1)
     lower = np.arange(len(counts))[:, None] - own
     words = np.where((lower >= 0) & (own <= tops[:, None]), words_of(terms)[lower.clip(0)], 0)
     return counts[:, None] * basis.outer_counts[: len(own)] * (words > 0), words
-
-
-def coefficient_bytes(basis: PbwBasis, ranks: Ints, counts: Ints, tops: Ints) -> int:
-    """The size of `PbwElements` with counts[q] elements in each degree q."""
-    pairs, words = _pair_counts(basis, convolved(ranks, basis.inner_counts), counts, tops)
-    return WORD_BYTES * int((pairs * words + 1).sum())
 
 
 class PbwElements:

@@ -119,8 +119,7 @@ class Composer:
             tables[:, i, 1 : len(source.terms) + 1] = source.terms, source.counts, source.tops
         own = (degrees + maps.shifts + 1).clip(0, tables.shape[2] - 1)
         terms, counts, tops = tables.reshape(3, -1).take(numbers * tables.shape[2] + own, axis=1)
-        is_cut_short = tops < np.minimum(degrees, own - 1)
-        if ((maps.wanted > 0) & ((maps.wanted != counts) | is_cut_short)).any():
+        if ((maps.wanted > 0) & ((maps.wanted != counts) | (tops < degrees))).any():
             raise ValueError("the elements do not have the coefficients that these maps need")
         fields = np.array([(x.table_address, x.columns, x.ranks_address) for x in sources])
         is_used, held = degrees <= last, maps.held[:size]

@@ -82,7 +82,7 @@ def _summing(words: int) -> Callable[[ManySeeds, int, int, Ints, int], None]:
         length, stride = word_count(terms), block.stride
         for column in range(0, stride, words):
             tabulate(tables, after(block.table, row * stride + column), stride, terms)
-            for e in range(f.last + 1 - t):
+            for e in range(min(f.last + 1 - t, f.columns)):
                 first, count = share_of(task, task.first_result, t + e, number)
                 if not count:
                     continue
