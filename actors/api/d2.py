@@ -136,7 +136,7 @@ class D2Run:
         host_bytes = self._require_memory(save, structures.choices)
         if self._verbose:
             note(f"computing d2 {through(box)} on {device.backend.description}")
-        kernels = device.backend, device.d2_kernels, lambda: device.multiplier
+        kernels = device.backend, device.d2_kernels
         builder = D2Builder(save, box, structures, D2Steps(save.module, box, save, *kernels))
         with device.set_aside(host_bytes), showing("d2", self._verbose) as display:
             try:

@@ -16,7 +16,6 @@ from steenrod.arrays import Words
 
 if TYPE_CHECKING:
     from steenrod.device.backend import Backend
-    from steenrod.maps.free import Multiplier
     from steenrod.maps.many.kernels import MapKernels
     from steenrod.secondary.horner.kernels import D2Kernels
 
@@ -109,9 +108,6 @@ class WorkerDevice(Protocol):
 
     @property
     def backend(self) -> "Backend": ...
-
-    @property
-    def multiplier(self) -> "Multiplier": ...
 
     @property
     def map_kernels(self) -> "MapKernels": ...

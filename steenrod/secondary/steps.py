@@ -8,7 +8,7 @@ The difference between two structures is a cocycle, and its chain map is the dif
 their homotopies. So a component is a stack, with a layer for h and one for each choice.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -20,7 +20,7 @@ from steenrod.device.backend import Backend
 from steenrod.errors import OutOfMemoryError
 from steenrod.grading import Box
 from steenrod.maps.change_of_rings import InducedLift, induced_resolution
-from steenrod.maps.free import Elements, FreeMap, FreeModule, Multiplier
+from steenrod.maps.free import FreeModule
 from steenrod.maps.lifter import Lift
 from steenrod.maps.resolutions import FreeResolution
 from steenrod.modules.module import Module
@@ -66,7 +66,7 @@ class _Quotient:
 
 
 class D2Steps:
-    """The steps of d2 out of a box. `multiplier` is asked for only over a subalgebra."""
+    """The steps of d2 out of a box."""
 
     def __init__(
         self,
@@ -75,10 +75,9 @@ class D2Steps:
         finished: Finished,
         backend: Backend,
         kernels: D2Kernels,
-        multiplier: Callable[[], Multiplier],
     ) -> None:
         self._module, self._box, self._finished = module, box, finished
-        self._backend, self._kernels, self._multiplier = backend, kernels, multiplier
+        self._backend, self._kernels = backend, kernels
         self.ideals = [ideal_of_component(module, box.stem, k) for k in range(box.max_s + 1)]
         # h raises the stem by 1, so its sources stop a stem short of its targets.
         self._sources, self._targets = (
@@ -139,8 +138,11 @@ class D2Steps:
             return {}
         if self.ideals[k] != self.ideals[k - 1]:
             below = {t: self._over_next_algebra(k, t - 1, stack) for t, stack in below.items()}
-        each_layer = [{t: stack[layer] for t, stack in below.items()} for layer in range(layers)]
-        images = self._after_d(k, each_layer, min(terms))
+        composites, target = self._composites_of(k), self._targets.module(k - 1).degrees
+        images = [
+            composites.after_d(k + 2, {t: x[layer] for t, x in below.items()}, target, min(terms))
+            for layer in range(layers)
+        ]
         boundaries = {t: np.stack([layer[t] for layer in images]) for t in terms}
         del images
         for t, rows in terms.items():
@@ -197,6 +199,20 @@ class D2Steps:
     def _terms_of(self, k: int) -> SecondaryTerms:
         return self._quotient(k).terms if self.ideals[k] else self._whole_terms
 
+    def _composites_of(self, k: int) -> SecondaryTerms:
+        """What finds h d over the algebra of component k."""
+        if self._module.profile == STEENROD:
+            return self._terms_of(k)
+        self._induced_composites.forget_outside(range(k + 2, k + 3))
+        return self._induced_composites
+
+    @cached_property
+    def _induced_composites(self) -> SecondaryTerms:
+        top = min(self._top, int(np.flatnonzero(self._algebra.dimensions)[-1]))
+        tables = AlgebraTables(self._backend, Mod2Algebra(self._algebra), top)
+        sources = induced_resolution(self._sources, self._algebra)
+        return SecondaryTerms(sources, tables, self._kernels, top)
+
     def _keep_only(self, k: int, filtrations: range) -> None:
         """Of the differentials over the algebra of component k, keep only these."""
         self._terms_of(k).forget_outside(filtrations)
@@ -208,20 +224,6 @@ class D2Steps:
         ranks, rows = self._quotient(k).finished.ranks_through(k - 1, t), np.concatenate(stack)
         found = projected(rows, ranks, self.algebra_of(k - 1), self.algebra_of(k), self._top)
         return found.reshape(*stack.shape[:2], found.shape[1])
-
-    def _after_d(self, k: int, maps: list[Images], lowest: int) -> list[Images]:
-        """f d on F_(k+2) from the degree `lowest` on, for each of these maps out of F_(k+1)."""
-        if self._module.profile == STEENROD:
-            target = self._targets.module(k - 1).degrees
-            return [self._terms_of(k).after_d(k + 2, f, target, lowest) for f in maps]
-        sources, targets = (
-            induced_resolution(each, self._algebra) for each in (self._sources, self._targets)
-        )
-        d, module = sources.differential(k + 2), targets.module(k - 1)
-        d = d.between(lowest, int(d.degrees[-1]) + 1)
-        images = (Elements.from_rows(module, {t - 1: x for t, x in f.items()}) for f in maps)
-        found = self._multiplier().apply([(FreeMap(each, 0, 1), d) for each in images])
-        return [{t + 1: rows for t, rows in each.by_degree().items()} for each in found]
 
     def _solve(self, k: int, boundaries: Component) -> Component:
         """The stacks of elements of F_k that have these boundaries, by the degree of a source."""

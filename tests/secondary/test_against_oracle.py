@@ -27,7 +27,7 @@ def computed(directory, name, stem, max_s, spoil=None):
         for s, t in saves.bidegrees(whole, module.bottom):
             save.add(s, t, finished.differentials(s, t))
         kernels = cpu.backend, cpu.d2_kernels
-        steps = D2Steps(module, box, save, *kernels, lambda: cpu.multiplier)
+        steps = D2Steps(module, box, save, *kernels)
         steps._whole_lift = resolution.lift
         D2Builder(save, box, secondary_structures(module, save, *kernels), steps).run()
     return D2(Save(directory), box), resolution

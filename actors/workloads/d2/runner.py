@@ -75,6 +75,4 @@ class D2Runner(DerivedRunner):
         return [np.concatenate(units)]
 
     def _new_steps(self, module: Module, box: Box, finished: Finished) -> D2Steps:
-        device = self._device
-        kernels = device.backend, device.d2_kernels, lambda: device.multiplier
-        return D2Steps(module, box, finished, *kernels)
+        return D2Steps(module, box, finished, self._device.backend, self._device.d2_kernels)
