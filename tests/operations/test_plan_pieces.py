@@ -79,7 +79,8 @@ def test_a_pilot_is_planned_as_it_ran(cli, pilot, tmp_path):
 
 
 def test_the_growth_law_meets_the_known_totals():
-    n, _, rank = np.loadtxt(RESULTS / "sphere-p3-380.csv", int, delimiter=",", skiprows=1).T
+    [table] = RESULTS.glob("sphere-p3-*.csv")
+    n, _, rank = np.loadtxt(table, int, delimiter=",", skiprows=1).T
     law = likely_ranks(load_module("S_3"), np.full((98, 381), UNKNOWN))
     for stem in 200, 380:
         assert law[:, : stem + 1].sum() == pytest.approx(rank[n <= stem].sum(), rel=0.1)
