@@ -52,9 +52,9 @@ def peak_memory_of(counts: OperationCounts, model: CostModel) -> int:
             kept[s] += held / 2
         # Each matrix is held twice over while it is made.
         entries = cached.amount("entries")[max(s - 1, 0) : s + 1, window].sum(axis=1).max()
-        entries += cached.amount("staircase_entries")[s, stop - 1] * STAIRCASES_HELD
+        staircase = cached.amount("staircase_entries")[s, stop - 1] * STAIRCASES_HELD
         remembered = slice(max(s - tuning.QUOTIENTS_REMEMBERED + 1, 0), s + 1)
-        entries += cached.amount("quotient")[remembered, : stop + 1].sum()
+        entries += staircase or cached.amount("quotient")[remembered, : stop + 1].sum()
         scratch = min(horner[s, window].sum(), most_scratch)
         scratch += tables["tensor_tables"][s, stop - 1] / lanes
         needed = (
