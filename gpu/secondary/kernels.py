@@ -7,6 +7,7 @@ from gpu.cuda.kernels import Kernel, per_thread
 from gpu.cuda.runtime import CudaDevice
 from steenrod.arrays import Ints, starts
 from steenrod.device.backend import Backend
+from steenrod.device.jobs import JobKind
 from steenrod.device.tuning import MB
 from steenrod.jit.decorators import portable
 from steenrod.jit.memory import divide, load_i64
@@ -80,3 +81,6 @@ class CudaD2Kernels:
         if threads := int(first_threads[-1]):
             _buffer, addresses = self._backend.upload_together(table, first_threads)
             self._device.run(kernel, threads, *addresses, len(table))
+
+    def multiply(self, table: Ints) -> None:
+        self._backend.run(JobKind.MULTIPLY, table)

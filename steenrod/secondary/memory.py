@@ -60,7 +60,8 @@ def terms_need(generators: Sequence[Ints], algebra: Profile, top: int) -> Memory
     """About what the maps take that the terms of these consecutive filtrations are made from."""
     dimensions = algebra.dimensions[: top + 1]
     d = sum(map_bytes(upper, lower, dimensions) for lower, upper in pairwise(generators))
-    return MemoryNeed(BUFFERS_OF_D * d, ARRAYS_OF_D * d)
+    lifted = map_bytes(generators[1], generators[0], b0_bits(algebra, top))
+    return MemoryNeed(BUFFERS_OF_D * d + lifted, ARRAYS_OF_D * d)
 
 
 def d2_need(save: Save, box: Box, top: int, choices: int) -> MemoryNeed:

@@ -2,8 +2,8 @@
 
 A PBW monomial lifts to the product in B0 of its generators.
 
-    terms          A(d, d d), as three contractions
-    pbw            d in PBW coordinates
+    terms          A(d, d d), and h d
+    pbw            d in PBW coordinates, and its lift to B0
     contraction    one contraction, for some target generators
     left           the coefficients of d, as the matrices that seed a contraction
     layout         how blocks and maps lie in memory

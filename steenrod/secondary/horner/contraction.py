@@ -192,7 +192,7 @@ class Contraction:
             seeding = Seeding(state, table, matrices, terms[depth], lanes[depth], reach)
             products, sums = plan_seeds(rows, seeding)
             yield partial(backend.zero, state_address, int(offsets[-1]))
-            yield partial(backend.run, JobKind.MULTIPLY, products)
+            yield partial(self._algebra.kernels.multiply, products)
             if len(sums):
                 yield partial(self._algebra.kernels.run, D2Job.SEED_CARRIES, sums)
             # The lanes that a stage multiplies come after those that lack its generator.

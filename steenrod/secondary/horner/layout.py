@@ -103,3 +103,6 @@ class PlacedMap(NamedTuple):
     layout: MapLayout
     address: int
     has_all_targets: bool
+    # Unless this is empty, the coefficients lie by degree, as `coefficient_places` lists them. Then
+    # entry (|w|, e) is the word at which those of degree e start, for the targets of degree |w|.
+    by_degree: Ints = np.zeros((0, 0), np.int64)

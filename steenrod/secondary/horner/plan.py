@@ -201,6 +201,10 @@ def plan_transposes(
             if columns.ranks[m - e] and height:
                 skipped = columns.skipped * (placed.has_all_targets and m - e == columns.lowest)
                 images = strided(after(address, skipped * words), ranks[m], layout.widths[m], words)
+                if len(placed.by_degree):
+                    step = ranks[m] * words
+                    start = after(placed.address, placed.by_degree[m - e, e] + skipped * step)
+                    images = strided(start, ranks[m], words, step)
                 first = _row(rows, blocks, m, e, layout.rows.first[e])
                 lanes = strided(first, height, stride, space.rows[e] * stride)
                 if into_lanes:

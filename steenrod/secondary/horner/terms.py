@@ -1,8 +1,8 @@
 """The composites that d2 needs: A(d, d d), and h d.
 
-For one column w, three contractions follow each other. The first applies d to the identity, which
-lifts d to B0. The second applies d to that, and gives c = d d. The third applies d to the pairs
-(0, c), whose first parts are then A(d, c).
+d is lifted to B0 first. Then two contractions follow each other, for a few columns at a time. The
+first applies d to that lift, and gives c = d d. The second applies d to the pairs (0, c), whose
+first parts are then A(d, c).
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,12 +16,12 @@ from steenrod.device.backend import Buffer
 from steenrod.device.tuning import MB
 from steenrod.errors import ResidualError
 from steenrod.maps.resolutions import FreeResolution
-from steenrod.resolution.tables import AlgebraTables, unit_ranks
+from steenrod.resolution.tables import AlgebraTables
 from steenrod.secondary.horner.contraction import Contraction, Shape, cut_columns
 from steenrod.secondary.horner.kernels import D2Kernels
 from steenrod.secondary.horner.layout import Columns, MapLayout, PlacedMap
 from steenrod.secondary.horner.left import LeftFactor, PbwAlgebra
-from steenrod.secondary.horner.pbw import convert_to_pbw
+from steenrod.secondary.horner.pbw import convert_to_pbw, lift_to_b0
 from steenrod.secondary.horner.spaces import RowRange, SecondarySpaces, Space
 
 FILTRATIONS_BELOW = 3  # A(d, d d) goes from F_s to F_(s-3)
@@ -117,11 +117,11 @@ class SecondaryTerms:
             return self._backend.download(result.address, layout.words)
 
         if layout.words:
-            for each in range(s - 2, s + 1):
-                self._left(each)
+            _buffer, lifted = self._lifted(s - 2, self._spaces.b0.whole)
+            whole = PlacedMap(layout, result.address, True)
             with self._backend.phase("d2: A(d, dd)"):
                 for columns, stop, share in self._pieces(s, wanted, targets, self._spaces.b0, done):
-                    self._add_terms(s, columns, PlacedMap(layout, result.address, True), check)
+                    self._add_terms(s, columns, lifted, whole, check)
                     if watcher:
                         watcher.note(stop, share, so_far)
         return self._images(layout, so_far())
@@ -135,9 +135,9 @@ class SecondaryTerms:
         """
         wanted, targets = self._ranks(s), self._ranks(s - 2)
         result = self._zeros(layout := MapLayout.of(wanted, targets, self._spaces.pairs.head))
+        _buffer, lifted = self._lifted(s - 1, self._spaces.relations)
+        whole = PlacedMap(layout, result.address, True)
         for columns, _, _ in self._pieces(s, wanted, targets, self._spaces.b0):
-            _buffer, lifted = self._lifted(s - 1, columns, self._spaces.relations)
-            whole = PlacedMap(layout, result.address, True)
             self._contraction(s, wanted, columns, self._spaces.pairs).run(lifted, [whole])
         return self._images(layout, self._backend.download(result.address, layout.words))
 
@@ -174,33 +174,24 @@ class SecondaryTerms:
     def _words(self, share: float) -> int:
         return int(share * self._algebra.tables.spare_bytes) // WORD_BYTES
 
-    def _add_terms(self, s: int, columns: Columns, result: PlacedMap, check: bool) -> None:
+    def _add_terms(
+        self, s: int, columns: Columns, lifted: PlacedMap, result: PlacedMap, check: bool
+    ) -> None:
         space, middles = self._spaces.b0, self._ranks(s - 1)
-        lifted_buffer, lifted = self._lifted(s - 2, columns, self._spaces.b0.whole)
         _buffer, relations = self._piece_map(middles, columns, self._spaces.relations)
         in_a, low = self._piece_map(middles, columns, space.head)
         self._contraction(s - 1, middles, columns, space).run(lifted, [relations, low])
         if check and not self._backend.is_zero(in_a.address, in_a.words):
             raise ResidualError(f"d d is not zero in filtration {s - 1}")
-        del lifted_buffer, in_a
+        del in_a
         wanted = result.layout.sources
         self._contraction(s, wanted, columns, self._spaces.pairs).run(relations, [result])
 
-    def _lifted(self, s: int, columns: Columns, part: RowRange) -> tuple[Buffer, PlacedMap]:
-        """Some columns of d: F_s → F_(s-1), lifted to B0. Only a part of B0 is kept."""
-        space, sources = self._spaces.b0, self._ranks(s)
-        unit = RowRange(space.head.first, unit_ranks(self.top))
-        layout = MapLayout.of(self._ranks(s - 1), columns.ranks, unit)
-        degrees = np.arange(self._size).repeat(columns.ranks)
-        within = np.arange(len(degrees)) - starts(columns.ranks)[degrees]
-        rows = within + columns.skipped * (degrees == columns.lowest)
-        ones = np.zeros(layout.words, np.uint64)
-        ones[layout.starts[degrees] + rows * layout.widths[degrees] + within] = 1
-        identity = self._backend.upload(ones)
-        buffer, lifted = self._piece_map(sources, columns, part)
-        contraction = self._contraction(s, sources, columns, space, reach=0)
-        contraction.run(PlacedMap(layout, identity.address, False), [lifted])
-        return buffer, lifted
+    def _lifted(self, s: int, part: RowRange) -> tuple[Buffer, PlacedMap]:
+        """A part of the lift of d: F_s → F_(s-1) to B0."""
+        pbw = self._layout_of_d(s), self.pbw(s)
+        with self._backend.phase("d2: lift to B0"):
+            return lift_to_b0(self._algebra, pbw, self._spaces.b0, part, self._words(COLUMN_SHARE))
 
     def _piece_map(
         self, sources: Ints, columns: Columns, rows: RowRange
@@ -211,19 +202,11 @@ class SecondaryTerms:
     def _zeros(self, layout: MapLayout) -> Buffer:
         return self._backend.allocate(layout.words, zero=True)
 
-    def _shape(self, s: int, wanted: Ints, rows: Ints, reach: int | None = None) -> Shape:
-        reach = self.top if reach is None else reach
-        return Shape(self._algebra, rows, self._ranks(s - 1), wanted, reach, self._span)
+    def _shape(self, s: int, wanted: Ints, rows: Ints) -> Shape:
+        return Shape(self._algebra, rows, self._ranks(s - 1), wanted, self.top, self._span)
 
-    def _contraction(
-        self,
-        s: int,
-        wanted: Ints,
-        columns: Columns,
-        space: Space,
-        reach: int | None = None,
-    ) -> Contraction:
-        (left, depth), shape = self._left(s), self._shape(s, wanted, space.rows, reach)
+    def _contraction(self, s: int, wanted: Ints, columns: Columns, space: Space) -> Contraction:
+        (left, depth), shape = self._left(s), self._shape(s, wanted, space.rows)
         return Contraction(left, space, shape, depth, columns, self._words(COLUMN_SHARE))
 
     def _pieces(
