@@ -109,7 +109,7 @@ class PieceCounts(OperationCounts):
         padded = np.pad(ranks, ((0, 0), (0, MARGIN)))
         super().__init__(plan, PieceTotals(stems, padded, 0 * padded, 0 * padded))
         self.module, self._layout = module, PieceTables(module, filtrations, stems)
-        self.action_entries = _action_entries(module.algebra, stems)
+        self.action_entries = action_entries_of(module.algebra, stems)
         self.step_bytes, self._longest = 0 * padded, 0 * padded
         by_piece = (self._layout.share_out(s, each) for s, each in enumerate(ranks))
         for s, own in enumerate(filtrations_of(module, by_piece)):
@@ -185,7 +185,8 @@ class PieceCounts(OperationCounts):
             np.maximum.at(self.step_bytes[s], stems, MATRIX_COPIES * rows * rank)
 
 
-def _action_entries(algebra: ModpAlgebra, stems: int) -> Floats:
+def action_entries_of(algebra: ModpAlgebra, stems: int) -> Floats:
+    """By stem, the entries of the action tables: one for each monomial and generator."""
     generators = [g for g in algebra.generators if g.degree < stems + MARGIN]
     dimensions = poincare_series(generators, stems + MARGIN - 1).sum(axis=0)
     return np.cumsum(dimensions, dtype=float)[MARGIN:] * len(generators)

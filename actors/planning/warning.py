@@ -8,6 +8,7 @@ import numpy as np
 from actors.console.sizes import format_bytes
 from actors.planning.algebras import counts_for
 from actors.planning.memory import disk_of, least_memory
+from actors.planning.piece_counts import action_entries_of
 from actors.workloads.resolution.plan import ResolutionPlan, plan_for
 from steenrod.grading import Box
 from steenrod.modp.either import AnyModule
@@ -16,6 +17,8 @@ from steenrod.save.reader import Save
 
 if TYPE_CHECKING:
     from steenrod.device.backend import Backend
+
+SMALL_TABLES = 5e6  # entries; the sphere's save at an odd prime then has a few hundred megabytes
 
 
 def warnings_before(
@@ -41,6 +44,8 @@ def warnings_before(
 
 
 def _is_small(module: AnyModule, box: Box) -> bool:
-    """Whether a run takes only megabytes, and less time than pricing it would."""
-    period = module.algebra.layout.period if isinstance(module, ModpModule) else 1
-    return box.stem - module.bottom <= 60 * period and len(module.degrees) <= 64
+    """Whether a run takes too little memory and disk to be worth the time of pricing it."""
+    stems, cells = box.stem - module.bottom, len(module.degrees)
+    if isinstance(module, ModpModule):
+        return bool(cells * action_entries_of(module.algebra, stems + 1)[-1] <= SMALL_TABLES)
+    return stems <= 60 and cells <= 64

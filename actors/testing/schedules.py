@@ -12,12 +12,12 @@ from actors.testing.faults import Faults
 from actors.testing.hardware import shared_backend
 from actors.workloads.local import run_locally
 from steenrod.grading import Box
-from steenrod.modp.either import AnyModule, engine_for
-from steenrod.modules.lookup import load_module
+from steenrod.modp.either import AnyModule, engine_for, load_module
 from steenrod.save.reader import Save
 from steenrod.save.writer import SaveWriter
 
 BOX = Box(24, 7)
+BOXES = {"S_2": BOX, "S_3": Box(90, 7), "Ctau": BOX}  # by module
 POLICIES = ("erratic", "erratic", "first-come", DEFAULT_POLICY)
 
 
@@ -29,9 +29,9 @@ def one_machine_digest(module: AnyModule, box: Box, rule: str | None = None) -> 
         return save.digest(box)
 
 
-async def run_schedule(directory: Path, seed: int) -> FakeCluster:
+async def run_schedule(directory: Path, seed: int, name: str = "S_2") -> FakeCluster:
     """Run a cluster under the faults that a seed draws, and assert that it ends rightly."""
-    async with _cluster(directory, seed, Faults.drawn(seed)) as fake:
+    async with _cluster(directory, seed, Faults.drawn(seed), name) as fake:
         for i in range(fake.dice.randint(1, 4)):
             fake.add_worker(f"w{i}", description=f"card {i % 2}", slots=fake.dice.randint(1, 3))
         fake.add_rref_server("rref")
@@ -41,9 +41,9 @@ async def run_schedule(directory: Path, seed: int) -> FakeCluster:
     return fake
 
 
-async def run_with_liar(directory: Path, seed: int) -> FakeCluster:
+async def run_with_liar(directory: Path, seed: int, name: str = "S_2") -> FakeCluster:
     """Run a cluster in which one worker returns wrong differentials, and assert the same."""
-    async with _cluster(directory, seed, Faults()) as fake:
+    async with _cluster(directory, seed, Faults(), name) as fake:
         fake.add_worker("liar", lie="differentials")
         fake.add_worker("honest")
         await expect_right_ending(fake)
@@ -60,6 +60,6 @@ async def expect_right_ending(fake: FakeCluster) -> None:
     assert core and core.state.stopped == stop, "the replay reaches the same end"
 
 
-def _cluster(directory: Path, seed: int, faults: Faults) -> FakeCluster:
+def _cluster(directory: Path, seed: int, faults: Faults, name: str) -> FakeCluster:
     policy = POLICIES[seed % len(POLICIES)]
-    return FakeCluster(directory, load_module("S_2"), BOX, seed, faults, policy=policy)
+    return FakeCluster(directory, load_module(name), BOXES[name], seed, faults, policy=policy)

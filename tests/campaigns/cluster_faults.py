@@ -17,12 +17,12 @@ from tempfile import TemporaryDirectory
 
 from actors.journal import read_journal
 from actors.testing.derived_schedules import run_derived_schedule, run_derived_with_liar
-from actors.testing.schedules import run_schedule, run_with_liar
+from actors.testing.schedules import BOXES, run_schedule, run_with_liar
 
 
 def tally(options: argparse.Namespace, seed: int) -> Counter[str]:
     """The faults that struck and the decisions that were made, and "passed" if it did."""
-    run = run_with_liar if options.liar else run_schedule
+    run = partial(run_with_liar if options.liar else run_schedule, name=options.module)
     if options.workload != "resolution":
         derived = run_derived_with_liar if options.liar else run_derived_schedule
         run = partial(derived, options.workload)
@@ -43,6 +43,7 @@ def main() -> None:
     parser.add_argument(
         "--workload", choices=("resolution", "d2", "products"), default="resolution"
     )
+    parser.add_argument("--module", choices=BOXES, default="S_2", help="of a resolution")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--jobs", type=int, default=1, help="processes")
     parser.add_argument("--keep", type=Path, help="leave each seed's save and log under this")

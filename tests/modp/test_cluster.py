@@ -8,9 +8,11 @@ import pytest
 
 from actors.core.commands import Assign, Merge
 from actors.journal import read_journal
+from actors.replay import Replay
 from actors.testing.cluster import FakeCluster
 from actors.testing.faults import Faults
 from actors.testing.schedules import expect_right_ending
+from actors.version import VERSION
 from actors.workloads.resolution.by_pieces import KNOWN_DIGEST, KNOWN_RANGE, known_range_digest
 from actors.workloads.resolution.window_sums import added
 from steenrod import load_module
@@ -93,3 +95,7 @@ async def test_parts_that_are_run_or_delivered_twice_are_added_once(tmp_path):
         for kind in (Assign, Merge)
     )
     assert any(given[task] > 1 for task in merged) and {task.kind for task in merged} == {"part"}
+    log = fake.log_file.read_text()
+    fake.log_file.write_text(log.replace(f'"version":"{VERSION}"', '"version":"0.0.1"'))
+    replayed = Replay(fake.log_file, validate=True).run()
+    assert replayed.recorded and replayed.core.state.stopped.outcome == "done"

@@ -1,8 +1,10 @@
 """`plan`, `census` and `simulate` at odd primes and over A/τ."""
 
 import json
+import shutil
 from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,8 +14,10 @@ from actors.planning.algebras import counts_for, likely_ranks
 from actors.planning.census import census_of
 from actors.planning.piece_counts import times_pieces
 from actors.planning.piece_growth import PieceTables
+from actors.planning.warning import warnings_before
 from actors.workloads.resolution.plan import UNKNOWN, plan_for
 from steenrod import load_module
+from steenrod.grading import Box
 from steenrod.modp.algebra import monomials_in
 from steenrod.modp.subalgebras import candidates, chosen
 from steenrod.save.modp_ext import ModpResolution
@@ -113,3 +117,10 @@ def test_a_fleet_is_simulated(cli, tmp_path):
     run = json.loads(cli("simulate", "S_3", "--stem", 120, "--fleet", fleet, "--json").out)
     assert run["lower_bound"] < run["makespan"]
     assert {"fused"} < set(run["tasks_by_kind"]) <= {"calibrate", "check", "fused", "part"}
+
+
+def test_only_a_large_run_is_priced_before_it_starts(pilot, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1 << 20))
+    assert warnings_before(pilot, pilot.box) == []
+    [warning] = warnings_before(pilot, Box(6 * pilot.box.stem, 12))
+    assert "1.0 MiB free" in warning

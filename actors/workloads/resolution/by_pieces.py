@@ -139,7 +139,7 @@ class PieceStore(ResultStore):
 
 
 class PieceTasks:
-    """A worker's side. It computes on the host, whatever the worker's device is."""
+    """A worker's side."""
 
     def __init__(
         self, module: ModpModule, box: Box, received: ReceivedResolution, backend: "Backend"
