@@ -1,7 +1,7 @@
 """Test the ring of a save of the sphere on seeded samples.
 
     python benchmarks/ring_check.py DIR [--max-t T] [--samples K] [--seed S] [--device D]
-                                        [--reference CSV --reference-t T]
+                                        [--memory M] [--reference CSV --reference-t T]
 
 The table is built assuming commutativity and associativity, and reads the h_i off the
 differentials. So it is also compared with products from chain maps that it never used: small ones
@@ -14,6 +14,7 @@ import csv
 import random
 import sys
 from collections import Counter
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ import numpy as np
 from actors.api.devices import choose_device
 from actors.api.lifting import lift_into
 from actors.api.products import lifter_for, products
-from actors.api.resolving import Machine
+from actors.api.resolving import checked_machine
 from steenrod.maps.chain_maps import ChainMap, Cocycle, as_vectors
 from steenrod.maps.lifter import Lifter
 from steenrod.maps.wanted import WantedProducts, as_integers, as_rows
@@ -111,15 +112,17 @@ def main():
     parser.add_argument("--samples", type=int, default=20_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--device", default="auto")
+    parser.add_argument("--memory")
     parser.add_argument("--reference", type=Path)
     parser.add_argument("--reference-t", type=int, default=200)
     options = parser.parse_args()
-    ring = products(options.directory, max_t=options.max_t, device=options.device)
+    machine = checked_machine(options.device, None, options.memory)
+    ring = products(options.directory, max_t=options.max_t, **vars(machine))
     table, rng = ring._table, random.Random(options.seed)
     results = list(laws(table, options.samples, rng))
-    with lifter_for(table, Machine(options.device)) as lifter:
+    with lifter_for(table, machine) as lifter:
         results += large_products(table, lifter, rng)
-    with choose_device(options.device) as device:
+    with choose_device(*astuple(machine)) as device:
         lift = lift_into(table.save, table.region.box, device)
         lifter = Lifter(table.region.resolution(table.save), lift, device.multiplier, 1 << 32)
         results += direct_products(table, lifter, rng)
