@@ -34,7 +34,7 @@ class MapRates(NamedTuple):
 
 RATES = {
     "cpu": MapRates(4e-3, 1.3e-7, 1e-10, 5.5e-11, 3e-8, 4e-5, 7e-5),
-    "cuda": MapRates(5e-3, 2e-9, 5e-12, 3e-13, 4e-9, 5e-5, 1e-4),
+    "cuda": MapRates(5e-3, 2e-9, 5e-12, 2e-13, 4e-9, 5e-5, 1e-4),
 }
 
 
