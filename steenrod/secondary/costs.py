@@ -14,7 +14,7 @@ from steenrod.secondary.algebra import b0_bits
 from steenrod.secondary.reach import ideal_of_component
 
 # The time of a row of a block and of any one call, in that of a bit of the state with no table.
-ROW_COST, CALL_COST = 5000.0, 1e8
+ROW_COST, CALL_COST = 5000.0, 8e8
 LIFT_SHARE = 1 / 2  # the time of h d and the lifts, in that of the terms
 
 

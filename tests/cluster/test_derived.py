@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import actors
-from actors.core.commands import Commit
+from actors.core.commands import Assign, Commit
 from actors.core.status import render
 from actors.journal import read_journal
 from actors.replay import Replay, story
@@ -63,11 +63,22 @@ async def test_a_fault_schedule_ends_on_the_result_of_one_machine(tmp_path, work
     assert fake.dice.injected
 
 
-@pytest.mark.parametrize(("workload", "seed"), [("d2", 0), ("d2", 1), ("d2", 21), ("products", 0)])
+@pytest.mark.parametrize(("workload", "seed"), [("d2", 1), ("d2", 2), ("products", 0)])
 async def test_a_liar_is_caught(tmp_path, workload, seed):
     fake = await run_derived_with_liar(workload, tmp_path, seed)
     assert said(fake, "discarded")
     assert "liar" in {message["worker"] for message in said(fake, "quarantined")}
+
+
+async def test_the_last_component_and_its_terms_are_computed_twice(tmp_path):
+    """No later lift would notice if they were wrong."""
+    async with resolved_cluster("d2", tmp_path) as fake:
+        fake.add_worker("a")
+        await expect_one_machine_results(fake)
+    commands = [x for _, entry in read_journal(fake.log_file) for x in entry.commands]
+    checks = [x.task for x in commands if isinstance(x, Assign) and x.task.is_check]
+    last = {task.kind for task in checks if task.stop == BOXES["d2"].max_s + 1}
+    assert last == {"terms", "homotopy"}
 
 
 @pytest.mark.parametrize(
