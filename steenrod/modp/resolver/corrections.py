@@ -33,11 +33,13 @@ from steenrod.modp.resolver.horner import (
     first_lane,
 )
 
+POSITIONS = 2
+
 
 class PieceSignatures(NamedTuple):
     """The monomials σ of B, by level and then by place."""
 
-    # COLUMN, PLACE, and the `positions` of each coset T: where σ + T lies, and 1 over its
+    # COLUMN, PLACE, and the POSITIONS of each coset T: where σ + T lies, and 1 over its
     # coefficient in PBW(σ) T, which is ±σ!.
     table: Ints
     level_first: Ints
@@ -121,7 +123,11 @@ def lead(
 ) -> None:
     """Take the cycles of some new generators as the corrections of level 0."""
     clear_bytes(jobs, memory, place_groups(state, task, ZERO, memory)[0])
-    runs, positions, done = new_table(_CorrectionRun, len(cycles)), task.signatures.table[0, 2], 0
+    runs, positions, done = (
+        new_table(_CorrectionRun, len(cycles)),
+        task.signatures.table[0, POSITIONS],
+        0,
+    )
     for i in range(len(elements)):
         for x in range(elements[i, COUNT]):
             write(runs, done, _CorrectionRun(positions, i, x, 1, i, x, cycles[done, CYCLE]))
@@ -163,7 +169,11 @@ def solve(
             group, length = numbers[level, c, a] - 1, columns[c, a, LENGTH]
             row = first_lane(stages, numbers, lanes, factors, number, inside, (level, c, a))
             answers = blocks[group, CORRECTIONS] + size + row * stride_for(cosets[c, a, WITH_UNITS])
-            write(runs, count, _CorrectionRun(table[number, 2], i, 0, rows, group, row, answers))
+            write(
+                runs,
+                count,
+                _CorrectionRun(table[number, POSITIONS], i, 0, rows, group, row, answers),
+            )
             count += 1
             if length:
                 side = GatherRows(
@@ -175,7 +185,7 @@ def solve(
                     source_stride=stride_for(whole[column, place, LENGTH]),
                     source_layout=whole[column, place, LAYOUT],
                     source_shift=ZERO + BYTE_SHIFT,
-                    positions=table[number, 2],
+                    positions=table[number, POSITIONS],
                     factor=task.p - 1,
                 )
                 add_job(jobs, ResidueJobKind.GATHER_ROWS, side)

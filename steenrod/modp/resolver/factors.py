@@ -23,14 +23,19 @@ from steenrod.modp.resolver.free import (
     COLUMN,
     LAYOUT,
     LENGTH,
+    LISTED_RANK,
+    NO,
     PLACE,
     RANK,
     WITH_UNITS,
+    YES,
     ZERO,
     MonomialBasis,
     PieceRanks,
 )
 from steenrod.modp.resolver.multiples import (
+    ADDRESS,
+    DEPTH,
     PENDING,
     PieceMultiples,
     PieceRows,
@@ -84,15 +89,15 @@ def _expand(jobs: Ints, matrices: PieceMatrices, pieces: Ints, anew: bool) -> tu
     while count < len(pieces) and 2 * total <= matrices.most_bytes:
         c, a = pieces[count, COLUMN], pieces[count, PLACE]
         planned[count, COLUMN], planned[count, PLACE] = c, a
-        planned[count, 2], planned[count, 3] = len(matrices.multiples.lanes.stages), total
+        planned[count, DEPTH], planned[count, ADDRESS] = len(matrices.multiples.lanes.stages), total
         total += _row_count(matrices, c, a) * stride_for(space[c, a, LENGTH])
         count, sides = count + 1, sides + _row_count(matrices, c, a) + space[c, a, LENGTH]
     work = borrow(matrices.scratch, total * (1 + anew) + 4 * sides + 8)
     for i in range(count):
         block = matrices.multiples.blocks[planned[i, COLUMN], planned[i, PLACE]]
-        planned[i, 3] = planned[i, 3] + work + total if anew else block
+        planned[i, ADDRESS] = planned[i, ADDRESS] + work + total if anew else block
     if anew:
-        write_lanes(jobs, matrices.multiples, matrices.rows, planned[:count], not anew)
+        write_lanes(jobs, matrices.multiples, matrices.rows, planned[:count], NO)
     return planned[:count], work, work + total * (1 + anew)
 
 
@@ -111,7 +116,7 @@ def _row_lanes(
         column, place = pieces[i, COLUMN], pieces[i, PLACE]
         for c in range(max(column + 1 - len(dimensions), 0), column + 1):
             for key in range(free.column_first[c], free.column_first[c + 1]):
-                a, rank = listed[key, PLACE], listed[key, 2]
+                a, rank = listed[key, PLACE], listed[key, LISTED_RANK]
                 if a > place:
                     break
                 count = dimensions[column - c, place - a] if place - a < first.shape[1] else 0
@@ -154,7 +159,7 @@ def factorise(
             pivots = take(multiples.arena, 4 * (rows + columns))
             combinations = take(multiples.arena, rows * stride_for(rows))
             job = EliminateRows(
-                planned[i, 3], row_list, rows, columns, work, pivots, combinations, ZERO
+                planned[i, ADDRESS], row_list, rows, columns, work, pivots, combinations, ZERO
             )
             add_job(jobs, ResidueJobKind.ELIMINATE_ROWS, job)
             solvers[c, a, ROW_LANES], solvers[c, a, PIVOTS] = row_list, pivots
@@ -201,7 +206,7 @@ def _keep_as_blocks(
         c, a = planned[i, COLUMN], planned[i, PLACE]
         stride, rank = stride_for(space[c, a, LENGTH]), generators[c, a, RANK]
         target, size = blocks[c, a] + rank * stride, (_row_count(above, c, a) - rank) * stride
-        copy = row_sum(target, planned[i, 3], size, below.one, ZERO)
+        copy = row_sum(target, planned[i, ADDRESS], size, below.one, ZERO)
         add_job(jobs, ResidueJobKind.MULTIPLY_ROWS, copy)
     flush(jobs)
 
@@ -212,14 +217,14 @@ def _zero_steps_of(
 ) -> tuple[int, int]:
     """List the new generators of the first few of some independent pieces. Count both."""
     space, generators, solvers = above.rows.space, above.multiples.lanes.generators, below.solvers
-    planned, work, pivots = _expand(jobs, above, pieces, len(pieces) > 0)
+    planned, work, pivots = _expand(jobs, above, pieces, YES)
     at = count = 0
     for i in range(len(planned)):
         c, a = planned[i, COLUMN], planned[i, PLACE]
         rows, columns = _row_count(above, c, a), space[c, a, LENGTH]
         excluded = solvers[c, a, PIVOTS] + 4 * below.columns[c, a, LENGTH]
         job = EliminateRows(
-            planned[i, 3], ZERO, rows, columns, work, pivots + 4 * at, ZERO, excluded
+            planned[i, ADDRESS], ZERO, rows, columns, work, pivots + 4 * at, ZERO, excluded
         )
         add_job(jobs, ResidueJobKind.ELIMINATE_ROWS, job)
         work, at = work + rows * stride_for(columns), at + rows + columns
@@ -250,7 +255,7 @@ def zero_steps(jobs: Ints, above: PieceMatrices, below: CycleSource, pieces: Int
         most += above.rows.space[pieces[i, COLUMN], pieces[i, PLACE], LENGTH]
         if above.are_blocks:
             multiples.blocks[pieces[i, COLUMN], pieces[i, PLACE]] = PENDING
-    missing = missing_blocks(multiples, pieces, len(pieces) > 0)
+    missing = missing_blocks(multiples, pieces, YES)
     found, count = np.empty((most, 3), np.int64), 0
     length = round_length(multiples.lanes.stages) if above.are_blocks else 1 << 30
     while len(pieces):

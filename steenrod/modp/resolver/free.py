@@ -11,10 +11,13 @@ from steenrod.device.residue_jobs import LayOutRow, ResidueJobKind, layout_bytes
 from steenrod.jit.decorators import kernel
 
 COLUMN, PLACE = range(2)  # every table of pieces starts with these
-RANK, ROWS, ROW_BYTES = range(3)
-LENGTH, WITH_UNITS, LAYOUT = range(3)
-# Numba gives a literal number a type of its own, and would compile a callee once more for it.
+LISTED_RANK = 2
+RANK, ROWS, ROW_BYTES = range(3)  # of a module's grid
+LENGTH, WITH_UNITS, LAYOUT = range(3)  # of a *space*, which describes the rows of each piece
+# Numba gives a literal a type of its own, and would compile a callee once more for it.
 ZERO: Any = np.int64(0)
+YES: Any = np.bool_(True)
+NO: Any = np.bool_(False)
 
 
 class MonomialBasis(NamedTuple):
@@ -31,7 +34,7 @@ class MonomialBasis(NamedTuple):
 class PieceRanks(NamedTuple):
     """The pieces of a free module that have generators, by column and then by place."""
 
-    listed: Ints  # COLUMN, PLACE and the rank
+    listed: Ints  # COLUMN, PLACE and LISTED_RANK
     column_first: Ints  # where each column starts in that list
 
 
@@ -61,7 +64,11 @@ def _lay_out(
         first, last = free.column_first[max(column + 1 - columns, 0)], free.column_first[column + 1]
         lengths[:stop], counts[:stop] = 0, 0
         for key in range(first, last):
-            c, a, rank = free.listed[key, COLUMN], free.listed[key, PLACE], free.listed[key, 2]
+            c, a, rank = (
+                free.listed[key, COLUMN],
+                free.listed[key, PLACE],
+                free.listed[key, LISTED_RANK],
+            )
             for place in range(np.uint64(max(min(stop - a, places), 0))):
                 dimension, at = dimensions[column - c, place], np.uint64(a) + place
                 lengths[at] += rank * dimension

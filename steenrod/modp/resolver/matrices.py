@@ -9,6 +9,7 @@ import numpy as np
 from steenrod.arrays import Ints
 from steenrod.device import tuning
 from steenrod.device.job_list import Arena, job_list
+from steenrod.modp.resolver.corrections import POSITIONS
 from steenrod.modp.resolver.factors import CycleSource, PieceMatrices, factorise, zero_steps
 from steenrod.modp.resolver.free import (
     COLUMN,
@@ -106,7 +107,7 @@ class _Filtered:
             return differential.target_rows
         basis = tables.monomials(subalgebra).basis
         space = differential.space(differential.target, basis, self._pieces, self._arena)
-        positions = int(tables.signatures(subalgebra).table[0, 2])
+        positions = int(tables.signatures(subalgebra).table[0, POSITIONS])
         return PieceRows(space, tables.actions(subalgebra), positions)
 
     def _multiples(self, rows: PieceRows, depths: Ints, matrices: Ints) -> PieceMultiples:

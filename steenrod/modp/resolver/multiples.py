@@ -29,9 +29,11 @@ from steenrod.modp.resolver.free import (
     RANK,
     ROW_BYTES,
     ROWS,
+    YES,
     ZERO,
 )
 
+DEPTH, ADDRESS = range(2, 4)  # after the column and the place of a block that is to be filled
 END = 255  # of a list of stages
 PENDING = -1  # in place of the address of a block that is about to be built
 
@@ -197,14 +199,14 @@ def round_length(stages: Ints) -> int:
 def write_lanes(
     jobs: Ints, multiples: PieceMultiples, rows: PieceRows, pieces: Ints, in_rounds: bool
 ) -> None:
-    """Fill some blocks in the basis of `rows`. Each piece also lists a depth and an address.
+    """Fill some blocks in the basis of `rows`.
 
     `in_rounds`, the pieces are sorted, and the later ones may need the earlier.
     """
     stages, generators, _, _, starts = multiples.lanes
     space, sources, blocks = rows.space, multiples.rows.space, multiples.blocks
     for i in range(len(pieces)):
-        c, a, address = pieces[i, COLUMN], pieces[i, PLACE], pieces[i, 3]
+        c, a, address = pieces[i, COLUMN], pieces[i, PLACE], pieces[i, ADDRESS]
         if generators[c, a, RANK] and space[c, a, LENGTH]:
             own = GatherRows(
                 target=address,
@@ -221,11 +223,11 @@ def write_lanes(
             add_job(jobs, ResidueJobKind.GATHER_ROWS, own)
     length, next_round = round_length(stages), 0
     for i in range(len(pieces)):
-        c, a, address = pieces[i, COLUMN], pieces[i, PLACE], pieces[i, 3]
+        c, a, address = pieces[i, COLUMN], pieces[i, PLACE], pieces[i, ADDRESS]
         if in_rounds and c + a >= next_round:
             flush(jobs)
             next_round = c + a + length
-        depth = pieces[i, 2] if space[c, a, LENGTH] else 0
+        depth = pieces[i, DEPTH] if space[c, a, LENGTH] else 0
         for stage in range(depth):
             count = starts[c, a, stage + 1] - starts[c, a, stage]
             if count:
@@ -256,9 +258,14 @@ def build_blocks(jobs: Ints, multiples: PieceMultiples, pieces: Ints) -> None:
         depth = multiples.depths[c, a]
         count = lanes_before(lanes.generators, lanes.starts, c, a, depth)
         address = take(multiples.arena, count * stride_for(multiples.rows.space[c, a, LENGTH]))
-        planned[i, COLUMN], planned[i, PLACE], planned[i, 2], planned[i, 3] = c, a, depth, address
+        planned[i, COLUMN], planned[i, PLACE], planned[i, DEPTH], planned[i, ADDRESS] = (
+            c,
+            a,
+            depth,
+            address,
+        )
         multiples.blocks[c, a] = address
-    write_lanes(jobs, multiples, multiples.rows, planned, len(pieces) > 1)
+    write_lanes(jobs, multiples, multiples.rows, planned, YES)
 
 
 def build_for(jobs: Ints, multiples: PieceMultiples, pieces: Ints, for_matrices: bool) -> None:

@@ -11,6 +11,7 @@ from steenrod.device.job_list import clear_bytes
 from steenrod.device.residue_jobs import stride_for
 from steenrod.jit.decorators import kernel
 from steenrod.modp.resolver.corrections import PieceSolving, lead, place_groups, solve
+from steenrod.modp.resolver.factors import CYCLE
 from steenrod.modp.resolver.free import COLUMN, LENGTH, PLACE, WITH_UNITS, ZERO
 from steenrod.modp.resolver.horner import (
     COUNT,
@@ -84,7 +85,7 @@ class PieceSweep:
         first = np.flatnonzero(np.diff(elements[:, :2], axis=0, prepend=-1).any(axis=1))
         self._pieces = pieces = np.zeros((len(first), IN_PBW + 1), np.int64)
         pieces[:, :2], pieces[:, COUNT] = elements[first, :2], np.diff(first, append=len(elements))
-        self._saved, self._is_lift = elements[first, -2:], not elements[0, 2]
+        self._saved, self._is_lift = elements[first, -2:], not elements[0, CYCLE]
         self._task = task = PieceSolving(
             tables.signatures(factors.subalgebra),
             factors.solvers,
