@@ -77,14 +77,13 @@ def command(
     from actors.net.network import read_secret
     from actors.ops.slurm import scripts, submission
     from actors.ops.slurm.options import Resources, member_options, parse_options
-    from steenrod.modp.either import box_for, host_device
+    from steenrod.modp.either import box_for
     from steenrod.save import manifest
     from steenrod.save.growing import any_module_for_run
     from steenrod.save.writer import SaveWriter, check_can_start
 
     loaded = any_module_for_run(module, over, stem, save)
     box = box_for(loaded, stem, max_s)
-    host_device(loaded, "cuda" if gpu else "cpu")  # GPUs are not asked for if they would lie idle
     extras = Extras(d2, products, ranks_only)
     extras.check(loaded, box)
     save = save.resolve()
