@@ -19,7 +19,13 @@ from steenrod.device.residue_jobs import (
     field_word,
     stride_for,
 )
+from steenrod.grading import Box
+from steenrod.modp.either import load_module
+from steenrod.modp.resolver.engine import ModpEngine
+from steenrod.modp.resolver.lifting import PieceLifter
+from steenrod.modp.rows import columns_of, unpacked
 from tests.gpu.emulator import EmulatedDevice
+from tests.modp.runs import resolved
 
 PRIMES = [2, 3, 5, 7, 11, 13]
 
@@ -115,3 +121,20 @@ def test_elimination(backend, p, rows, columns, rank):
 @pytest.mark.parametrize("problem", [("S_3", 38, 4), ("Ctau", 13, 4), ("C7", 90, 2)])
 def test_a_card_finds_the_same_differentials(device, problem):
     assert resolutions_agree(device, *problem)
+
+
+def test_a_card_lifts_as_the_cpu_does(device):
+    """The differential of a generator lifts to that generator."""
+    sphere, box, s = load_module("S_3"), Box(40, 2), 2
+    finished, found = resolved(sphere, box), []
+    degrees = [t for t in box.degrees(s, 0) if finished.rank(s, t) == 1]
+    rows = [finished.differentials(s, t) for t in degrees]
+    columns = np.concatenate(list(map(columns_of, rows)))
+    pieces = np.stack([columns, sphere.grading.place(columns, np.array(degrees))], axis=1)
+    for backend in CudaBackend(device, 1), CpuBackend(1):
+        with closing(backend):
+            lifter = PieceLifter(ModpEngine(sphere, box, finished, backend), s)
+            lifts = lifter.lift(pieces, [np.trim_zeros(unpacked(3, y)[0], "b")[None] for y in rows])
+            found.append([u.tolist() for u in lifts])
+    assert found[0] == found[1] and len(degrees) > 5
+    assert all(u.sum() == 1 for u in lifts)
