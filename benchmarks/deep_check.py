@@ -23,6 +23,7 @@ from steenrod.checks.deep import verify_deep
 from steenrod.checks.exactness import exactness_faults
 from steenrod.checks.functional.check import FunctionalCheck
 from steenrod.checks.functional.field import Functional
+from steenrod.checks.modp_deep import verify_modp
 from steenrod.save.reader import Save
 
 
@@ -76,6 +77,12 @@ def time_save(device, save, exactness):
             assert not list(exactness_faults(save, save.hull, device.backend, lambda _: None))
 
 
+def time_modp_save(device, save):
+    with phase(device, "layout and d∘d"):
+        report = verify_modp(save, device.backend)
+    assert not report.problems, report.describe_problems()
+
+
 def time_stem(device, stem):
     ends = {s: stem + s for s in range(2, stem // 2 + 3)}
     finished, functional = (
@@ -101,8 +108,10 @@ def main() -> None:
             print(f"{case} on {device.check_kernels.backend.description}")
             if case.isdigit():
                 time_stem(device, int(case))
+            elif (save := Save(case)).manifest.is_classical:
+                time_save(device, save, not given.no_exactness)
             else:
-                time_save(device, Save(case), not given.no_exactness)
+                time_modp_save(device, save)
             print(f"  at most {device.backend.peak_bytes / 2**30:.2f} GiB of buffers", flush=True)
 
 
