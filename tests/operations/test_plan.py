@@ -256,3 +256,12 @@ def test_a_table_gives_the_ranks_of_its_range(cli, small_save, tmp_path):
     result = plan(cli, "S_2", "--stem", 40, "--ranks", table)
     box = Box.checked(40)
     assert result["generators"] == sum(r for b, r in Save(small_save).ranks().items() if b in box)
+
+
+def test_the_speeds_of_a_fleet_refer_to_an_h200_unless_constants_are_given(cli, tmp_path):
+    (fleet := tmp_path / "f.toml").write_text(FLEET)
+    problem, model = ("S_2", "--stem", 150), tmp_path / "model.json"
+    alone = plan(cli, *problem, "--device", "cuda", "--save-model", model)
+    unit = plan(cli, *problem, "--fleet", fleet)
+    assert "H200" in unit["device"] and alone["work"] / 1.4 <= unit["work"] <= alone["work"]
+    assert plan(cli, *problem, "--fleet", fleet, "--model", model)["work"] == alone["work"]
