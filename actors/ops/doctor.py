@@ -22,9 +22,11 @@ from gpu.linalg.against_cpu import (
     staircase_agrees,
 )
 from gpu.linalg.tiers import TIERS, available_tiers, forced
+from gpu.maps.many import CudaMapKernels
 from gpu.selftest.by_degree import gathered_product_agrees, sweeps_by_degree_agree
 from gpu.selftest.ceiling import CeilingTrial
 from gpu.selftest.functional import functional_agrees
+from gpu.selftest.maps import VARIED_SHAPES, maps_agree
 from gpu.selftest.matrices import ReductionTrial
 from gpu.selftest.milnor import varied_trials
 from gpu.selftest.residues import resolutions_agree
@@ -123,6 +125,14 @@ def _other_algebras(device: CudaDevice) -> bool:
     return all(resolutions_agree(device, *each) for each in ranges)
 
 
+def _chain_maps(device: CudaDevice) -> bool:
+    """many maps by Horner's rule, on the tensor cores if there are any"""
+    with Gpu(device, threads=1) as gpu:
+        kernels, seed = CudaMapKernels(gpu.backend), int(np.random.default_rng().integers(1 << 32))
+        kernels.least_tensor_words = 0
+        return maps_agree(gpu.backend, kernels, [*VARIED_SHAPES, (0, 69, 20)], seed)
+
+
 def _ring(device: CudaDevice) -> bool:
     """the ring to stem 70"""
     rings = (
@@ -154,6 +164,7 @@ CARD_CHECKS: list[Callable[[CudaDevice], bool]] = [
     _d2,
     _resolver,
     _other_algebras,
+    _chain_maps,
     _ring,
 ]
 TIER_CHECKS: list[Callable[[CudaDevice], bool]] = [_gemm, _elimination, _slabs]  # for each tier

@@ -32,9 +32,12 @@ def mma(builder: Any, rows: list[Any], column: list[Any], counts: list[Any]) -> 
     return four_results(builder, text, rows + column + counts)
 
 
-def parities_of(builder: Any, counts: Sequence[Any]) -> Any:
-    """The word whose bit i is the parity of count i, for 32 counts."""
-    word, funnel = I32(0), ir.FunctionType(I32, [I32, I32])
+def parities_of(builder: Any, counts: Sequence[Any], start: Any = None) -> Any:
+    """The word whose bit i is the parity of count i, for 32 counts.
+
+    Fewer are shifted into the top of the half word `start`.
+    """
+    word, funnel = I32(0) if start is None else start, ir.FunctionType(I32, [I32, I32])
     for count in counts:
         word = builder.asm(funnel, "shf.r.wrap.b32 $0, $1, $2, 1;", "=r,r,r", [word, count], False)
     return builder.zext(word, I64)
@@ -76,3 +79,19 @@ def wide_parities(builder: Any, packed: Any) -> Any:
     counts = elements(builder, packed)
     rows = [[counts[4 * (bit // 2) + 2 * row + bit % 2] for bit in range(32)] for row in (0, 1)]
     return aggregate(builder, [parities_of(builder, row) for row in rows])
+
+
+@lowered(types.UniTuple(types.int64, 2), *[types.int64] * 5)
+def shift_in_parities(builder: Any, row: Any, other: Any, column: Any, *so_far: Any) -> Any:
+    """One instruction, on the thread's quarters of two rows and a column.
+
+    Each row has a half word `so_far`, into whose top go the parities of the thread's two counts.
+    """
+    (a, c), (b, d), halves = (
+        [builder.trunc(x, I32) for x in (word, builder.lshr(word, I64(32)))]
+        for word in (row, other, column)
+    )
+    counts = mma(builder, [a, b, c, d], halves, [I32(0)] * 4)
+    starts = (builder.trunc(word, I32) for word in so_far)
+    pairs = zip((counts[:2], counts[2:]), starts, strict=True)
+    return aggregate(builder, [parities_of(builder, own, start) for own, start in pairs])

@@ -1,17 +1,25 @@
 """The kernels that only many maps need, on a card. steenrod/maps/many/seeding.py has the words."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from gpu.backend import CudaBackend
 from gpu.cuda.intrinsics import load_quad, store_quad
 from gpu.cuda.kernels import per_thread
+from gpu.cuda.tensor_cores import MMA_ARCHITECTURES
 from gpu.linalg.quads import ZERO, xor
-from steenrod.arrays import Ints, starts, word_count
+from gpu.maps.tensor_seeds import BLOCK_WARPS, GROUP, SPAN, TENSOR_SEEDS
+from steenrod.arrays import ceil_div, starts, word_count
 from steenrod.device.tuning import MB
 from steenrod.device.views import after
+from steenrod.errors import OutOfMemoryError
 from steenrod.jit.decorators import portable
 from steenrod.jit.memory import divide, load_i64, lowest_bit, store_i64
 from steenrod.jit.search import last_start_within
+from steenrod.maps.many.compose import running_totals
+from steenrod.maps.many.kernels import SeedCounts
+from steenrod.maps.many.rows import Matrices, rounded, transpose_each, words_of
 from steenrod.maps.many.seeding import (
     WIDE_WORDS,
     first_seed,
@@ -105,9 +113,15 @@ class CudaMapKernels:
 
     piece_bytes, product_rows = 4096 * MB, 1 << 20
     sweep_bit_cost, sweep_call_cost = 2500.0, 5e13
+    tensor_kernel = TENSOR_SEEDS
+    least_tensor_words = 1 << 22  # of seeds: fewer do not pay for transposing the table
 
     def __init__(self, backend: CudaBackend) -> None:
         self._backend, self._run = backend, backend.device.run
+        self.has_tensor_cores = (
+            backend.device.architecture in MMA_ARCHITECTURES
+            and backend.device.forced_tier != "plain"
+        )
         backend.device.prepare([LIST_TERMS, PACK_COEFFICIENTS, SEED_MAPS])
 
     def list_terms(self, task: int, threads: int) -> None:
@@ -116,9 +130,28 @@ class CudaMapKernels:
     def pack_coefficients(self, task: int, threads: int) -> None:
         self._run(PACK_COEFFICIENTS, threads, task)
 
-    def seed(self, task: int, seeds: Ints, strides: Ints) -> None:
+    def seed(self, task: int, counts: SeedCounts) -> None:
+        if self.has_tensor_cores and counts.words >= self.least_tensor_words:
+            with suppress(OutOfMemoryError):
+                return self._seed_on_tensor_cores(task, counts)
+        strides = counts.tables.strides
         parts = np.where(strides < WIDE_WORDS, strides, strides // WIDE_WORDS)
-        padded = np.where(parts < LINE_QUADS, parts, -(-parts // LINE_QUADS) * LINE_QUADS)
-        first_thread = starts((seeds * padded[:, None]).ravel())
+        padded = np.where(parts < LINE_QUADS, parts, rounded(parts, LINE_QUADS))
+        first_thread = starts((counts.seeds * padded[:, None]).ravel())
         table = self._backend.upload(first_thread)
-        self._run(SEED_MAPS, int(first_thread[-1]), task, table.address)
+        return self._run(SEED_MAPS, int(first_thread[-1]), task, table.address)
+
+    def _seed_on_tensor_cores(self, task: int, counts: SeedCounts) -> None:
+        backend, heights = self._backend, counts.heights
+        first_group = running_totals(rounded(np.diff(counts.first_result), GROUP) // GROUP)
+        warps = counts.pairs(first_group[:, -1], (counts.outer_counts + 1) // 2)
+        first_warp = starts((warps * (rounded(heights, SPAN) // SPAN)[:, None]).ravel())
+        turned, words = Matrices.from_zero(heights, words_of(counts.tables.rows))
+        with backend.scratch(words) as scratch:
+            transpose_each(backend, turned := turned.at(scratch), counts.tables)
+            _buffer, addresses = backend.upload_together(
+                first_warp, first_group, np.stack(turned, 1)
+            )
+            total = int(first_warp[-1])
+            grid = ceil_div(total, BLOCK_WARPS), 1
+            backend.device.launch(self.tensor_kernel, grid, task, *addresses, total)

@@ -8,14 +8,17 @@ import pytest
 
 from actors.api.devices import Cpu, Gpu
 from actors.api.resolving import resolve
+from gpu.cuda.intrinsics import shuffle, thread_index
+from gpu.maps.tensor_seeds import TENSOR_SEEDS, seed_kernel
+from gpu.selftest.maps import VARIED_SHAPES, maps_agree
 from steenrod.algebra.mod2 import Mod2Algebra
 from steenrod.algebra.profile import STEENROD, Profile
-from steenrod.arrays import pack
 from steenrod.errors import ResidualError
 from steenrod.grading import Bidegree
+from steenrod.jit.decorators import portable
+from steenrod.jit.memory import bit_count
 from steenrod.linalg.equations import combination
 from steenrod.maps.chain_maps import ChainMap, Cocycle, as_vectors
-from steenrod.maps.free import Elements, FreeMap, FreeModule
 from steenrod.maps.lifter import Lifter
 from steenrod.maps.many.compose import Composer
 from steenrod.maps.many.lifter import ManyLifter
@@ -28,6 +31,7 @@ from steenrod.resolution.rule import RULES, first_valid
 from steenrod.resolution.tables import AlgebraTables
 from steenrod.ring.region import Region
 from steenrod.save.reader import Save
+from tests.gpu import fibers
 from tests.gpu.emulator import EmulatedDevice
 from tests.maps.test_multiplier import assert_matches, random_application
 
@@ -57,27 +61,42 @@ def test_random_maps_match_the_textbook(device, heights):
     assert_matches(multiplier_on(device, profile), cases)
 
 
-def random_elements(rng, module, degrees):
-    rows = {}
-    for t, count in zip(*np.unique(degrees, return_counts=True), strict=True):
-        sizes = STEENROD.dimensions[t - module.degrees[module.degrees <= t]]
-        blocks = [pack(rng.integers(2, size=(count, size))) for size in sizes]
-        rows[int(t)] = np.hstack([np.zeros((count, 0), np.uint64), *blocks])
-    return Elements.from_rows(module, rows)
-
-
 @pytest.mark.parametrize("piece_bytes", [1 << 30, 1 << 19, 1])
 def test_dense_maps_with_one_target_match_the_milnor_product(device, piece_bytes):
-    """Some ranks exceed a word. Small pieces cut the maps apart, and then the target."""
-    rng, device.map_kernels.piece_bytes = np.random.default_rng(2), piece_bytes
-    target, applications = FreeModule(STEENROD, [3, 3, 3, 4, 9, 9, 30]), []
-    for shift, top, crowd in (0, 52, 1), (7, 30, 70), (-2, 12, 131), (1, 45, 2):
-        source = FreeModule(STEENROD, np.sort([*rng.integers(top, size=9), *[8] * crowd]) + shift)
-        f = FreeMap(random_elements(rng, target, source.degrees - shift), 0, shift)
-        degrees = np.sort([*rng.integers(top, size=20), *[top] * crowd]) + shift
-        applications.append((f, random_elements(rng, source, degrees)))
-    expected = CpuMultiplier().apply(applications)
-    assert_matches(multiplier_on(device), list(zip(applications, expected, strict=True)))
+    """Small pieces cut the maps apart, and then the target."""
+    device.map_kernels.piece_bytes = piece_bytes
+    assert maps_agree(device.backend, device.map_kernels, VARIED_SHAPES)
+
+
+@portable
+def shift_in_by_shuffles(row, other, column, low, high):
+    """What the tensor cores' instruction does."""
+    lane = thread_index() & 31
+    low, high = low >> 2, high >> 2
+    for quarter in range(4):
+        a, b = shuffle(row, lane & 28 | quarter), shuffle(other, lane & 28 | quarter)
+        for i in range(2):
+            c = shuffle(column, 8 * (lane & 3) + 4 * i + quarter)
+            low ^= (bit_count(a & c) & 1) << 30 + i
+            high ^= (bit_count(b & c) & 1) << 30 + i
+    return low, high
+
+
+@pytest.mark.skipif(not fibers.SUPPORTED, reason="fibers need glibc")
+def test_seeding_for_the_tensor_cores_with_a_stand_in():
+    with Gpu(EmulatedDevice()) as gpu:
+        kernels = gpu.map_kernels
+        kernels.has_tensor_cores, kernels.least_tensor_words = True, 0
+        kernels.tensor_kernel = seed_kernel("_on_fibers", shift_in_by_shuffles)
+        assert maps_agree(gpu.backend, kernels, [(0, 48, 1), (-2, 14, 20)])
+        assert kernels.tensor_kernel in gpu.card.launched
+
+
+def test_a_card_seeds_on_its_tensor_cores(cuda_device):
+    with Gpu(cuda_device, memory=4 << 30) as gpu:
+        gpu.map_kernels.least_tensor_words = 0
+        assert maps_agree(gpu.backend, gpu.map_kernels, [*VARIED_SHAPES, (0, 69, 20)])
+        assert (TENSOR_SEEDS in cuda_device.launched) == gpu.map_kernels.has_tensor_cores
 
 
 @cache

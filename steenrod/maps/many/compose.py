@@ -11,13 +11,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from steenrod.arrays import WORD_BYTES, Ints, starts
 from steenrod.jit.records import table_of
 from steenrod.maps.many.coefficients import PbwElements
-from steenrod.maps.many.kernels import MapKernels
+from steenrod.maps.many.kernels import MapKernels, SeedCounts
 from steenrod.maps.many.pbw import PbwBasis
 from steenrod.maps.many.rows import (
     DeviceRows,
@@ -125,7 +124,7 @@ class Composer:
         is_used, held = degrees <= last, maps.held[:size]
         return _Counted(
             np.column_stack([fields[numbers], maps.shifts, last]),
-            *map(running_totals, (held, held * is_used, terms * is_used, maps.wanted)),
+            *map(running_totals, (held, held * is_used, rounded(terms, 64) * is_used, maps.wanted)),
         )
 
     def _scratch_bytes(
@@ -195,8 +194,8 @@ class Composer:
             turn(tables, band, images, lanes, True, image_lists)
             run_stages(tables, growing, band.ranks, lanes)
             transpose_each(backend, table._replace(rows=multiples), lanes, term_lists)
-            later = sliding_window_view(np.append(results.rows, results.rows[1:] * 0), size)
-            self.kernels.seed(record.address, later * basis.outer_counts[:size], strides)
+            counts = SeedCounts(first_result, basis.outer_counts[:size], table, heights)
+            self.kernels.seed(record.address, counts)
             transpose_each(backend, blocks, sums)
             run_stages(tables, horner, band.ranks, blocks)
             turn(tables, band, results, blocks, False)

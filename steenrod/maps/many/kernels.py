@@ -1,9 +1,10 @@
 """The kernels that only many maps need, on a CPU. They seed by the method of the Four Russians."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from steenrod.arrays import Ints, round_up, word_count
 from steenrod.device.backend import Backend
@@ -14,6 +15,7 @@ from steenrod.jit.memory import load_i64
 from steenrod.jit.records import address_of, keep_alive
 from steenrod.jit.vectors import vector_operations
 from steenrod.linalg.product import BLOCK_ROWS
+from steenrod.maps.many.rows import Matrices
 from steenrod.maps.many.seeding import (
     WIDE_WORDS,
     ManySeeds,
@@ -30,6 +32,29 @@ LIST, PACK = range(2)
 LEAST_SHARED = 1 << 13  # items of work: fewer are done sooner than another thread wakes
 
 
+class SeedCounts(NamedTuple):
+    """What the host knows of `ManySeeds`."""
+
+    first_result: Ints
+    outer_counts: Ints  # how many w there are of each degree
+    tables: Matrices
+    heights: Ints  # the bits in a row of each table
+
+    def pairs(self, elements: Ints, outer: Ints) -> Ints:
+        """Entry (t, e) is elements[t + e] times outer[e]."""
+        return sliding_window_view(np.append(elements, 0 * elements[1:]), len(elements)) * outer
+
+    @property
+    def seeds(self) -> Ints:
+        """Entry (t, e) counts the seeds of block t whose w has degree e."""
+        return self.pairs(self.first_result[:, -1], self.outer_counts)
+
+    @property
+    def words(self) -> int:
+        """The size of all the seeds."""
+        return int(self.seeds.sum(axis=1) @ self.tables.strides)
+
+
 class MapKernels(Protocol):
     """A device's kernels for seeding.py. `task` is the address of a record from that file."""
 
@@ -44,8 +69,7 @@ class MapKernels(Protocol):
 
     def pack_coefficients(self, task: int, threads: int) -> None: ...
 
-    def seed(self, task: int, seeds: Ints, strides: Ints) -> None:
-        """Write the sums. Block t has seeds[t, e] of them whose w has degree e."""
+    def seed(self, task: int, counts: SeedCounts) -> None: ...
 
 
 def _summing(words: int) -> Callable[[ManySeeds, int, int, Ints, int], None]:
@@ -146,8 +170,8 @@ class CpuMapKernels:
     def pack_coefficients(self, task: int, threads: int) -> None:
         self._in_ranges(PACK, task, threads)
 
-    def seed(self, task: int, seeds: Ints, strides: Ints) -> None:
-        shares = self._shares(int(seeds.sum(axis=1) @ strides))
+    def seed(self, task: int, counts: SeedCounts) -> None:
+        shares = self._shares(counts.words)
         self._backend.parallel_for(shares, lambda i: _seed_blocks(task, i, shares))
 
     def _shares(self, items: int) -> int:

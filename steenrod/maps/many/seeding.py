@@ -49,7 +49,7 @@ class ManySeeds(NamedTuple):
     blocks: int  # [SeededBlock]
     first_held: int  # among the rows of all the images that are held
     first_image: int  # among the lanes of the f(x)
-    first_term: int  # among the rows of the table
+    first_term: int  # among the rows of the table, where zeros fill up each map's to 64
     first_result: int  # among the lanes of the f(g)
     lanes: int  # [stage, t]: those of Horner's rule
     inner_degrees: int  # these are as in `PbwOnDevice`
