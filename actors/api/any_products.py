@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import astuple, replace
+from dataclasses import astuple
 from functools import partial, wraps
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,6 @@ from actors.api.resolving import Machine, checked_machine, resolve
 from steenrod.errors import InputError
 from steenrod.grading import Box
 from steenrod.modp.builtin import sphere_over
-from steenrod.modp.either import host_device
 from steenrod.modp.module import ModpModule, only_mod_2
 from steenrod.modp.names import full_name
 from steenrod.results.ext import Ext
@@ -46,7 +45,8 @@ def modp_products(
     """What `products` does at an odd prime or over A/τ."""
     module = (ext := opened(ext)).module
     assert isinstance(module, ModpModule)
-    machine = replace(checked_machine(device, threads, memory), device=host_device(module, device))
+    # These products are composed on the host, and their lifts are too small to gain from a card.
+    machine = checked_machine("cpu" if device == "auto" else device, threads, memory)
     if max_t is not None:
         raise only_mod_2(module.name, module.algebra, "a range by internal degree")
     unit, backend = sphere_over(module.algebra), partial(_backend, machine)

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import weakref
 from contextlib import ExitStack, closing
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,7 +16,7 @@ from actors.console.interrupts import interruptible
 from actors.console.sizes import parse_bytes
 from steenrod.errors import InputError
 from steenrod.grading import Box
-from steenrod.modp.either import AnyModule, box_for, host_device
+from steenrod.modp.either import AnyModule, box_for
 from steenrod.modp.module import ModpModule
 from steenrod.modules.algebras import AlgebraArgument
 from steenrod.modules.lookup import ModuleArgument
@@ -97,7 +97,6 @@ def resolve_into(
     ranks_only: bool = False,
 ) -> FinishedRun:
     """Create, resume, extend or repair a save, until it holds the box."""
-    machine = replace(machine, device=host_device(module, machine.device))
     with ExitStack() as backends:
 
         @cache

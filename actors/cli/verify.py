@@ -82,7 +82,6 @@ def _verify(
 ) -> None:
     from actors.api.devices import choose_device
     from steenrod.checks import rank_table, soundness
-    from steenrod.modp.either import host_device
 
     directory = save.directory
     table = rank_table.read_rank_table(against) if against else None
@@ -97,7 +96,7 @@ def _verify(
     elif save.manifest.is_ranks_only:
         print("differentials: not checked, since a ranks-only run keeps none")
     elif (deep or full) and not save.manifest.is_classical:
-        with choose_device(host_device(save.any_module, device.value), threads, memory) as chosen:
+        with choose_device(device.value, threads, memory) as chosen:
             faults = _check_modp(save, chosen, full, effort, seed)
     elif deep or full:
         with choose_device(device.value, threads, memory) as chosen:

@@ -92,11 +92,6 @@ def rule_for(module: AnyModule) -> str:
     return MODP_RULE if isinstance(module, ModpModule) else RULE
 
 
-def host_device(module: AnyModule, device: str) -> str:
-    """The value of `--device` that applies. The kernels on residues use a card only if asked to."""
-    return "cpu" if isinstance(module, ModpModule) and device == "auto" else device
-
-
 def engine_for(module: AnyModule, box: Box, finished: Finished, backend: "Backend") -> WindowEngine:
     """The engine of the module's algebra. This loads Numba, and only that engine's kernels."""
     if isinstance(module, ModpModule):
