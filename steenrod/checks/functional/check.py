@@ -7,7 +7,7 @@ import numpy as np
 
 from steenrod.algebra.profile import Profile
 from steenrod.arrays import WORD_BYTES, Ints, starts
-from steenrod.checks.functional.evaluator import Evaluator, RowsOnDevice, cut
+from steenrod.checks.functional.evaluator import FunctionalEvaluator, RowsOnDevice, cut
 from steenrod.checks.functional.field import Functional, miss_chance
 from steenrod.checks.functional.kernels import TILE_BYTES, TILE_WORDS
 from steenrod.checks.functional.launching import CheckKernels, CheckStep
@@ -82,7 +82,7 @@ class FunctionalCheck:
             return
         most_pairs = min(kernels.most_pairs, kernels.backend.memory // 64)
         plan = Plan(self._profile, self._top, depth_for(self._profile, self._top, most_pairs))
-        stream = _Stream(self._finished, Evaluator(plan, functional, kernels))
+        stream = _Stream(self._finished, FunctionalEvaluator(plan, functional, kernels))
         done = starts(np.array([stream.cost(composite) for composite in self._composites]))
         for composite, before in zip(self._composites, done, strict=False):
             on_progress(before / done[-1], composite.s)
@@ -108,7 +108,7 @@ class _Chunk(NamedTuple):
 class _Stream:
     """Reads differentials, and passes them through an evaluator within the budget."""
 
-    def __init__(self, finished: Finished, evaluator: Evaluator) -> None:
+    def __init__(self, finished: Finished, evaluator: FunctionalEvaluator) -> None:
         self._finished, self._evaluator, self._plan = finished, evaluator, evaluator.plan
         self._kernels, self._backend = evaluator.kernels, evaluator.kernels.backend
         room = self._backend.memory - evaluator.nbytes

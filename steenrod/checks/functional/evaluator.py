@@ -39,7 +39,7 @@ class RowsOnDevice(NamedTuple):
     blocks: Ints  # the address of the row's `Blocks` for each degree of a coefficient
 
 
-class Evaluator:
+class FunctionalEvaluator:
     """The tables of a plan, which last as long as this does."""
 
     def __init__(self, plan: Plan, functional: Functional, kernels: CheckKernels) -> None:

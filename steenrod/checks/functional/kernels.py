@@ -107,7 +107,7 @@ def tabulate_pair(entry: int, record: int) -> None:
         _add_weights(left >> job.depth, right >> job.depth, context)
 
 
-class _Span(NamedTuple):
+class _ThreadSpan(NamedTuple):
     """Some entries of one vector: every `stride`-th after the first `lane` of the tile `tile`."""
 
     generator: int
@@ -122,7 +122,7 @@ class _Span(NamedTuple):
 
 
 @portable
-def _span(job: Any, stage: StageTables, first: int, stop: int, on_card: bool) -> _Span:
+def _span(job: Any, stage: StageTables, first: int, stop: int, on_card: bool) -> _ThreadSpan:
     g = last_not_above(job.firsts, job.generators, first)
     degree, within = load_i64(job.degrees, g), first - load_i64(job.firsts, g)
     layout = stage.layouts + 8 * degree * (stage.groups + 1)
@@ -137,7 +137,7 @@ def _span(job: Any, stage: StageTables, first: int, stop: int, on_card: bool) ->
         tile, stride, tiles = tile - lane, min(WARP_TILES, length - tile + lane), 1
     else:
         lane, stride, tiles = 0, 1, min(length - tile, stop - first, RUN_TILES)
-    return _Span(g, degree, vector, last, address, tile, lane, stride, tiles)
+    return _ThreadSpan(g, degree, vector, last, address, tile, lane, stride, tiles)
 
 
 @portable
@@ -197,7 +197,7 @@ def _bits_at(block: int, places: int, count: int) -> int:
 
 
 @portable
-def _source(job: LaterPass, span: _Span, name: int) -> tuple[int, int]:
+def _source(job: LaterPass, span: _ThreadSpan, name: int) -> tuple[int, int]:
     """The address and the length of a vector of the stage before."""
     stage, group = _stage(job.earlier_stage, 0), name >> NUMBER_BITS
     tiles = load_i64(stage.tiles, stage.top - span.degree - load_i64(stage.reserves, group))

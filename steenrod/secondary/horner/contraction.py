@@ -1,4 +1,4 @@
-"""A contraction: the composite g ↦ Σ a_x f(x) of a `LeftFactor` and a map f into a space.
+"""A contraction: the composite g ↦ Σ a_x f(x) of a `PbwFactor` and a map f into a space.
 
 Columns are independent of each other, so they are taken a few at a time. For those, the *table* has
 a lane for each multiple v f(x). Its product with the left factor's matrices seeds the *state*, and
@@ -19,18 +19,18 @@ from steenrod.arrays import WORD_BYTES, Ints, starts
 from steenrod.device.jobs import JobKind
 from steenrod.secondary.horner.jobs import D2Job
 from steenrod.secondary.horner.layout import (
-    Blocks,
     Columns,
+    MapBlocks,
     PlacedMap,
     block_offsets,
     strides_for,
     whole_lines,
 )
-from steenrod.secondary.horner.left import LeftFactor, PbwAlgebra
+from steenrod.secondary.horner.left import PbwAlgebra, PbwFactor
 from steenrod.secondary.horner.plan import (
     BlockRows,
+    ColumnStage,
     Seeding,
-    Stage,
     first_rows,
     plan_seeds,
     plan_stage,
@@ -100,12 +100,12 @@ def cut_columns(
     return pieces
 
 
-class Contraction:
+class MapContraction:
     """The contraction of a left factor into some columns, within `most_words` if it can be."""
 
     def __init__(
         self,
-        left: LeftFactor,
+        left: PbwFactor,
         space: Space,
         shape: Shape,
         depth: int,
@@ -177,7 +177,9 @@ class Contraction:
         self, table_address: int, state_address: int, right: PlacedMap, results: Sequence[PlacedMap]
     ) -> Iterator[Step]:
         backend, rows, depth = self._algebra.backend, self._rows, self._depth
-        table = Blocks(table_address + WORD_BYTES * self._table_offsets[:-1], self._table_strides)
+        table = MapBlocks(
+            table_address + WORD_BYTES * self._table_offsets[:-1], self._table_strides
+        )
         yield partial(backend.zero, table_address, int(self._table_offsets[-1]))
         jobs = plan_transposes(rows, table, right, self._shape.middles, True)
         yield partial(backend.run, JobKind.TRANSPOSE, jobs)
@@ -186,7 +188,7 @@ class Contraction:
             yield from self._stage(table, number, widths, terms[number], zeros, zeros)
         for lanes, layouts, _ in self._groups:
             strides, offsets = layouts[depth]
-            state = Blocks(state_address + WORD_BYTES * offsets[:-1], strides)
+            state = MapBlocks(state_address + WORD_BYTES * offsets[:-1], strides)
             matrices = self._left.matrices(depth, self._degrees, lanes)
             reach = int(self._reaches[depth])
             seeding = Seeding(state, table, matrices, terms[depth], lanes[depth], reach)
@@ -199,7 +201,10 @@ class Contraction:
             for number, widths in enumerate(lanes[depth + 1 :], depth):
                 if number > depth and number in layouts:
                     strides, offsets = layouts[number]
-                    wide, state = state, Blocks(state_address + WORD_BYTES * offsets[:-1], strides)
+                    wide, state = (
+                        state,
+                        MapBlocks(state_address + WORD_BYTES * offsets[:-1], strides),
+                    )
                     jobs = np.stack([self._heights, *state, *wide], axis=1)[strides > 0]
                     yield partial(self._algebra.kernels.run, D2Job.NARROW_ROWS, jobs)
                 yield from self._stage(state, number, widths, zeros, widths, lanes[-1])
@@ -207,11 +212,11 @@ class Contraction:
                 jobs = plan_transposes(rows, state, result, lanes[-1], False)
                 yield partial(backend.run, JobKind.TRANSPOSE, jobs)
 
-    def _stage(self, blocks: Blocks, number: int, *lanes: Ints) -> Iterator[Step]:
-        """The multiplications by one algebra generator. `lanes` are the arrays of a `Stage`."""
+    def _stage(self, blocks: MapBlocks, number: int, *lanes: Ints) -> Iterator[Step]:
+        """The multiplications by one algebra generator. `lanes` are the arrays of a `ColumnStage`."""
         algebra = self._algebra
         fields = algebra.generators[number], algebra.degrees[number], self._reaches[number]
-        linear, first, carrying = plan_stage(self._rows, blocks, Stage(*fields, *lanes))
+        linear, first, carrying = plan_stage(self._rows, blocks, ColumnStage(*fields, *lanes))
         yield partial(algebra.backend.run, JobKind.ACT, linear, first)
         if len(carrying):
             yield partial(algebra.kernels.run, D2Job.ACT_WITH_CARRIES, carrying)

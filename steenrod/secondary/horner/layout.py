@@ -35,7 +35,7 @@ class Columns(NamedTuple):
         return np.convolve(self.ranks, rows)[: len(self.ranks)]
 
 
-class Blocks(NamedTuple):
+class MapBlocks(NamedTuple):
     """The address of each block and the words in one of its rows, which is 0 if it is left out."""
 
     addresses: Ints

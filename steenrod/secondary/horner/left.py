@@ -22,7 +22,7 @@ from steenrod.resolution.cosets import lane_starts
 from steenrod.resolution.tables import AlgebraTables
 from steenrod.secondary.horner.jobs import Arrange, D2Job, InnerMonomial
 from steenrod.secondary.horner.kernels import D2Kernels
-from steenrod.secondary.horner.layout import Blocks, MapLayout, whole_lines
+from steenrod.secondary.horner.layout import MapBlocks, MapLayout, whole_lines
 from steenrod.secondary.horner.spaces import RowRange, Space, algebra_space
 
 
@@ -59,7 +59,7 @@ class PbwAlgebra:
 class SeedMatrices(NamedTuple):
     """The matrices for some of the g, and the jobs that fill them."""
 
-    blocks: Blocks
+    blocks: MapBlocks
     buffer: Buffer
     jobs: Ints
     tables: Buffer  # that the jobs read
@@ -94,7 +94,7 @@ def coefficient_places(layout: MapLayout) -> tuple[Ints, Ints, Ints]:
 
 @kernel
 def _plan_lanes(
-    lanes: Blocks, dimensions: Ints, first: Ints, places: int, origin: int, into_lanes: bool
+    lanes: MapBlocks, dimensions: Ints, first: Ints, places: int, origin: int, into_lanes: bool
 ) -> Ints:
     jobs, count = new_table(Transpose, len(dimensions)), 0
     for e in range(len(dimensions)):
@@ -111,7 +111,7 @@ def _key(depth: int, degrees: range, lane_counts: Ints) -> tuple[int, range, byt
     return depth, degrees, lane_counts[-1].tobytes()
 
 
-class LeftFactor:
+class PbwFactor:
     """A map with this layout, which starts as zero. Its coefficients are held as lanes."""
 
     def __init__(self, algebra: PbwAlgebra, layout: MapLayout) -> None:
@@ -121,7 +121,7 @@ class LeftFactor:
         strides = (np.diff(first) + 63) >> 6
         offsets = starts(dimensions * strides)
         self._lanes = backend.allocate(offsets[-1], zero=True)
-        lanes = Blocks(self._lanes.address + WORD_BYTES * offsets[:-1], strides)
+        lanes = MapBlocks(self._lanes.address + WORD_BYTES * offsets[:-1], strides)
         self._tables, (listed, self._lanes_address, self._first_lanes) = backend.upload_together(
             places, np.stack(lanes, axis=1), first_lanes
         )
@@ -138,7 +138,7 @@ class LeftFactor:
         """Write the map at this address."""
         self.algebra.backend.run(JobKind.TRANSPOSE, _plan_lanes(*self._layout, address, False))
 
-    def matrices(self, depth: int, degrees: range, lane_counts: Ints) -> Blocks:
+    def matrices(self, depth: int, degrees: range, lane_counts: Ints) -> MapBlocks:
         """The matrices of the blocks of some degrees. `lane_counts` is for the wanted g."""
         if (key := _key(depth, degrees, lane_counts)) not in self._matrices:
             self._matrices[key] = self._lay_out(depth, degrees, lane_counts)
@@ -162,7 +162,7 @@ class LeftFactor:
         strides[used] = whole_lines(lanes[used])
         offsets = starts(terms * strides)
         buffer = backend.allocate(offsets[-1])
-        blocks = Blocks(buffer.address + WORD_BYTES * offsets[:-1], strides)
+        blocks = MapBlocks(buffer.address + WORD_BYTES * offsets[:-1], strides)
 
         monomials, inner_degrees = algebra.inner_monomials(depth)
         lower = used[:, None] - inner_degrees

@@ -13,9 +13,9 @@ from steenrod.device.backend import Buffer
 from steenrod.errors import ResidualError
 from steenrod.jit.decorators import kernel
 from steenrod.resolution.tables import unit_ranks
-from steenrod.secondary.horner.contraction import Contraction, Shape, Step
+from steenrod.secondary.horner.contraction import MapContraction, Shape, Step
 from steenrod.secondary.horner.layout import Columns, MapLayout, PlacedMap
-from steenrod.secondary.horner.left import LeftFactor, PbwAlgebra, coefficient_places
+from steenrod.secondary.horner.left import PbwAlgebra, PbwFactor, coefficient_places
 from steenrod.secondary.horner.spaces import RowRange, Space
 
 DEPTH = 8  # the generators that ψ tabulates
@@ -53,7 +53,7 @@ def _grouped(algebra: PbwAlgebra, listed: Sequence[Listed]) -> tuple[MapLayout, 
 
 
 @contextmanager
-def _psi(x: LeftFactor, space: Space, result: PlacedMap, most_words: int) -> Iterator[list[Step]]:
+def _psi(x: PbwFactor, space: Space, result: PlacedMap, most_words: int) -> Iterator[list[Step]]:
     """The steps that apply x to the 1 of a space, and add that to the result."""
     algebra, unit = x.algebra, x.middles
     one = algebra.backend.upload(np.ones(1, np.uint64))
@@ -62,7 +62,7 @@ def _psi(x: LeftFactor, space: Space, result: PlacedMap, most_words: int) -> Ite
     )
     shape = Shape(algebra, space.rows, unit, x.sources, reach=0, span=len(unit))
     depth = min(DEPTH, len(algebra.generators))
-    psi = Contraction(x, space, shape, depth, Columns.between(unit, 0, 1), most_words)
+    psi = MapContraction(x, space, shape, depth, Columns.between(unit, 0, 1), most_words)
     with psi.planned(identity, [result]) as steps:
         yield list(steps)
 
@@ -80,7 +80,7 @@ def convert_to_pbw(
 
 def _inverse_of_psi(algebra: PbwAlgebra, layout: MapLayout, given: Words, most_words: int) -> Words:
     """Solve ψ x = a by adding ψ x - a to x, which raises the May weight of the error each time."""
-    backend, x = algebra.backend, LeftFactor(algebra, layout)
+    backend, x = algebra.backend, PbwFactor(algebra, layout)
     wanted, error = backend.upload(given), backend.allocate(layout.words)
     x.add(wanted.address)
     with _psi(x, algebra.space, PlacedMap(layout, error.address, True), most_words) as steps:
@@ -102,7 +102,7 @@ def lift_to_b0(
     (given, words), backend = pbw, algebra.backend
     places, first, first_lanes = coefficient_places(given)
     layout, grouped = _grouped(algebra, [(words, places, first)])
-    x, uploaded = LeftFactor(algebra, layout), backend.upload(grouped)
+    x, uploaded = PbwFactor(algebra, layout), backend.upload(grouped)
     x.add(uploaded.address)
     part = part._replace(heights=np.append(0, part.heights[1:]))
     lifted = MapLayout.of(layout.sources, layout.targets, part)

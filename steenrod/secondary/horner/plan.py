@@ -11,7 +11,7 @@ from steenrod.jit.decorators import kernel, portable
 from steenrod.jit.records import new_table, write
 from steenrod.linalg.product import Multiply
 from steenrod.secondary.horner.jobs import ActWithCarries, SeedCarries
-from steenrod.secondary.horner.layout import Blocks, Columns, PlacedMap
+from steenrod.secondary.horner.layout import Columns, MapBlocks, PlacedMap
 from steenrod.secondary.horner.spaces import Space
 
 
@@ -23,7 +23,7 @@ class BlockRows(NamedTuple):
     first: Ints  # entry (m, e): the first row of block m whose basis element has degree e or less
 
 
-class Stage(NamedTuple):
+class ColumnStage(NamedTuple):
     """The multiplication by one algebra generator. The arrays go by block."""
 
     generator: int
@@ -46,7 +46,7 @@ def first_rows(ranks: Ints, rows: Ints) -> Ints:
 
 
 @portable
-def _row(rows: BlockRows, blocks: Blocks, m: int, e: int, row: int) -> int:
+def _row(rows: BlockRows, blocks: MapBlocks, m: int, e: int, row: int) -> int:
     """The address of a row of degree e in block m, for the first column that has one."""
     return after(blocks.addresses[m], (rows.first[m, e] + row) * blocks.strides[m])
 
@@ -58,7 +58,9 @@ def _blocks_with(rows: BlockRows, e: int) -> range:
 
 
 @portable
-def _act(rows: BlockRows, blocks: Blocks, stage: Stage, action: Action, m: int, e: int) -> Act:
+def _act(
+    rows: BlockRows, blocks: MapBlocks, stage: ColumnStage, action: Action, m: int, e: int
+) -> Act:
     """The job that multiplies into the rows of degree e in block m."""
     step, heights = stage.degree, rows.space.rows
     stride, source_stride = blocks.strides[m], blocks.strides[m - step]
@@ -79,7 +81,7 @@ def _act(rows: BlockRows, blocks: Blocks, stage: Stage, action: Action, m: int, 
 
 
 @kernel
-def plan_stage(rows: BlockRows, blocks: Blocks, stage: Stage) -> tuple[Ints, Ints, Ints]:
+def plan_stage(rows: BlockRows, blocks: MapBlocks, stage: ColumnStage) -> tuple[Ints, Ints, Ints]:
     """The `Act` jobs of a stage, where those of each directory start, and its `ActWithCarries`."""
     space, ranks, head = rows.space, rows.columns.ranks, rows.space.head
     degrees = range(stage.degree, min(stage.reach + stage.degree + 1, len(space.rows)))
@@ -130,9 +132,9 @@ def plan_stage(rows: BlockRows, blocks: Blocks, stage: Stage) -> tuple[Ints, Int
 class Seeding(NamedTuple):
     """For each block, the product of the table and the left factor's matrix, and their sizes."""
 
-    state: Blocks
-    table: Blocks
-    matrices: Blocks
+    state: MapBlocks
+    table: MapBlocks
+    matrices: MapBlocks
     terms: Ints
     lanes: Ints
     reach: int  # the highest degree e in which the table can be nonzero
@@ -186,7 +188,7 @@ def plan_seeds(rows: BlockRows, seeding: Seeding) -> tuple[Ints, Ints]:
 
 @kernel
 def plan_transposes(
-    rows: BlockRows, blocks: Blocks, placed: PlacedMap, ranks: Ints, into_lanes: bool
+    rows: BlockRows, blocks: MapBlocks, placed: PlacedMap, ranks: Ints, into_lanes: bool
 ) -> Ints:
     """The jobs that copy images into the first lanes of the blocks, or add those to the images.
 

@@ -25,7 +25,7 @@ TWO, LOW, H = "2", "low", "h"
 Part = str | tuple[int, int]  # TWO, LOW, H, or the (k, l) of a Y
 
 
-class Rule(NamedTuple):
+class ActionRule(NamedTuple):
     """The target part gains a composite of the source. The last of the chain is applied first."""
 
     target: Part
@@ -51,36 +51,36 @@ def part_heights(algebra: Profile, degrees: range, top: int) -> Ints:
     return np.pad(algebra.dimensions[: len(degrees)], (degrees.start, top + 1 - degrees.stop))
 
 
-def rules_of(generator: int, parts: Collection[Part]) -> list[Rule]:
+def rules_of(generator: int, parts: Collection[Part]) -> list[ActionRule]:
     """How an algebra generator maps these parts to each other."""
     ys = [part for part in parts if isinstance(part, tuple)]
     return [rule for rule in _rules(ys, *GENERATORS[generator]) if rule.target in parts]
 
 
-def _rules(ys: list[tuple[int, int]], s: int, t: int) -> Iterator[Rule]:
+def _rules(ys: list[tuple[int, int]], s: int, t: int) -> Iterator[ActionRule]:
     """How P = Sq(2^s e_t) maps parts to parts. A target may be one that is left out."""
     whole = 1 << s
     for part in TWO, LOW, H:
-        yield Rule(part, part, (Times(whole, t),))
+        yield ActionRule(part, part, (Times(whole, t),))
 
     # Sq(R) Y_(k,l) is the sum of the Y_(k+i,l+j) Sq(R - 2^k e_i - 2^l e_j), where Y is symmetric
     # and Y_(l,l) = 2 Sq(e_(l+1)).
     for (low, high), i, j in product(ys, (0, t), (0, t)):
         rest, moved = whole - (bool(i) << low) - (bool(j) << high), (low + i, high + j)
         if rest >= 0 and low + i == high + j:
-            yield Rule(TWO, (low, high), (Times(1, high + 1), Times(rest, t)))
+            yield ActionRule(TWO, (low, high), (Times(1, high + 1), Times(rest, t)))
         elif rest >= 0:
-            yield Rule((min(moved), max(moved)), (low, high), (Times(rest, t),))
+            yield ActionRule((min(moved), max(moved)), (low, high), (Times(rest, t),))
 
     # The product of two monomials in B0.
-    yield Rule(TWO, LOW, (Times(whole, t, bit=1),))
+    yield ActionRule(TWO, LOW, (Times(whole, t, bit=1),))
     for k in range(s + 1):
-        yield Rule((k, k + t), LOW, (Times(whole - (1 << k), t), Lowering(k + 1)))
+        yield ActionRule((k, k + t), LOW, (Times(whole - (1 << k), t), Lowering(k + 1)))
 
     # (h, r) goes to (P h + A(P, r), P r).
     if t == 1:
-        yield Rule(H, TWO, (Times(whole - 1, 1),))
+        yield ActionRule(H, TWO, (Times(whole - 1, 1),))
     for low, high in ys:
         if low <= s and low + t >= high:
             front = [Times(2, high)] if low + t == high else [Times(1, low + t), Times(1, high)]
-            yield Rule(H, (low, high), (*front, Times(whole - (1 << low), t)))
+            yield ActionRule(H, (low, high), (*front, Times(whole - (1 << low), t)))

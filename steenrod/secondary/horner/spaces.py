@@ -23,7 +23,14 @@ from steenrod.secondary.horner.operators import (
     Times,
     composite,
 )
-from steenrod.secondary.horner.rules import LOW, H, Rule, part_heights, parts_through, rules_of
+from steenrod.secondary.horner.rules import (
+    LOW,
+    ActionRule,
+    H,
+    part_heights,
+    parts_through,
+    rules_of,
+)
 
 # The tables of a generator, by what they add to what. The last is the one that carries.
 AMONG_RELATIONS, OUT_OF_LOW, INTO_H, WITHIN_LOW = KINDS = range(4)
@@ -119,7 +126,7 @@ def _merge(
     return table, rows
 
 
-def _kind(rule: Rule) -> int:
+def _kind(rule: ActionRule) -> int:
     if rule.source == LOW:
         return WITHIN_LOW if rule.target == LOW else OUT_OF_LOW
     return INTO_H if rule.target == H else AMONG_RELATIONS
@@ -209,7 +216,7 @@ class SecondarySpaces:
                         directory[kind, degree] = address, rows
                         address += table.nbytes
 
-    def _operators(self, generator: int) -> dict[Rule, SparseOperator]:
+    def _operators(self, generator: int) -> dict[ActionRule, SparseOperator]:
         """The operator of each rule of a generator, as far as its target part needs it."""
         basis, shared, step = self._basis, self._shared, int(GENERATOR_DEGREE[generator])
         last_degrees = {  # of a monomial in the target part

@@ -17,10 +17,10 @@ from steenrod.device.tuning import MB
 from steenrod.errors import ResidualError
 from steenrod.maps.resolutions import FreeResolution
 from steenrod.resolution.tables import AlgebraTables
-from steenrod.secondary.horner.contraction import Contraction, Shape, cut_columns
+from steenrod.secondary.horner.contraction import MapContraction, Shape, cut_columns
 from steenrod.secondary.horner.kernels import D2Kernels
 from steenrod.secondary.horner.layout import Columns, MapLayout, PlacedMap
-from steenrod.secondary.horner.left import LeftFactor, PbwAlgebra
+from steenrod.secondary.horner.left import PbwAlgebra, PbwFactor
 from steenrod.secondary.horner.pbw import convert_to_pbw, lift_to_b0
 from steenrod.secondary.horner.spaces import RowRange, SecondarySpaces, Space
 
@@ -60,7 +60,7 @@ class SecondaryTerms:
         is_cut_off = top < resolution.stems[-1] - resolution.bottom + FILTRATIONS_BELOW
         self._span = top + 1 if is_cut_off else self._size
         self._pbw: dict[int, Words] = {}
-        self._lefts: dict[int, tuple[LeftFactor, int]] = {}
+        self._lefts: dict[int, tuple[PbwFactor, int]] = {}
 
     def pbw(self, s: int, ahead: int = 0) -> Words:
         """The differentials of F_s in PBW coordinates, end to end.
@@ -205,9 +205,9 @@ class SecondaryTerms:
     def _shape(self, s: int, wanted: Ints, rows: Ints) -> Shape:
         return Shape(self._algebra, rows, self._ranks(s - 1), wanted, self.top, self._span)
 
-    def _contraction(self, s: int, wanted: Ints, columns: Columns, space: Space) -> Contraction:
+    def _contraction(self, s: int, wanted: Ints, columns: Columns, space: Space) -> MapContraction:
         (left, depth), shape = self._left(s), self._shape(s, wanted, space.rows)
-        return Contraction(left, space, shape, depth, columns, self._words(COLUMN_SHARE))
+        return MapContraction(left, space, shape, depth, columns, self._words(COLUMN_SHARE))
 
     def _pieces(
         self, s: int, wanted: Ints, targets: Ints, space: Space, start: int = 0
@@ -223,10 +223,10 @@ class SecondaryTerms:
             share = work[piece.stop] / work[-1]
             yield Columns.between(targets, piece.start, piece.stop), piece.stop, share
 
-    def _left(self, s: int) -> tuple[LeftFactor, int]:
+    def _left(self, s: int) -> tuple[PbwFactor, int]:
         """The d of F_s, and how many generators its contractions tabulate."""
         if s not in self._lefts:
-            left, given = LeftFactor(self._algebra, self._layout_of_d(s)), self.pbw(s)
+            left, given = PbwFactor(self._algebra, self._layout_of_d(s)), self.pbw(s)
             uploaded = self._backend.upload(given)
             left.add(uploaded.address)
             shape = self._shape(s, self._ranks(s), self._algebra.dimensions)
