@@ -213,7 +213,7 @@ class MapContraction:
                 yield partial(backend.run, JobKind.TRANSPOSE, jobs)
 
     def _stage(self, blocks: MapBlocks, number: int, *lanes: Ints) -> Iterator[Step]:
-        """The multiplications by one algebra generator. `lanes` are the arrays of a `ColumnStage`."""
+        """The multiplications by one algebra generator, on the arrays of a `ColumnStage`."""
         algebra = self._algebra
         fields = algebra.generators[number], algebra.degrees[number], self._reaches[number]
         linear, first, carrying = plan_stage(self._rows, blocks, ColumnStage(*fields, *lanes))
