@@ -72,7 +72,9 @@ class Progress:
         while len(history) > 2 and history[1][0] < worked / 2:
             history.popleft()
         then, before = history[0]
-        if worked < 1 or fraction <= before:
+        # Setting up tables counts as almost no work, so a forecast from it alone would be absurd.
+        setting_up = fraction < 0.01 and worked < 60
+        if worked < 1 or setting_up or fraction <= before:
             return None
         return (1 - fraction) * (worked - then) / (fraction - before)
 

@@ -101,3 +101,11 @@ def test_the_estimate_forgets_a_slow_start():
         progress.update(max(second - 30, 0) * 10)
         left = progress._seconds_left(second)
     assert left == pytest.approx(30)
+
+
+def test_there_is_no_estimate_from_the_first_seconds_of_setting_up():
+    progress = Progress("d2", 1000)
+    progress.update(0.01)
+    assert progress._seconds_left(10) is None
+    progress.update(5)
+    assert progress._seconds_left(100) == pytest.approx(199 * 90, rel=0.01)
