@@ -45,3 +45,20 @@ def starts(sizes: NDArray[np.integer]) -> Ints:
     result = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=result[1:])
     return result
+
+
+def row_starts(sizes: Ints) -> Ints:
+    """The `starts` of each row of a table of sizes."""
+    result = np.zeros((len(sizes), sizes.shape[1] + 1), np.int64)
+    np.cumsum(sizes, axis=1, out=result[:, 1:])
+    return result
+
+
+def cut_by_size(sizes: NDArray[np.number], most: float) -> list[slice]:
+    """Runs of items whose sizes add up to at most `most`. A larger item is a run by itself."""
+    totals, runs, start = np.append(0, sizes.cumsum()), [], 0
+    while start < len(sizes):
+        stop = max(int(totals.searchsorted(totals[start] + most, "right")) - 1, start + 1)
+        runs.append(slice(start, stop))
+        start = stop
+    return runs

@@ -127,9 +127,8 @@ class ClassicalCounts(OperationCounts):
         for s, stems in self._windows_under(subalgebra):
             table = table_bits[s, stems.stop - 1]
             if tables["state"][s, stems].sum() > TABLE_COST * (table + fixed):
-                tables["degree_tables"][s, stems] = (
-                    table + fixed / 4
-                )  # Other tasks fill its pauses.
+                # Other tasks fill most of the pauses between its degrees.
+                tables["degree_tables"][s, stems] = table + fixed / 4
                 for term in "state", "seeds", "passes":
                     tables[term][s, stems] = 0
 

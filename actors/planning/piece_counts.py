@@ -117,9 +117,8 @@ class PieceCounts(OperationCounts):
                 self._count(s, own)
 
         sizes, tables, algebra = self.sizes, self.tables, module.algebra
-        saved = np.maximum(
-            tables["bits"], padded * self._longest
-        )  # Rows are padded to the longest.
+        # The saved rows of a bidegree are padded to the longest.
+        saved = np.maximum(tables["bits"], padded * self._longest)
         sizes.differential_bytes[:] = saved * coefficient_bits(module.prime) / 8
         sizes.differential_bytes[:] += 1.5 * WORD_BYTES * padded  # the column, and half a word
         self.independent_stems = algebra.layout.period * module.prime**2  # as under A(2)

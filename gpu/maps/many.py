@@ -10,14 +10,13 @@ from gpu.cuda.kernels import per_thread
 from gpu.cuda.tensor_cores import MMA_ARCHITECTURES
 from gpu.linalg.quads import ZERO, xor
 from gpu.maps.tensor_seeds import BLOCK_WARPS, GROUP, SPAN, TENSOR_SEEDS
-from steenrod.arrays import ceil_div, starts, word_count
+from steenrod.arrays import ceil_div, row_starts, starts, word_count
 from steenrod.device.tuning import MB
 from steenrod.device.views import after
 from steenrod.errors import OutOfMemoryError
 from steenrod.jit.decorators import portable
 from steenrod.jit.memory import divide, load_i64, lowest_bit, store_i64
 from steenrod.jit.search import last_start_within
-from steenrod.maps.many.compose import running_totals
 from steenrod.maps.many.kernels import SeedCounts
 from steenrod.maps.many.rows import Matrices, rounded, transpose_each, words_of
 from steenrod.maps.many.seeding import (
@@ -143,7 +142,7 @@ class CudaMapKernels:
 
     def _seed_on_tensor_cores(self, task: int, counts: SeedCounts) -> None:
         backend, heights = self._backend, counts.heights
-        first_group = running_totals(rounded(np.diff(counts.first_result), GROUP) // GROUP)
+        first_group = row_starts(rounded(np.diff(counts.first_result), GROUP) // GROUP)
         warps = counts.pairs(first_group[:, -1], (counts.outer_counts + 1) // 2)
         first_warp = starts((warps * (rounded(heights, SPAN) // SPAN)[:, None]).ravel())
         turned, words = Matrices.from_zero(heights, words_of(counts.tables.rows))

@@ -14,13 +14,6 @@ from steenrod.save.faults import Dependents, WrongBidegree
 from steenrod.save.reader import Save
 
 
-def exactness_fault(
-    save: Save, hull: Box, backend: Backend, on_progress: Callable[[float], None]
-) -> str | None:
-    """Describe the first place in the box where the save is not exact or not minimal, if any."""
-    return next(map(str, exactness_faults(save, hull, backend, on_progress)), None)
-
-
 def exactness_faults(
     save: Save,
     hull: Box,

@@ -6,7 +6,9 @@ to convert between the two except through `after`.
 
 from typing import NamedTuple
 
-from steenrod.arrays import LINE_WORDS, WORD_BYTES, round_up, word_count
+import numpy as np
+
+from steenrod.arrays import LINE_WORDS, WORD_BYTES, Ints, round_up, word_count
 from steenrod.jit.decorators import portable
 from steenrod.jit.memory import load_i64, shift_down, store_i64
 
@@ -76,6 +78,18 @@ def least_stride(lanes: int, half_word_rows: bool) -> int:
 def matrix_stride(columns: int) -> int:
     """The words in a row of a matrix that is eliminated or multiplied."""
     return round_up(word_count(columns), LINE_WORDS)
+
+
+def matrix_strides(columns: Ints) -> Ints:
+    """The `matrix_stride` for each of these numbers of columns."""
+    return (((columns + 63) >> 6) + LINE_WORDS - 1) & -LINE_WORDS
+
+
+def lane_strides(lanes: Ints) -> Ints:
+    """The `lane_stride` for each of these numbers of lanes."""
+    words = (lanes + 63) >> 6
+    wider = np.where(words <= 20, (words + 3) & -4, matrix_strides(lanes))
+    return np.where(words <= 2, words, wider)
 
 
 @portable

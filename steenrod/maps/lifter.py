@@ -67,7 +67,9 @@ class Lifter:
                 if values.any() and len(part := images.between(t, t + 1)):
                     given[t].append(values)
                     places[t].append(part.own_words)
-        lifted = self._lift_within_memory(0, {t: np.concatenate(rows) for t, rows in given.items()})
+        lifted = lift_within_memory(
+            self._lift, 0, {t: np.concatenate(rows) for t, rows in given.items()}
+        )
         for t, rows in lifted.items():
             bounds = pairwise(starts(np.array([len(values) for values in given[t]])).tolist())
             for words, (start, stop) in zip(places[t], bounds, strict=True):
@@ -120,28 +122,28 @@ class Lifter:
                 wanted[t], chosen[t] = rows[nonzero], numbers[nonzero]
         del words
         found = Elements.zeros(self.target.module(k), degrees)  # ascending only within each map
-        for t, rows in self._lift_within_memory(k, wanted).items():
+        for t, rows in lift_within_memory(self._lift, k, wanted).items():
             every_row = sliding_window_view(found.words, rows.shape[1], writeable=True)
             every_row[found.starts[chosen[t]]] = rows
         bounds = pairwise(starts(np.array([len(y) for y in lists])).tolist())
         return {f: found.part(*each) for f, each in zip(boundaries, bounds, strict=True)}
 
-    def _lift_within_memory(self, k: int, rows: dict[int, Words]) -> dict[int, Words]:
-        """Lift these rows. What does not fit is halved: by degree, and then by row."""
-        try:
-            return self._lift(k, rows)
-        except OutOfMemoryError:
-            if sum(map(len, rows.values())) <= 1:
-                raise
-        # This is outside the handler, whose traceback would keep the buffers alive.
-        degrees = sorted(rows)
-        if len(degrees) > 1:
-            low = {t: rows[t] for t in degrees[: len(degrees) // 2]}
-            high = {t: rows[t] for t in degrees if t not in low}
-            return self._lift_within_memory(k, low) | self._lift_within_memory(k, high)
-        (t,) = degrees
-        halves = [self._lift_within_memory(k, {t: half})[t] for half in np.array_split(rows[t], 2)]
-        return {t: np.concatenate(halves)}
+
+def lift_within_memory(lift: Lift, k: int, rows: dict[int, Words]) -> dict[int, Words]:
+    """Lift these rows. What does not fit is halved: by degree, and then by row."""
+    try:
+        return lift(k, rows)
+    except OutOfMemoryError:
+        if sum(map(len, rows.values())) <= 1:
+            raise
+    # This is outside the handler, whose traceback would keep the buffers alive.
+    if len(degrees := sorted(rows)) > 1:
+        low = {t: rows[t] for t in degrees[: len(degrees) // 2]}
+        high = {t: rows[t] for t in degrees if t not in low}
+        return lift_within_memory(lift, k, low) | lift_within_memory(lift, k, high)
+    (t,) = degrees
+    halves = [lift_within_memory(lift, k, {t: half})[t] for half in np.array_split(rows[t], 2)]
+    return {t: np.concatenate(halves)}
 
 
 def least_lifter_bytes(source: FreeResolution) -> int:

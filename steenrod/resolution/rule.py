@@ -81,8 +81,10 @@ def bordering(rule: Rule, last_plain_stem: int, *names: str) -> Rule:
 
 
 def one_higher(rule: Rule, last_plain_stem: int, *names: str) -> Rule:
-    """The rule that follows another, but beyond some stem takes the first of these finite
-    subalgebras that `finds_generators`."""
+    """The rule that follows another, but keeps some finite subalgebras one filtration higher.
+
+    Beyond `last_plain_stem` it takes the first of them for which `finds_generators` holds.
+    """
     finite = [subalgebra_named(name, STEENROD) for name in names]
 
     def choose(module: Module, s: int, t: int) -> Subalgebra:

@@ -94,11 +94,6 @@ class Subalgebra:
         return UNLIMITED
 
     @cached_property
-    def level_count(self) -> int:
-        """The highest level. An ideal reaches far fewer in any degree that can be computed."""
-        return sum(GENERATORS[bit][1] for bit in self.generators)
-
-    @cached_property
     def level_degrees(self) -> dict[int, tuple[int, int]]:
         """For each level that has a signature, in turn, the least and the greatest degree."""
         found = {0: (0, 0)}

@@ -35,9 +35,8 @@ class TableBuilder:
         self.table, self._lifter, self._on_progress = table, lifter, on_progress
         self.store, self.rounds = ProductStore(table), Rounds(table)
         self._done = 0.0  # the estimates of all that is done
-        self._lifted = self._seconds = (
-            0.0  # those of the batches alone, and the time that they took
-        )
+        # The estimates of the batches alone, and the time that they took.
+        self._lifted = self._seconds = 0.0
 
     def lacking(self) -> Iterator[Candidates]:
         """Fill the table, and yield what the save lacks of each round. `keep` all of that."""

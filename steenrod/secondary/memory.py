@@ -21,9 +21,8 @@ from steenrod.secondary.horner.spaces import table_bytes, table_bytes_on_device
 from steenrod.secondary.induced import highest_term, homotopy_algebra
 from steenrod.secondary.reach import ideal_of_component, structure_range
 
-COLUMN_BYTES = (
-    100  # for each bit of B0: the blocks of the lowest column, with its sources in groups
-)
+# For each bit of B0: the blocks of the lowest column, with its sources in groups.
+COLUMN_BYTES = 100
 # The copies that are held at once: of d in buffers and on the host, and of a component.
 BUFFERS_OF_D, ARRAYS_OF_D, ARRAYS_OF_A_COMPONENT = 4, 3, 8
 

@@ -60,7 +60,6 @@ class QuotientResolution:
         self._whole, self._algebra, self._top = whole, algebra, top
         self.rank = whole.finished.rank
         self._read: dict[int, dict[int, Words]] = {}
-        self._ranks: dict[int, Ints] = {}
 
     def differentials(self, s: int, t: int) -> Words:
         if t not in (read := self._read.setdefault(s, {})):
@@ -76,11 +75,7 @@ class QuotientResolution:
 
     def ranks_through(self, s: int, t: int) -> Ints:
         """The ranks of F_s, from the lowest degree that it can have through t."""
-        whole = self._whole
-        if s not in self._ranks:
-            degrees = whole.module(s).degrees - whole.bottom - s
-            self._ranks[s] = np.bincount(degrees, minlength=whole.stems[s] - whole.bottom + 1)
-        return self._ranks[s][: max(t - s - whole.bottom + 1, 0)]
+        return self._whole.ranks(s)[: max(t - s - self._whole.bottom + 1, 0)]
 
     def forget_outside(self, filtrations: range) -> None:
         self._read = {s: rows for s, rows in self._read.items() if s in filtrations}

@@ -17,11 +17,10 @@ from steenrod.algebra.mod2 import Mod2Algebra
 from steenrod.algebra.profile import STEENROD, Profile
 from steenrod.arrays import Words
 from steenrod.device.backend import Backend
-from steenrod.errors import OutOfMemoryError
 from steenrod.grading import Box
 from steenrod.maps.change_of_rings import InducedLift, induced_resolution
 from steenrod.maps.free import FreeModule
-from steenrod.maps.lifter import Lift
+from steenrod.maps.lifter import Lift, lift_within_memory
 from steenrod.maps.resolutions import FreeResolution
 from steenrod.modules.module import Module
 from steenrod.resolution.engine import Engine
@@ -239,27 +238,10 @@ class D2Steps:
             lift = self._quotient(k).lift if self.ideals[k] else self._whole_lift
             phase = "lifts over a quotient" if self.ideals[k] else "lifts"
             with self._backend.phase(phase), self._backend.granting(LIFT_SHARE):
-                for t, rows in _within_memory(lift, k, wanted).items():
+                for t, rows in lift_within_memory(lift, k, wanted).items():
                     found[t + 1][chosen[t]] = rows
             if self.ideals[k]:
                 self._quotient(k).lift.release(k)
             else:
                 self._engine.release(k + 1, self._box.stem + k + 2)
         return found
-
-
-def _within_memory(lift: Lift, k: int, rows: Images) -> Images:
-    """Lift these rows. What does not fit is halved: by degree, and then by row."""
-    try:
-        return lift(k, rows)
-    except OutOfMemoryError:
-        if sum(map(len, rows.values())) <= 1:
-            raise
-    # This is outside the handler, whose traceback would keep the buffers alive.
-    if len(degrees := sorted(rows)) > 1:
-        low = {t: rows[t] for t in degrees[: len(degrees) // 2]}
-        high = {t: rows[t] for t in degrees if t not in low}
-        return _within_memory(lift, k, low) | _within_memory(lift, k, high)
-    (t,) = degrees
-    halves = [_within_memory(lift, k, {t: half})[t] for half in np.array_split(rows[t], 2)]
-    return {t: np.concatenate(halves)}

@@ -11,7 +11,7 @@ import numpy as np
 
 from gpu.resolver.by_degree.coproduct import SignatureCoproduct
 from gpu.resolver.job_tables import groups, job_table, offsets_of
-from steenrod.arrays import LINE_WORDS, WORD_BYTES, Ints
+from steenrod.arrays import LINE_WORDS, WORD_BYTES, Ints, row_starts
 from steenrod.device.backend import Buffer
 from steenrod.linalg.product import Multiply
 from steenrod.resolution.sweep.contractor import WholeSweep
@@ -42,11 +42,11 @@ class DegreeLayout:
         top, degrees = self.coproduct.top, np.arange(size)[:, None]
         # These two go by e, and then by |σ|.
         self.elements = np.pad(sweep.counts, (0, top))[degrees + np.arange(top + 1)]
-        self.first_rows = _row_starts(self.elements * self.coproduct.counts)
+        self.first_rows = row_starts(self.elements * self.coproduct.counts)
         self.rows = self.first_rows[:, -1]
         left = degrees - np.arange(size)
         cosets = self.cosets.dimensions[np.maximum(left, 0)] * (left >= 0)
-        self.column_starts = _row_starts(cosets * differential.target_ranks)  # by e, then by |h|
+        self.column_starts = row_starts(cosets * differential.target_ranks)  # by e, then by |h|
         self.columns = self.column_starts[:, -1]
         self.strides = LINE_WORDS * groups(self.columns, 64 * LINE_WORDS)
         offsets, words = offsets_of(self.rows * self.strides)
@@ -86,7 +86,3 @@ class DegreeLayout:
             inner=self.coproduct.counts[present],
             words=words,
         )
-
-
-def _row_starts(sizes: Ints) -> Ints:
-    return np.pad(np.cumsum(sizes, axis=1), ((0, 0), (1, 0)))

@@ -23,9 +23,7 @@ from steenrod.resolution.sweep.contractor import WholeSweep
 
 SUBALGEBRAS = "A(1)", "A(2)", "A(3)"
 # Seconds on an H100.
-LEVELS_PER_BYTE = (
-    6e-12  # for each byte that a sweep by levels seeds, with four tabulated generators
-)
+LEVELS_PER_BYTE = 6e-12  # for each byte that a sweep by levels seeds, with 4 tabulated generators
 TABLE_PER_BYTE = 1.2e-12  # for each byte of a table with all its lanes
 PER_DEGREE = 4e-3
 

@@ -15,7 +15,7 @@ from gpu.resolver.by_degree.product import STEP_BITS
 from gpu.resolver.by_degree.selection import select_lanes
 from gpu.resolver.job_tables import groups, job_table, offsets_of
 from steenrod.algebra.actions import ROWS, START
-from steenrod.arrays import LINE_WORDS, WORD_BYTES, Bits, Ints, round_up, starts
+from steenrod.arrays import LINE_WORDS, WORD_BYTES, Bits, Ints, round_up, row_starts, starts
 from steenrod.device.jobs import Act, JobKind, Transpose
 from steenrod.device.lanes import Multiples
 from steenrod.resolution.cosets import Cosets, lane_starts
@@ -84,7 +84,7 @@ class DegreeTable:
         """For blocks of some degrees, the first row of each degree of h, and last their number."""
         left = degrees[:, None] - np.arange(self._degree)
         heights = band.counts * self._tables.dimensions[np.maximum(left, 0)] * (left > 0)
-        return np.pad(np.cumsum(heights, axis=1), ((0, 0), (1, 0)))
+        return row_starts(heights)
 
     @contextmanager
     def of_band(self, band: DegreeBand) -> Iterator[int]:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from steenrod.algebra.profile import Profile
-from steenrod.arrays import WORD_BYTES, Ints, starts
-from steenrod.checks.functional.evaluator import FunctionalEvaluator, RowsOnDevice, cut
+from steenrod.arrays import WORD_BYTES, Ints, cut_by_size, starts
+from steenrod.checks.functional.evaluator import FunctionalEvaluator, RowsOnDevice
 from steenrod.checks.functional.field import Functional, miss_chance
 from steenrod.checks.functional.kernels import TILE_BYTES, TILE_WORDS
 from steenrod.checks.functional.launching import CheckKernels, CheckStep
@@ -128,7 +128,7 @@ class _Stream:
         """φ(d d x) for each x. It is a sum over the g, which are taken in groups that fit."""
         sums, highest = np.zeros(len(composite.upper), np.int64), self._highest(composite)
         tiles = self._evaluator.tiles[-1, highest]
-        for group in cut(TILE_BYTES * tiles, self._values_bytes):
+        for group in cut_by_size(TILE_BYTES * tiles, self._values_bytes):
             self._add_group(composite, highest, group, starts(tiles[group]), sums)
         return sums
 
@@ -177,7 +177,7 @@ class _Stream:
         distinct, first, ranks = np.unique(degrees[part], return_index=True, return_counts=True)
         blocks, first = self._blocks(distinct, targets), first + part.start
         widths = blocks[:, 0, Blocks._fields.index("start")]
-        for chunk in cut(WORD_BYTES * ranks * widths, self._chunk_bytes):
+        for chunk in cut_by_size(WORD_BYTES * ranks * widths, self._chunk_bytes):
             generators = slice(int(first[chunk][0]), int((first + ranks)[chunk][-1]))
             offsets = starts(widths[chunk].repeat(ranks[chunk]))
             self._latest = None

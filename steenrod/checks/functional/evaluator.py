@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steenrod.arrays import WORD_BYTES, Ints, starts
+from steenrod.arrays import WORD_BYTES, Ints, cut_by_size, starts
 from steenrod.checks.functional.field import BITS, Functional
 from steenrod.checks.functional.kernels import (
     CARD_WIDTH,
@@ -118,7 +118,7 @@ class FunctionalEvaluator:
         `most_bytes`, or what one g needs.
         """
         tiles = self.tiles[:, highest]
-        batches = cut(TILE_BYTES * tiles.max(axis=0), most_bytes)
+        batches = cut_by_size(TILE_BYTES * tiles.max(axis=0), most_bytes)
         largest = max(int(tiles[:, batch].sum(axis=1).max()) for batch in batches)
         with self._backend.scratch(2 * TILE_WORDS * largest) as scratch:
             for batch in batches:
@@ -149,13 +149,3 @@ class FunctionalEvaluator:
         for n, word in enumerate(np.cumsum(sizes)[:-1].tolist()):
             step = CheckStep.LATER_STAGE if n else CheckStep.FIRST_STAGE
             self.kernels.run(step, int(arrays[3 + n, -1]), buffer.at(word))
-
-
-def cut(sizes: Ints, most: int) -> list[slice]:
-    """Runs of items whose sizes add up to at most `most`. A larger item is a run by itself."""
-    first, runs, start = starts(sizes), [], 0
-    while start < len(sizes):
-        stop = max(int(first.searchsorted(first[start] + most, side="right")) - 1, start + 1)
-        runs.append(slice(start, stop))
-        start = stop
-    return runs

@@ -6,10 +6,11 @@ import numpy as np
 
 from steenrod.arrays import WORD_BYTES, Ints, Words, starts
 from steenrod.device.jobs import JobKind, Transpose
+from steenrod.device.views import matrix_strides
 from steenrod.jit.decorators import kernel
 from steenrod.maps.many.kernels import MapKernels
 from steenrod.maps.many.pbw import PbwBasis, add_products
-from steenrod.maps.many.rows import Matrices, convolved, job_table, line_strides, words_of
+from steenrod.maps.many.rows import Matrices, convolved, job_table, words_of
 from steenrod.maps.many.seeding import CoefficientPacking
 from steenrod.resolution.tables import AlgebraTables
 
@@ -81,7 +82,7 @@ class PbwElements:
         ends = 1 + starts(widths * self.counts)[:-1] + widths
         places = _list_coefficients(entries, ranks, tables.block_words, ends, widths, self.counts)
         listed, lanes = backend.upload(places), entries.sum(axis=0)
-        layout, words_each = Matrices.from_zero(dimensions * (lanes > 0), line_strides(lanes))
+        layout, words_each = Matrices.from_zero(dimensions * (lanes > 0), matrix_strides(lanes))
         inverse = basis.inverse_of_psi
         with backend.scratch(2 * words_each) as scratch:
             backend.zero(scratch, 2 * words_each)

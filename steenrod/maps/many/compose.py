@@ -7,13 +7,13 @@ large map. Only the seeding goes map by map:
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from steenrod.arrays import WORD_BYTES, Ints, starts
+from steenrod.arrays import WORD_BYTES, Ints, cut_by_size, row_starts, starts
+from steenrod.device.views import lane_strides
 from steenrod.jit.records import table_of
 from steenrod.maps.many.coefficients import PbwElements
 from steenrod.maps.many.kernels import MapKernels, SeedCounts
@@ -23,7 +23,6 @@ from steenrod.maps.many.rows import (
     GeneratorRange,
     Matrices,
     convolved,
-    lane_strides,
     rounded,
     run_stages,
     transpose_each,
@@ -59,22 +58,6 @@ class _Counted(NamedTuple):
     first_result: Ints
 
 
-def running_totals(counts: Ints) -> Ints:
-    """`starts` of each row."""
-    result = np.zeros((len(counts), counts.shape[1] + 1), np.int64)
-    np.cumsum(counts, axis=1, out=result[:, 1:])
-    return result
-
-
-def cut_by_weight(weights: NDArray[np.float64], most: float) -> list[tuple[int, int]]:
-    """Ranges that weigh at most so much, or else have just one member."""
-    totals, bounds = np.append(0, weights.cumsum()), [0]
-    while bounds[-1] < len(weights):
-        stop = int(totals.searchsorted(totals[bounds[-1]] + most, "right")) - 1
-        bounds.append(max(stop, bounds[-1] + 1))
-    return list(pairwise(bounds))
-
-
 class Composer:
     """Applies maps over the algebra of `tables`, on their backend."""
 
@@ -97,7 +80,8 @@ class Composer:
         used, heights = np.diff(whole.first_image), convolved(ranks, self.tables.dimensions)
         weights = self._scratch_bytes(basis, heights + 64 * (heights > 0), used, maps.wanted)
         most = min(self.kernels.piece_bytes, SCRATCH_SHARE * self.backend.memory)
-        for start, stop in cut_by_weight(weights, most):
+        for run in cut_by_size(weights, most):
+            start, stop = run.start, run.stop
             piece = _Counted(
                 whole.records[start:stop], *(x[:, start : stop + 1] for x in whole[1:])
             )
@@ -124,7 +108,7 @@ class Composer:
         is_used, held = degrees <= last, maps.held[:size]
         return _Counted(
             np.column_stack([fields[numbers], maps.shifts, last]),
-            *map(running_totals, (held, held * is_used, rounded(terms, 64) * is_used, maps.wanted)),
+            *map(row_starts, (held, held * is_used, rounded(terms, 64) * is_used, maps.wanted)),
         )
 
     def _scratch_bytes(
@@ -144,9 +128,9 @@ class Composer:
         heights = (padded[size - lower :][:size] for lower in present)
         weights = np.array([self._scratch_bytes(basis, each, images, results) for each in heights])
         degrees, bands = present.repeat(ranks[present]), []
-        for start, stop in cut_by_weight(weights.repeat(ranks[present]), most):
+        for run in cut_by_size(weights.repeat(ranks[present]), most):
             own, skipped = (
-                np.bincount(x, minlength=size) for x in np.split(degrees[:stop], [start])[::-1]
+                np.bincount(degrees[x], minlength=size) for x in (run, slice(run.start))
             )
             bands.append(GeneratorRange(own, skipped, ranks))
         return bands

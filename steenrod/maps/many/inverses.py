@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steenrod.arrays import WORD_BYTES, Ints, Words, starts
+from steenrod.device.views import lane_strides, matrix_strides
 from steenrod.jit.decorators import kernel
 from steenrod.jit.memory import lowest_bit
 from steenrod.maps.many.compose import Composer
@@ -24,8 +25,6 @@ from steenrod.maps.many.rows import (
     Matrices,
     OwnedMatrices,
     convolved,
-    lane_strides,
-    line_strides,
     row_strides,
     run_stages,
     transpose_each,
@@ -130,7 +129,7 @@ def quasi_inverses(
     made = OwnedMatrices(backend, convolved(below, tables.dimensions), lane_strides(heights))
     turn(tables, targets, given.matrices, made.matrices, True)
     run_stages(tables, stages, below, made.matrices)
-    old, made = made, OwnedMatrices(backend, heights, line_strides(columns))
+    old, made = made, OwnedMatrices(backend, heights, matrix_strides(columns))
     turn(tables, targets, made.matrices, old.matrices, False)
     del old
     pivots = eliminate(backend, made.matrices, columns)
@@ -142,10 +141,10 @@ def quasi_inverses(
         _coordinates(basis.every, stages.degrees, stages.lanes, *x) for x in enumerate(pivots)
     ]
     _buffer, lists = upload_lists(backend, places)
-    old, made = made, OwnedMatrices(backend, heights + free, line_strides(columns))
+    old, made = made, OwnedMatrices(backend, heights + free, matrix_strides(columns))
     transpose_each(backend, made.matrices._replace(rows=columns), old.matrices, lists)
     del old
-    old, made = made, OwnedMatrices(backend, heights + CHECKS, line_strides(columns))
+    old, made = made, OwnedMatrices(backend, heights + CHECKS, matrix_strides(columns))
     psi = basis.psi(size - 1)
     degrees, own, first = _generator_blocks(ranks, tables.dimensions)
     pbw, milnor = (
@@ -153,7 +152,7 @@ def quasi_inverses(
         for each in (old, made)
     )
     add_products(backend, milnor, psi.matrices.of_degrees(own), pbw, most_rows)
-    stride = int(line_strides(free).max())
+    stride = int(matrix_strides(free).max())
     random = backend.upload(
         np.random.default_rng(0).integers(0, 1 << 64, CHECKS * stride, np.uint64)
     )

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from steenrod.arrays import WORD_BYTES, Ints, Words, starts, unpack
+from steenrod.arrays import WORD_BYTES, Ints, Words, cut_by_size, row_starts, starts, unpack
 from steenrod.device.jobs import JobKind, Transpose
 from steenrod.errors import OutOfMemoryError, ResidualError
-from steenrod.maps.lifter import Lift, Lifter
+from steenrod.maps.lifter import Lift, Lifter, lift_within_memory
 from steenrod.maps.many.coefficients import PbwElements
-from steenrod.maps.many.compose import Composer, ManyMaps, cut_by_weight, running_totals
+from steenrod.maps.many.compose import Composer, ManyMaps
 from steenrod.maps.many.inverses import CHECKS, InverseChoice, quasi_inverses
 from steenrod.maps.many.multiplier import HornerMultiplier
 from steenrod.maps.many.pbw import add_products
@@ -90,7 +90,7 @@ class ManyLifter(Lifter):
             chosen = order[bounds[k] : bounds[k + 1]]
             whose, _, t, generators = wanted.products[chosen].T
             places = t - k, classes.searchsorted(whose)
-            lanes = running_totals(counts)[places]
+            lanes = row_starts(counts)[places]
             bits = self._unit_coefficients(component, t - k, generators, lanes, wanted.vectors)
             yield chosen, bits & low_bits(counts[places], bits.shape[1])
 
@@ -141,11 +141,11 @@ class ManyLifter(Lifter):
         del inverses  # the sweeps may need their room
         degrees = covered + np.flatnonzero(given.rows[covered:])
         sizes = WORD_BYTES * (given.rows * given.strides)[degrees].astype(float)
-        for start, stop in cut_by_weight(sizes, self._swept_bytes):
-            rows = {origin + t: boundaries.read(t) for t in degrees[start:stop].tolist()}
+        for run in cut_by_size(sizes, self._swept_bytes):
+            rows = {origin + t: boundaries.read(t) for t in degrees[run].tolist()}
             is_nonzero = {t: each.any(axis=1) for t, each in rows.items()}
             rows = {t: rows[t][chosen] for t, chosen in is_nonzero.items() if chosen.any()}
-            for t, lifted in self._lift_within_memory(k, rows).items():
+            for t, lifted in lift_within_memory(self._lift, k, rows).items():
                 found.write({t - origin - 1: lifted}, is_nonzero[t])
         return found
 

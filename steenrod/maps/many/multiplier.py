@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from steenrod.arrays import Ints, Words
+from steenrod.arrays import Ints, Words, row_starts
 from steenrod.errors import OutOfMemoryError
 from steenrod.maps.free import Application, Elements, FreeModule
 from steenrod.maps.many.coefficients import PbwElements
-from steenrod.maps.many.compose import Composer, ManyMaps, running_totals
+from steenrod.maps.many.compose import Composer, ManyMaps
 from steenrod.maps.many.rows import DeviceRows
 from steenrod.maps.pieces import apply_in_halves, can_be_cut
 
@@ -80,14 +80,14 @@ class HornerMultiplier:
         ranks = _counts(target.degrees - target.bottom, size)
         images = DeviceRows(composer.tables, ranks, maps.held.sum(axis=1), zero=False)
         shapes = zip(images.matrices.rows, images.widths, strict=True)
-        rows, first = [np.zeros(shape, np.uint64) for shape in shapes], running_totals(maps.held)
+        rows, first = [np.zeros(shape, np.uint64) for shape in shapes], row_starts(maps.held)
         for i, (f, elements) in enumerate(applications):
             for t, given in f.images.by_degree().items():
                 if 0 <= (own := t - target.bottom) < size:
                     skipped = max(f.first - elements.module.count_below(t + f.shift), 0)
                     rows[own][first[own, i] + skipped :][: len(given), : given.shape[1]] = given
         images.write({t: each for t, each in enumerate(rows) if each.size})
-        found, first = composer.compose(images, maps), running_totals(maps.wanted)
+        found, first = composer.compose(images, maps), row_starts(maps.wanted)
         rows = list(map(found.read, range(size)))
         for i, result in enumerate(results):
             for t, each in result.by_degree().items():

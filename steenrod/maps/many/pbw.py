@@ -12,16 +12,10 @@ import numpy as np
 from steenrod.arrays import WORD_BYTES, Ints, starts
 from steenrod.device.backend import Backend, Buffer
 from steenrod.device.jobs import JobKind, Matrix, SelectRows
+from steenrod.device.views import matrix_strides
 from steenrod.errors import ResidualError
 from steenrod.linalg.product import Multiply
-from steenrod.maps.many.rows import (
-    LaneStages,
-    Matrices,
-    OwnedMatrices,
-    job_table,
-    line_strides,
-    run_stages,
-)
+from steenrod.maps.many.rows import LaneStages, Matrices, OwnedMatrices, job_table, run_stages
 from steenrod.resolution.cosets import lane_starts
 from steenrod.resolution.tables import AlgebraTables, unit_ranks
 
@@ -106,7 +100,7 @@ class PbwBasis:
     def psi(self, top: int) -> OwnedMatrices:
         """Through degree `top`: a row for each Milnor monomial, and a column for each PBW one."""
         tables, dimensions = self._tables, self._tables.dimensions[: top + 1]
-        psi = OwnedMatrices(tables.backend, dimensions, line_strides(dimensions))
+        psi = OwnedMatrices(tables.backend, dimensions, matrix_strides(dimensions))
         tables.backend.write(psi.buffer.address, np.ones(1, np.int64))
         run_stages(tables, self.multiples(unit_ranks(top)), unit_ranks(top), psi.matrices)
         return psi

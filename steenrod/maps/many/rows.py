@@ -40,17 +40,6 @@ def words_of(bits: Ints) -> Ints:
     return (bits + 63) >> 6
 
 
-def line_strides(bits: Ints) -> Ints:
-    """`matrix_stride` of each count."""
-    return rounded(words_of(bits), LINE_WORDS)
-
-
-def lane_strides(lanes: Ints) -> Ints:
-    """`lane_stride` of each count."""
-    words = words_of(lanes)
-    return np.where(words <= 2, words, np.where(words <= 20, rounded(words, 4), rounded(words, 8)))
-
-
 class GeneratorRange(NamedTuple):
     """Some consecutive generators of a free module. Each array counts them by degree."""
 

@@ -38,9 +38,8 @@ class WholeSweep(NamedTuple):
 
     factors: Factors
     counts: Ints  # how many elements x there are of each relative degree
-    leading_parts: (
-        Mapping[int, Words] | None
-    )  # by t. A lift has none, and starts from the residual.
+    # By t. A lift has none, and starts from the residual.
+    leading_parts: Mapping[int, Words] | None
     residual: Residual
     corrections: int  # their address. They hold the leading parts, and are zero elsewhere.
     correction_starts: Ints  # the `groups` of their `CorrectionLayout`

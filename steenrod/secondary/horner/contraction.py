@@ -17,15 +17,9 @@ import numpy as np
 
 from steenrod.arrays import WORD_BYTES, Ints, starts
 from steenrod.device.jobs import JobKind
+from steenrod.device.views import lane_strides, matrix_strides
 from steenrod.secondary.horner.jobs import D2Job
-from steenrod.secondary.horner.layout import (
-    Columns,
-    MapBlocks,
-    PlacedMap,
-    block_offsets,
-    strides_for,
-    whole_lines,
-)
+from steenrod.secondary.horner.layout import Columns, MapBlocks, PlacedMap, block_offsets
 from steenrod.secondary.horner.left import PbwAlgebra, PbwFactor
 from steenrod.secondary.horner.plan import (
     BlockRows,
@@ -62,14 +56,14 @@ class Shape(NamedTuple):
     def table_strides(self, terms: Ints, lanes: Ints) -> Ints:
         """The strides of a table that has so many terms, and seeds so many lanes."""
         is_heavy = self.algebra.kernels.has_tensor_cores & (lanes > MOST_LIGHT_LANES)
-        return np.where(is_heavy, whole_lines(terms), strides_for(terms))
+        return np.where(is_heavy, matrix_strides(terms), lane_strides(terms))
 
     def best_depth(self, targets: Ints) -> int:
         """How many generators to tabulate, for these ranks of columns, by estimated times."""
         algebra, size = self.algebra, len(targets)
         terms = algebra.term_counts(self.middles)[: algebra.kernels.most_tabulated + 1]
         lanes = algebra.lane_counts(self.sources)[: len(terms)]
-        seeding = strides_for(lanes) * (1 + terms / algebra.kernels.terms_per_step)
+        seeding = lane_strides(lanes) * (1 + terms / algebra.kernels.terms_per_step)
         per_row = self.table_strides(terms, lanes) + seeding
         return int(np.argmin(per_row @ np.convolve(targets, self.rows)[:size]))
 
@@ -77,7 +71,7 @@ class Shape(NamedTuple):
         """The words of the table and the state for one column, by its degree."""
         terms = self.algebra.term_counts(self.middles)[depth]
         lanes = self.algebra.lane_counts(self.sources)[depth]
-        per_row = self.table_strides(terms, lanes) + strides_for(lanes) * 3 // 2
+        per_row = self.table_strides(terms, lanes) + lane_strides(lanes) * 3 // 2
         return np.convolve(per_row[::-1], self.rows)[: len(per_row)][::-1]
 
 
@@ -160,7 +154,7 @@ class MapContraction:
         lanes, blocks = self._algebra.lane_counts(sources), np.arange(len(sources))
         stages = np.arange(self._depth, len(lanes))[:, None]
         widths = lanes[np.maximum(stages, self._live_from).clip(None, len(lanes) - 1), blocks]
-        strides = strides_for(widths) * (self._live_from < len(lanes)) * (self._heights > 0)
+        strides = lane_strides(widths) * (self._live_from < len(lanes)) * (self._heights > 0)
         sizes = (strides @ self._heights).tolist()
         layouts = {self._depth: (strides[0], block_offsets(self._heights, strides[0]))}
         words = first_words = int(layouts[self._depth][1][-1])

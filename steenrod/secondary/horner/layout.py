@@ -42,17 +42,6 @@ class MapBlocks(NamedTuple):
     strides: Ints
 
 
-def whole_lines(lanes: Ints) -> Ints:
-    """The words in rows of so many lanes, as from `matrix_stride`."""
-    return (((lanes + 63) >> 6) + LINE_WORDS - 1) & -LINE_WORDS
-
-
-def strides_for(lanes: Ints) -> Ints:
-    """The words in rows of so many lanes, as from `lane_stride`."""
-    words = (lanes + 63) >> 6
-    return np.where(words <= 2, words, np.where(words <= 20, (words + 3) & -4, whole_lines(lanes)))
-
-
 def block_offsets(heights: Ints, strides: Ints) -> Ints:
     """The word at which each block starts, and last the total.
 

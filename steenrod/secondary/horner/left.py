@@ -15,14 +15,14 @@ from steenrod.algebra.monomials import GENERATOR_DEGREE
 from steenrod.arrays import WORD_BYTES, Ints, starts
 from steenrod.device.backend import Buffer
 from steenrod.device.jobs import JobKind, Transpose, transposition
-from steenrod.device.views import after, scattered, strided
+from steenrod.device.views import after, matrix_strides, scattered, strided
 from steenrod.jit.decorators import kernel
 from steenrod.jit.records import field_count, new_table, write
 from steenrod.resolution.cosets import lane_starts
 from steenrod.resolution.tables import AlgebraTables
 from steenrod.secondary.horner.jobs import Arrange, D2Job, InnerMonomial
 from steenrod.secondary.horner.kernels import D2Kernels
-from steenrod.secondary.horner.layout import MapBlocks, MapLayout, whole_lines
+from steenrod.secondary.horner.layout import MapBlocks, MapLayout
 from steenrod.secondary.horner.spaces import RowRange, Space, algebra_space
 
 
@@ -159,7 +159,7 @@ class PbwFactor:
         lanes, terms = lane_counts[depth], algebra.term_counts(self.middles)[depth]
         used = np.flatnonzero((lanes * terms)[degrees.start : degrees.stop]) + degrees.start
         strides = np.zeros(size, np.int64)
-        strides[used] = whole_lines(lanes[used])
+        strides[used] = matrix_strides(lanes[used])
         offsets = starts(terms * strides)
         buffer = backend.allocate(offsets[-1])
         blocks = MapBlocks(buffer.address + WORD_BYTES * offsets[:-1], strides)
