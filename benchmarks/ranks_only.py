@@ -8,8 +8,8 @@ import copy
 import time
 
 from steenrod.cpu.backend import CpuBackend
+from steenrod.either import windows_for
 from steenrod.grading import Box
-from steenrod.modp.either import windows_for
 from steenrod.modules.lookup import load_module
 from steenrod.resolution.finished import InMemory
 from steenrod.resolution.ranks_engine import RanksEngine

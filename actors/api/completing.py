@@ -14,9 +14,9 @@ from actors.console.output import listed, note
 from actors.console.progress import showing
 from actors.workloads.local import run_locally
 from steenrod.checks.soundness import Symptom, rank_symptoms, symptoms
+from steenrod.either import WindowEngine, engine_for
 from steenrod.errors import ResidualError, SteenrodError
 from steenrod.grading import Bidegree, Box
-from steenrod.modp.either import WindowEngine, engine_for
 from steenrod.save.errors import DamagedSaveError
 from steenrod.save.faults import Dependents, WrongBidegree, first_causes
 from steenrod.save.ranks_writer import STARTING_AGAIN, RanksWriter, tidy_up

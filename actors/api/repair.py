@@ -8,9 +8,9 @@ from steenrod.checks.deep import verify_deep
 from steenrod.checks.exactness import exactness_faults
 from steenrod.checks.recompute import Rebuilt, Recomputed, recompute
 from steenrod.device.backend import Backend
+from steenrod.either import engine_for
 from steenrod.errors import ResidualError, SteenrodError
 from steenrod.grading import Bidegree, Box
-from steenrod.modp.either import engine_for
 from steenrod.save.faults import Dependents, WrongBidegree, first_causes
 from steenrod.save.index import Record
 from steenrod.save.reader import Save

@@ -14,9 +14,9 @@ from actors.api.completing import complete_box
 from actors.api.devices import check_request, open_backend
 from actors.console.interrupts import interruptible
 from actors.console.sizes import parse_bytes
+from steenrod.either import AnyModule, box_for
 from steenrod.errors import InputError
 from steenrod.grading import Box
-from steenrod.modp.either import AnyModule, box_for
 from steenrod.modp.module import ModpModule
 from steenrod.modules.algebras import AlgebraArgument
 from steenrod.modules.lookup import ModuleArgument

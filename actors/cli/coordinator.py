@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from actors.net.address import Address
     from actors.net.network import Network
     from actors.ops.service import SystemdNotifier
+    from steenrod.either import AnyModule
     from steenrod.grading import Box
-    from steenrod.modp.either import AnyModule
 
 DRAINED = 143  # the exit code of a process that SIGTERM ends; 0 would say that the box is done
 REPORT_SECONDS, LONGEST_REPORT_SECONDS = 10.0, 600.0  # between two lines about the progress
@@ -64,7 +64,7 @@ def command(
     from actors.registry import DEFAULT_POLICY, RESOLUTION
     from actors.workloads.resolution.by_pieces import settings_for
     from actors.workloads.resolution.calibration import KNOWN_DIGEST
-    from steenrod.modp.either import box_for, description_of_algebra, name_of_algebra
+    from steenrod.either import box_for, description_of_algebra, name_of_algebra
     from steenrod.save.growing import any_module_for_run
     from steenrod.save.writer import check_can_start
 

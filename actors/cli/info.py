@@ -13,7 +13,7 @@ def command(
     max_s: LastFiltration = None,
 ) -> None:
     """Describe a save: its module, range, progress and digest."""
-    from steenrod.modp.either import name_of_algebra
+    from steenrod.either import name_of_algebra
     from steenrod.save import files
     from steenrod.save.ranks_only import open_for_ranks
 

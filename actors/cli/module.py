@@ -12,7 +12,7 @@ from steenrod.errors import InputError
 from steenrod.files import replace_file
 
 if TYPE_CHECKING:
-    from steenrod.modp.either import AnyModule
+    from steenrod.either import AnyModule
 
 app = typer.Typer(help="Check, combine, convert and draw modules.", rich_markup_mode=None)
 
@@ -45,7 +45,7 @@ Output = Annotated[
 
 
 def _load(name: str, over: str | None) -> "AnyModule":
-    from steenrod.modp.either import load_module
+    from steenrod.either import load_module
 
     return load_module(name, over)
 
@@ -78,7 +78,7 @@ def _load_all(names: list[str], over: str | None) -> list[Any]:
 
 def _write(module: "AnyModule", format: ModuleFormat | None, output: Path | None) -> None:
     """Write a module to a new file, or to standard output. Either way it is in UTF-8."""
-    from steenrod.modp.either import write_module
+    from steenrod.either import write_module
 
     if format is None and output and output.suffix.lower() == ".def":
         format = ModuleFormat.bruner
@@ -112,8 +112,8 @@ def list_builtin() -> None:
 @app.command()
 def show(module: ModuleName, over: Over = None) -> None:
     """Check a module, and print what was understood. Of an infinite one, print the first cells."""
+    from steenrod.either import description_of_algebra
     from steenrod.grading import Bidegree
-    from steenrod.modp.either import description_of_algebra
     from steenrod.modp.listed import spelled_modp_actions
     from steenrod.modp.module import ModpModule
     from steenrod.modules.algebras import indecomposables

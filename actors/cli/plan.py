@@ -53,7 +53,7 @@ def command(
 
     from actors.planning.estimate import estimate, run_to_price
     from actors.planning.fleet import read_fleet
-    from steenrod.modp.either import box_for
+    from steenrod.either import box_for
     from steenrod.save.growing import any_module_for_run
 
     module = any_module_for_run(name, over, stem, census[-1] if census else None)

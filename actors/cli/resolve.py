@@ -26,7 +26,7 @@ from actors.console.sizes import format_seconds
 from steenrod.grading import Box
 
 if TYPE_CHECKING:
-    from steenrod.modp.either import AnyModule
+    from steenrod.either import AnyModule
     from steenrod.save.reader import Save
 
 CHART_STEMS, CHART_FILTRATIONS = 48, 18
@@ -57,7 +57,7 @@ def command(
     """
     began = time.monotonic()
     from actors.api.resolving import Machine, resolve_into
-    from steenrod.modp.either import box_for, description_of_algebra, name_of_algebra
+    from steenrod.either import box_for, description_of_algebra, name_of_algebra
     from steenrod.modp.lookup import modp_module
     from steenrod.modules.lookup import lazy_module
     from steenrod.save.growing import module_for_run
@@ -95,7 +95,7 @@ def command(
 
 def _default_directory(module_in: Callable[[Path | None], "AnyModule"]) -> Path:
     """A directory named after the module. A module that was edited since gets one of its own."""
-    from steenrod.modp.either import name_of_algebra
+    from steenrod.either import name_of_algebra
     from steenrod.save import manifest
 
     module = module_in(None)

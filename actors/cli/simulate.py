@@ -47,7 +47,7 @@ def command(
     from actors.registry import RESOLUTION
     from actors.scheduling.simulation.simulator import Simulation
     from actors.scheduling.simulation.truth import Noise, SimulatedResolution
-    from steenrod.modp.either import box_for
+    from steenrod.either import box_for
     from steenrod.save.growing import any_module_for_run
 
     chosen, random_events = (

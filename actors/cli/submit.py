@@ -77,7 +77,7 @@ def command(
     from actors.net.network import read_secret
     from actors.ops.slurm import scripts, submission
     from actors.ops.slurm.options import Resources, member_options, parse_options
-    from steenrod.modp.either import box_for
+    from steenrod.either import box_for
     from steenrod.save import manifest
     from steenrod.save.growing import any_module_for_run
     from steenrod.save.writer import SaveWriter, check_can_start

@@ -19,9 +19,9 @@ from actors.net.listener import PeerListener
 from actors.planning.warning import warnings_before
 from actors.workloads.interface import ResultStore
 from actors.workloads.resolution.store import store_for
+from steenrod.either import AnyModule
 from steenrod.errors import InputError
 from steenrod.grading import MAX_FILTRATION, Box
-from steenrod.modp.either import AnyModule
 from steenrod.modules.lookup import load_module
 from steenrod.modules.module import Module
 from steenrod.save.ranks_writer import writer_for_run

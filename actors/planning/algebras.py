@@ -11,7 +11,7 @@ from actors.planning.piece_counts import PieceCounts
 from actors.planning.piece_growth import expected_piece_ranks
 from actors.workloads.resolution.plan import ResolutionPlan
 from steenrod.arrays import Ints
-from steenrod.modp.either import AnyModule, module_from_json
+from steenrod.either import AnyModule, module_from_json
 from steenrod.modp.module import ModpModule
 
 # The algebras of one family share the constants of a cost model.

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from actors.planning.growth import Floats
 from actors.workloads.resolution.plan import ResolutionPlan
-from steenrod.modp.either import AnyModule
+from steenrod.either import AnyModule
 from steenrod.resolution.subalgebra import Subalgebra
 
 BITS_PER_BYTE = 8

@@ -18,9 +18,9 @@ from actors.planning.prices import Prices
 from actors.workloads.resolution.plan import UNKNOWN, ResolutionPlan, plan_for
 from actors.workloads.resolution.stages import Kind, WindowTask
 from steenrod.checks.rank_table import TableRange, read_rank_table
+from steenrod.either import AnyModule, module_from_json, rule_for
 from steenrod.errors import InputError
 from steenrod.grading import Bidegree, Box
-from steenrod.modp.either import AnyModule, module_from_json, rule_for
 from steenrod.modp.module import ModpModule, only_mod_2
 from steenrod.resolution.skipping import ideals_for
 from steenrod.save.ranks_only import open_for_ranks

@@ -17,9 +17,9 @@ from actors.planning.model import CostModel, builtin_model, cpu_threads_in
 from actors.planning.prices import Prices
 from actors.workloads.resolution.plan import UNKNOWN, FullWindow, ResolutionPlan
 from actors.workloads.resolution.stages import FUSED, WindowTask
+from steenrod.either import AnyModule, box_for
 from steenrod.errors import InputError
 from steenrod.grading import Box
-from steenrod.modp.either import AnyModule, box_for
 from steenrod.modp.module import ModpModule
 from steenrod.modp.subalgebras import BY_PIECE
 from steenrod.resolution.skipping import SWEPT

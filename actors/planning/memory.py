@@ -9,7 +9,7 @@ from actors.planning.model import CostModel
 from actors.workloads.resolution.plan import UNKNOWN, ResolutionPlan
 from steenrod.arrays import Ints
 from steenrod.device import tuning
-from steenrod.modp.either import module_from_json
+from steenrod.either import module_from_json
 from steenrod.modules.module import Module
 from steenrod.resolution.skipping import READ_ABOVE, is_resolved_by_summand
 from steenrod.save.appender import MAX_UNWRITTEN_BYTES

@@ -10,8 +10,8 @@ from actors.planning.algebras import counts_for
 from actors.planning.memory import disk_of, least_memory
 from actors.planning.piece_counts import action_entries_of
 from actors.workloads.resolution.plan import ResolutionPlan, plan_for
+from steenrod.either import AnyModule
 from steenrod.grading import Box
-from steenrod.modp.either import AnyModule
 from steenrod.modp.module import ModpModule
 from steenrod.save.reader import Save
 

@@ -33,8 +33,8 @@ from actors.testing.network import FakeNetwork, Switch
 from actors.workloads.resolution.by_pieces import settings_for
 from actors.workloads.resolution.calibration import KNOWN_DIGEST
 from protocol.handshake import Secret
+from steenrod.either import AnyModule
 from steenrod.grading import Box
-from steenrod.modp.either import AnyModule
 from steenrod.save import files
 
 COORDINATOR = "coordinator"

@@ -11,8 +11,8 @@ from actors.testing.cluster import FakeCluster
 from actors.testing.faults import Faults
 from actors.testing.hardware import shared_backend
 from actors.workloads.local import run_locally
+from steenrod.either import AnyModule, engine_for, load_module
 from steenrod.grading import Box
-from steenrod.modp.either import AnyModule, engine_for, load_module
 from steenrod.save.reader import Save
 from steenrod.save.writer import SaveWriter
 

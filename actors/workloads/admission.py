@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Protocol, runtime_checkable
 
 from actors.core.commands import Assign
-from steenrod.modp.either import WindowEngine
+from steenrod.either import WindowEngine
 from steenrod.resolution.windows import Window
 
 LEFT_FOR_SMALL_WINDOWS = 1 / 32  # of the memory

@@ -19,9 +19,9 @@ from actors.workloads.resolution.plan import plan_for
 from actors.workloads.resolution.policies import LowestFirst
 from actors.workloads.resolution.saving import discard_from_save, holds_intact, save_window
 from actors.workloads.resolution.workload import Resolution
+from steenrod.either import WindowEngine
 from steenrod.errors import OutOfMemoryError, ResidualError
 from steenrod.grading import Box
-from steenrod.modp.either import WindowEngine
 from steenrod.resolution.finished import Differentials
 from steenrod.save.writer import SaveWriter
 

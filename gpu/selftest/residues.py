@@ -6,8 +6,8 @@ from gpu.backend import CudaBackend
 from gpu.cuda.runtime import CudaDevice
 from steenrod.cpu.backend import CpuBackend
 from steenrod.device.backend import Backend
+from steenrod.either import engine_for, load_module, windows_for
 from steenrod.grading import Box
-from steenrod.modp.either import engine_for, load_module, windows_for
 from steenrod.resolution.finished import InMemory
 
 

@@ -15,9 +15,9 @@ from steenrod.charts.modp import ModpLines
 from steenrod.charts.products import Factor, SelfMap, StoredProducts
 from steenrod.charts.tex import check_balanced
 from steenrod.charts.vectors import independent
+from steenrod.either import name_of_algebra
 from steenrod.errors import InputError, NotComputedError, whole_number
 from steenrod.grading import MAX_FILTRATION, Box
-from steenrod.modp.either import name_of_algebra
 from steenrod.ring.expressions import plain_spelling, split_list
 from steenrod.save.reader import Save
 from steenrod.secondary.store import StoredStacks

@@ -12,9 +12,9 @@ import numpy as np
 
 from steenrod.arrays import Words
 from steenrod.device.backend import Backend
+from steenrod.either import WindowEngine, cost_of, engine_for, windows_for
 from steenrod.errors import ResidualError
 from steenrod.grading import Bidegree, Box
-from steenrod.modp.either import WindowEngine, cost_of, engine_for, windows_for
 from steenrod.resolution.finished import InMemory, checksum_of
 from steenrod.resolution.skipping import READ_ABOVE
 from steenrod.save.faults import Dependents, WrongBidegree

@@ -3,7 +3,6 @@
 docs/algebras.md describes them. Each line imports only from those below it. Only `resolver` and
 `composing` need the compiler.
 
-    either                     what is the same for these algebras and for the classical p = 2
     resolver/                  the engine
     composing, coproduct       applying maps of free modules, for checks and products
     lookup, files, builtin     the MODULE argument

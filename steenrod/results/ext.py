@@ -11,10 +11,10 @@ import numpy as np
 
 from steenrod.algebra.profile import Profile
 from steenrod.arrays import Bits, unpack
+from steenrod.either import AnyModule
 from steenrod.errors import InputError, whole_number
 from steenrod.grading import Bidegree, Box
 from steenrod.maps.element import MilnorElement, Sq
-from steenrod.modp.either import AnyModule
 from steenrod.modp.milnor import ModpElement
 from steenrod.resolution.finished import block_starts
 from steenrod.save.modp_ext import ModpResolution

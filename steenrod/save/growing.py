@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
+from steenrod.either import AnyModule, module_from_json
 from steenrod.errors import whole_number
 from steenrod.grading import Box
-from steenrod.modp.either import AnyModule, module_from_json
 from steenrod.modp.lookup import modp_module
 from steenrod.modp.module import ModpModule
 from steenrod.modules.algebras import AlgebraArgument

@@ -7,10 +7,10 @@ from typing import Any
 
 import xxhash
 
+from steenrod.either import AnyModule
 from steenrod.errors import InputError
 from steenrod.files import replace_file
 from steenrod.grading import Box
-from steenrod.modp.either import AnyModule
 from steenrod.modp.module import ModpModule
 from steenrod.modules.module import Module
 from steenrod.save import files

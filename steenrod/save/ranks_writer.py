@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from steenrod.arrays import Words
+from steenrod.either import AnyModule
 from steenrod.grading import Bidegree, Box
-from steenrod.modp.either import AnyModule
 from steenrod.modp.module import ModpModule, only_mod_2
 from steenrod.resolution.skipping import (
     READ_ABOVE,

@@ -12,9 +12,9 @@ import numpy as np
 
 from steenrod.algebra.profile import Profile
 from steenrod.arrays import Bits, Words
+from steenrod.either import AnyModule, box_for, module_from_json
 from steenrod.errors import InputError, NotComputedError, SteenrodError, whole_number
 from steenrod.grading import Bidegree, Box
-from steenrod.modp.either import AnyModule, box_for, module_from_json
 from steenrod.modp.module import ModpModule, only_mod_2
 from steenrod.modules.module import Module
 from steenrod.save import files, hi_products, index

@@ -14,10 +14,10 @@ from typing import BinaryIO, Self
 import numpy as np
 
 from steenrod.arrays import Bits, Words
+from steenrod.either import AnyModule, module_from_json, name_of_algebra, rule_for
 from steenrod.errors import InputError, SteenrodError
 from steenrod.files import replace_file
 from steenrod.grading import Bidegree, Box
-from steenrod.modp.either import AnyModule, module_from_json, name_of_algebra, rule_for
 from steenrod.modp.rows import columns_of
 from steenrod.modules.module import Module
 from steenrod.resolution.rule import RULES

@@ -7,8 +7,8 @@ import pytest
 
 from actors.workloads.local import run_locally
 from gpu.backend import CudaBackend
+from steenrod.either import engine_for
 from steenrod.grading import Box
-from steenrod.modp.either import engine_for
 from steenrod.modules.lookup import load_module
 from steenrod.resolution.engine import Engine
 from steenrod.resolution.skipping import ideals_for

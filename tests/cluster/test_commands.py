@@ -11,8 +11,8 @@ from contextlib import ExitStack
 import pytest
 
 from actors.testing.schedules import one_machine_digest
+from steenrod.either import load_module
 from steenrod.grading import Box
-from steenrod.modp.either import load_module
 from steenrod.save.reader import Save
 from steenrod.save.writer import SaveWriter
 from tests.cluster.certificates import certificate

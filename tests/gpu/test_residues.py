@@ -19,8 +19,8 @@ from steenrod.device.residue_jobs import (
     field_word,
     stride_for,
 )
+from steenrod.either import load_module
 from steenrod.grading import Box
-from steenrod.modp.either import load_module
 from steenrod.modp.resolver.engine import ModpEngine
 from steenrod.modp.resolver.lifting import PieceLifter
 from steenrod.modp.rows import columns_of, unpacked

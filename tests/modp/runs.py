@@ -7,8 +7,8 @@ from functools import cache
 
 from steenrod import load_module
 from steenrod.cpu.backend import CpuBackend
+from steenrod.either import engine_for, windows_for
 from steenrod.modp.algebra import ModpAlgebra, monomials_in
-from steenrod.modp.either import engine_for, windows_for
 from steenrod.modp.listed import ModpTerm
 from steenrod.modp.presented import presented_module
 from steenrod.modp.rows import columns_of

@@ -16,8 +16,8 @@ from actors.version import VERSION
 from actors.workloads.resolution.by_pieces import KNOWN_DIGEST, KNOWN_RANGE, known_range_digest
 from actors.workloads.resolution.window_sums import added
 from steenrod import load_module
+from steenrod.either import engine_for, windows_for
 from steenrod.grading import Box
-from steenrod.modp.either import engine_for, windows_for
 from steenrod.modp.rows import packed
 from tests.modp.naive import naive_ranks
 from tests.modp.runs import ranks_of, resolved, shared_backend

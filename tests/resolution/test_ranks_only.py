@@ -8,10 +8,10 @@ from steenrod.arrays import pack
 from steenrod.cpu.backend import CpuBackend
 from steenrod.device.jobs import Matrix
 from steenrod.device.views import matrix_stride
+from steenrod.either import windows_for
 from steenrod.errors import ResidualError
 from steenrod.grading import Box
 from steenrod.linalg.pivot import pivot_transform
-from steenrod.modp.either import windows_for
 from steenrod.modules.lookup import load_module
 from steenrod.resolution import skipping
 from steenrod.resolution.finished import InMemory

@@ -14,8 +14,8 @@ from actors.planning.prices import Prices
 from actors.workloads.resolution.log_types import StageDone
 from actors.workloads.resolution.plan import UNKNOWN
 from actors.workloads.resolution.stages import Data, WindowTask
+from steenrod.either import module_from_json
 from steenrod.errors import InputError
-from steenrod.modp.either import module_from_json
 
 RANK_SHAPE = 8  # A rank is multiplied by a gamma variate of this shape, and so strays by about 35%.
 DIGEST = "right"  # No simulated worker is ever wrong.

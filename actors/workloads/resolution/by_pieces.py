@@ -26,8 +26,8 @@ from actors.workloads.resolution.stages import WindowTask
 from actors.workloads.resolution.window_sums import WindowSums
 from actors.workloads.resolution.workload import Resolution
 from steenrod.checks.modp_quick import bidegree_fault, piece_defects
+from steenrod.either import AnyModule, engine_for, load_module, windows_for
 from steenrod.grading import Bidegree, Box
-from steenrod.modp.either import AnyModule, engine_for, load_module, windows_for
 from steenrod.modp.module import ModpModule
 from steenrod.resolution.finished import InMemory, checksum_of
 from steenrod.save.modp_ext import ModpResolution

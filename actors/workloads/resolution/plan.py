@@ -6,8 +6,8 @@ from functools import lru_cache
 from msgspec import Struct
 from msgspec.structs import replace
 
+from steenrod.either import AnyModule, cost_of, module_from_json, reach_of, windows_for
 from steenrod.grading import Box
-from steenrod.modp.either import AnyModule, cost_of, module_from_json, reach_of, windows_for
 from steenrod.resolution.skipping import ideal_at
 from steenrod.resolution.subalgebra import UNLIMITED
 from steenrod.save.reader import Save

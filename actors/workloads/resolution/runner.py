@@ -25,8 +25,8 @@ from protocol.messages import typed
 from steenrod.arrays import Words
 from steenrod.checks.composite import FiltrationCheck
 from steenrod.device.backend import Backend
+from steenrod.either import module_from_json
 from steenrod.grading import Bidegree, Box
-from steenrod.modp.either import module_from_json
 from steenrod.modp.module import ModpModule
 from steenrod.modules.module import Module
 from steenrod.resolution.engine import Offload
