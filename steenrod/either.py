@@ -13,13 +13,15 @@ import numpy as np
 from steenrod.grading import Bidegree, Box
 from steenrod.modp.algebra import ModpAlgebra, poincare_series
 from steenrod.modp.files import write_modp_module
-from steenrod.modp.lookup import modp_module
+from steenrod.modp.lazy import LazyModpModule
+from steenrod.modp.lookup import lazy_modp_module
 from steenrod.modp.module import ModpModule
 from steenrod.modp.names import describe_modp_algebra, full_name
 from steenrod.modp.subalgebras import BY_PIECE, MODP_RULE
 from steenrod.modules import lookup
 from steenrod.modules.algebras import AlgebraArgument, algebra_name, describe_algebra
 from steenrod.modules.files import module_files
+from steenrod.modules.lazy import LazyModule
 from steenrod.modules.module import Module
 from steenrod.resolution.finished import Differentials, Finished
 from steenrod.resolution.rule import RULE, subalgebra_at
@@ -31,6 +33,8 @@ if TYPE_CHECKING:
     from steenrod.device.backend import Backend
 
 AnyModule = Module | ModpModule
+AnyLazyModule = LazyModule | LazyModpModule
+AnyModuleArgument = lookup.ModuleArgument | ModpModule | LazyModpModule
 _LAST_WINDOW_SHARE = 12
 
 
@@ -47,11 +51,22 @@ class WindowEngine(Protocol):
     def ranks_found(self) -> dict[Bidegree, int]: ...
 
 
-def load_module(
-    source: lookup.ModuleArgument | ModpModule, over: AlgebraArgument | None = None
-) -> AnyModule:
+def load_module(source: AnyModuleArgument, over: AlgebraArgument | None = None) -> AnyModule:
     """A module from a built-in name, a file or an expression, over A or the algebra `over`."""
-    return modp_module(source, over) or lookup.load_module(source, over)  # type: ignore[arg-type]
+    return lazy_module(source, over).build()
+
+
+def lazy_module(source: AnyModuleArgument, over: AlgebraArgument | None = None) -> AnyLazyModule:
+    """As `load_module`, for a module that may be infinite, such as "MO3" or "CP_inf@3"."""
+    return lazy_modp_module(source, over) or lookup.lazy_module(source, over)  # type: ignore[arg-type]
+
+
+def skeleton(
+    module: AnyModuleArgument, degree: int, over: AlgebraArgument | None = None
+) -> AnyModule:
+    """The cells through a degree of a module that may be infinite, as in `skeleton("MO3", 10)`."""
+    finite = lazy_module(module, over).skeleton(degree)
+    return finite.over(over) if over is not None and isinstance(finite, Module) else finite
 
 
 def write_module(module: AnyModule, format: str = "sseq") -> str:

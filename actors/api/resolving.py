@@ -14,12 +14,10 @@ from actors.api.completing import complete_box
 from actors.api.devices import check_request, open_backend
 from actors.console.interrupts import interruptible
 from actors.console.sizes import parse_bytes
-from steenrod.either import AnyModule, box_for
+from steenrod.either import AnyModule, AnyModuleArgument, box_for
 from steenrod.errors import InputError
 from steenrod.grading import Box
-from steenrod.modp.module import ModpModule
 from steenrod.modules.algebras import AlgebraArgument
-from steenrod.modules.lookup import ModuleArgument
 from steenrod.results.ext import Ext
 from steenrod.save.growing import any_module_for_run
 from steenrod.save.ranks_writer import writer_for_run
@@ -47,7 +45,7 @@ def checked_machine(device: str, threads: int | None, memory: int | str | None) 
 
 @interruptible()
 def resolve(
-    module: ModuleArgument | ModpModule,
+    module: AnyModuleArgument,
     stem: int,
     max_s: int | None = None,
     *,

@@ -52,12 +52,9 @@ def _load(name: str, over: str | None) -> "AnyModule":
 
 def _whole_or_start(name: str, over: str | None) -> "AnyModule":
     """The module, or its first cells if it is infinite or is a large presentation."""
-    from steenrod.modp.lookup import modp_module
+    from steenrod.either import lazy_module
     from steenrod.modules.lazy import ONLY_THE_BOTTOM
-    from steenrod.modules.lookup import lazy_module
 
-    if found := modp_module(name, over):
-        return found
     lazy = lazy_module(name, over)
     module = lazy.build(ONLY_THE_BOTTOM)
     last = module.bottom + SHOWN_DEGREES
@@ -129,7 +126,7 @@ def show(module: ModuleName, over: Over = None) -> None:
         print(
             f"cofibre      of a class at {Bidegree(killed.s, killed.t)} in Ext of the cells below"
         )
-    if isinstance(loaded, ModpModule) or loaded.known_through is None:
+    if loaded.known_through is None:
         print(f"fingerprint  {loaded.fingerprint}")
     else:
         print(f"shown        through degree {loaded.known_through}: the module goes on")
@@ -198,13 +195,9 @@ def skeleton(
     over: Over = None,
 ) -> None:
     """Write the cells through a degree. In any MODULE argument: skeleton(A, D)."""
-    from steenrod.modp.lookup import modp_module
-    from steenrod.modules import parts
+    from steenrod.either import skeleton as skeleton_of
 
-    other = modp_module(module, over)
-    _write(
-        other.skeleton(degree) if other else parts.skeleton(module, degree, over), format, output
-    )
+    _write(skeleton_of(module, degree, over), format, output)
 
 
 @app.command()

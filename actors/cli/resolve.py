@@ -5,6 +5,7 @@ import shlex
 import shutil
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -57,17 +58,10 @@ def command(
     """
     began = time.monotonic()
     from actors.api.resolving import Machine, resolve_into
-    from steenrod.either import box_for, description_of_algebra, name_of_algebra
-    from steenrod.modp.lookup import modp_module
-    from steenrod.modules.lookup import lazy_module
+    from steenrod.either import box_for, description_of_algebra, lazy_module, name_of_algebra
     from steenrod.save.growing import module_for_run
 
-    found = modp_module(name, over)
-    lazy = None if found else lazy_module(name, over)
-
-    def module_in(folder: Path | None) -> "AnyModule":
-        return found or module_for_run(lazy, stem, folder)  # type: ignore[arg-type]
-
+    module_in = partial(module_for_run, lazy_module(name, over), stem)
     directory = directory or _default_directory(module_in)
     module = module_in(directory)
     box = box_for(module, stem, max_s)

@@ -88,7 +88,7 @@ class ModpLines:
 
     def _known_classes(self, ranks: dict[Place, int]) -> dict[Place, tuple[str, Ints]]:
         """If the module is the ground field, the factors themselves."""
-        if tuple(self._resolution.module.degrees) != (0,):
+        if not self._resolution.module.is_sphere:
             return {}
         rows = (
             (name, self._resolution.product(name, 0, 0)[0].astype(np.int64))

@@ -8,6 +8,7 @@ docs/algebras.md describes them. Each line imports only from those below it. Onl
     lookup, files, builtin     the MODULE argument
     listed, presented          modules from the actions or the relations that a user wrote
     rows, subalgebras          how a differential is laid out, and the choice of B
+    lazy                       modules that may be infinite
     module                     the class `ModpModule`
     grading, operators         the pieces of a degree, and how any monomial acts on a module
     milnor, names, linear      Milnor's product, the names of algebras, and small matrices

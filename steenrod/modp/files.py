@@ -7,6 +7,8 @@ from dataclasses import replace
 from steenrod.errors import InputError
 from steenrod.grading import MAX_FILTRATION, Bidegree
 from steenrod.modp.algebra import EVERY, ModpAlgebra, word_layout
+from steenrod.modp.builtin import stunted_space
+from steenrod.modp.lazy import LazyModpModule
 from steenrod.modp.listed import (
     ListedAction,
     ModpTerm,
@@ -25,12 +27,15 @@ from steenrod.modules.files.json_values import JsonFields, JsonValue
 from steenrod.modules.files.module_files import cleaned_and_parsed
 from steenrod.modules.files.sseq_fields import (
     FINITE,
+    LENS,
     PRESENTED,
     RELATION_KEYS,
+    SPACE_KEYS,
     agreed_module,
     lists_under,
     module_type,
     numbers_by_name,
+    stated_cells,
     stated_cofibre,
     stated_profile,
     stated_shift,
@@ -39,7 +44,11 @@ from steenrod.modules.messages import located, note, quoted
 
 MOTIVIC, REDUCED_POWERS = "motivic_mod_tau", "reduced_powers"
 _ACTION_KEYS = ("actions", "adem_actions", "milnor_actions")
-_OWN_KEYS = {FINITE: _ACTION_KEYS, PRESENTED: RELATION_KEYS}
+_OWN_KEYS = {
+    FINITE: ("gens", "weights", *_ACTION_KEYS),
+    PRESENTED: ("gens", "weights", *RELATION_KEYS),
+    **SPACE_KEYS,
+}
 
 
 def _kind(fields: JsonFields) -> JsonValue | None:
@@ -59,7 +68,9 @@ def stated_prime(text: str) -> int | None:
     return prime if prime != 2 or (kind and kind.value in (MOTIVIC, REDUCED_POWERS)) else None
 
 
-def read_modp_module(text: str, name: str, prime: int, over: ModpAlgebra | None) -> ModpModule:
+def read_modp_module(
+    text: str, name: str, prime: int, over: ModpAlgebra | None
+) -> ModpModule | LazyModpModule:
     """The module in the text of a file, which must be at this prime."""
     text, root = cleaned_and_parsed(text)
     if root:
@@ -115,13 +126,35 @@ def _over(
     return module.over(over) if over else module
 
 
-def _read_sseq(fields: JsonFields, name: str, prime: int, over: ModpAlgebra | None) -> ModpModule:
+def _read_sseq(
+    fields: JsonFields, name: str, prime: int, over: ModpAlgebra | None
+) -> ModpModule | LazyModpModule:
     if (stated := fields["p"].integer()) != prime:
         raise InputError(f'"p" is {stated}, but the module is needed at p = {prime}')
     if (generic := fields.get("generic")) and prime != 2 and not generic.boolean():
         raise generic.error(f"false asks for the algebra of the prime 2, but p is {prime}")
-    is_presented = module_type(fields, _OWN_KEYS, ("gens", "weights")) == PRESENTED
-    algebra, cells = _algebra(fields, prime), numbers_by_name(fields["gens"])
+    kind, algebra = module_type(fields, _OWN_KEYS, ()), _algebra(fields, prime)
+    if kind in SPACE_KEYS:
+        whole, space = ModpAlgebra.of(prime), "l" if kind == LENS else "cp"
+        module = stunted_space(name, whole, space, *stated_cells(fields)).over(algebra)
+        module = module.over(over) if over else module
+    else:
+        module = _from_generators(fields, name, algebra, over, kind == PRESENTED)
+    if cofibre := stated_cofibre(fields):
+        if over not in (None, algebra) or not isinstance(module, ModpModule) or module.induced:
+            raise cofibre.whole.error("a cofibre needs a finite module, over the file's algebra")
+        module = replace(module, killed=_killed(cofibre, module))
+    return module.shift(stated_shift(fields)).renamed(name)
+
+
+def _from_generators(
+    fields: JsonFields,
+    name: str,
+    algebra: ModpAlgebra,
+    over: ModpAlgebra | None,
+    is_presented: bool,
+) -> ModpModule:
+    prime, cells = algebra.prime, numbers_by_name(fields["gens"])
     weights = numbers_by_name(given) if (given := fields.get("weights")) else {}
     if unknown := weights.keys() - cells.keys():
         raise fields["weights"].error(f"{quoted(min(unknown))} is not a generator")
@@ -135,12 +168,7 @@ def _read_sseq(fields: JsonFields, name: str, prime: int, over: ModpAlgebra | No
         actions = [parse_action(prime, x.string(), cells, x.place) for x in entries]
         return _over(lambda each: listed_module(name, each, cells, actions, weights), algebra, over)
 
-    module = agreed_module(fields, {key: build(entries) for key, entries in lists.items()})
-    if cofibre := stated_cofibre(fields):
-        if over not in (None, algebra) or module.induced:
-            raise cofibre.whole.error("a cofibre needs a finite module, over the file's algebra")
-        module = replace(module, killed=_killed(cofibre, module))
-    return module.shift(stated_shift(fields)).renamed(name)
+    return agreed_module(fields, {key: build(entries) for key, entries in lists.items()})
 
 
 def _killed(cofibre: JsonFields, module: ModpModule) -> Bidegree:

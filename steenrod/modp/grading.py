@@ -77,15 +77,14 @@ def q_counts(
 
 
 def grading_of(
-    algebra: ModpAlgebra, degrees: Sequence[int], counts: Sequence[int] | None
+    algebra: ModpAlgebra, degrees: Sequence[int], columns: Sequence[int] | None
 ) -> Grading:
-    """The grading of a module whose cells have these degrees and these numbers c, or none."""
-    is_split = counts is not None and algebra.q_part != 0
-    least = min(counts or [0])
-    columns = [c - least for c in counts] if counts else [0] * len(degrees)
+    """The grading of a module whose cells have these degrees and these columns, or none."""
+    is_split = columns is not None and algebra.q_part != 0
+    period = algebra.layout.period if columns is not None else 1
+    columns = columns or [0] * len(degrees)
     rests = [t - column for t, column in zip(degrees, columns, strict=True)]
     origin = min(rests, default=0)
-    period = algebra.layout.period if counts is not None else 1
     return Grading(origin, gcd(period, *(t - origin for t in rests)), is_split, tuple(columns))
 
 

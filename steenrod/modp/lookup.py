@@ -11,6 +11,7 @@ from steenrod.files import read_text
 from steenrod.modp.algebra import word_layout
 from steenrod.modp.builtin import MODP_NAMES, at_prime, modp_builtin, prime_of_name
 from steenrod.modp.files import read_modp_module, stated_prime
+from steenrod.modp.lazy import LazyModpModule
 from steenrod.modp.module import ModpModule, only_mod_2
 from steenrod.modp.names import parse_modp_algebra
 from steenrod.modules.builtin import is_builtin
@@ -23,13 +24,15 @@ from steenrod.modules.expression import (
     split_expression,
 )
 from steenrod.modules.files.module_files import NotAModuleError, parse_module
+from steenrod.modules.lazy import ONLY_THE_BOTTOM
 from steenrod.modules.messages import located, quoted
 
 
-def modp_module(source: object, over: object = None) -> ModpModule | None:
+def lazy_modp_module(source: object, over: object = None) -> LazyModpModule | None:
     """The module that a user names, or None if it is a classical one at p = 2."""
-    if isinstance(source, ModpModule):
-        return source if over is None else source.over(parse_modp_algebra(over, source.prime))
+    if isinstance(source, ModpModule | LazyModpModule):
+        module = LazyModpModule.of(source)
+        return module if over is None else module.over(over)  # type: ignore[arg-type]
     if not isinstance(source, str | os.PathLike):
         return None
     is_path, text = not isinstance(source, str), os.fspath(source)
@@ -41,9 +44,11 @@ def modp_module(source: object, over: object = None) -> ModpModule | None:
 
 
 def modp_modules(texts: Sequence[str], over: object = None) -> list[ModpModule] | None:
-    """Modules that are to be combined. As in an expression, one of them may state the prime."""
+    """Finite modules that are to be combined. As in an expression, one may state the prime."""
     prime = _prime([word for text in texts for word in islice(_words(text), MAX_PARTS)])
-    return None if prime is None else [_ModpParser(prime, over).parse(text) for text in texts]
+    if prime is None:
+        return None
+    return [_ModpParser(prime, over).parse(text).build() for text in texts]
 
 
 def _words(text: str, depth: int = 0) -> Iterator[str]:
@@ -80,7 +85,7 @@ def _prime_of(path: Path) -> int | None:
         return None if prime is None else word_layout(prime).prime
 
 
-class _ModpParser(ExpressionParser[ModpModule]):
+class _ModpParser(ExpressionParser[LazyModpModule]):
     """The meaning of an expression at one prime."""
 
     examples = "C3[2], C3^Calpha, S_5+C5 or D(CP6)@3"
@@ -90,7 +95,7 @@ class _ModpParser(ExpressionParser[ModpModule]):
         self._prime = word_layout(prime).prime
         self._over = None if over is None else parse_modp_algebra(over, prime)
 
-    def named(self, name: str) -> ModpModule:
+    def named(self, name: str) -> LazyModpModule:
         """A built-in module or a file. It is an error if the name is both, and they differ."""
         built_in, files = modp_builtin(name, self._prime), list(ModuleFile.search(name))
         if built_in is None:
@@ -100,40 +105,44 @@ class _ModpParser(ExpressionParser[ModpModule]):
                 f"there is no file {quoted(name)}, and no built-in module "
                 f"{name}{at_prime(self._prime)}. Built in are {', '.join(MODP_NAMES)} and so on."
             )
-        module = built_in.over(self._over) if self._over else built_in
+        module = LazyModpModule.of(built_in.over(self._over) if self._over else built_in)
         for file in files:
             if file.path.is_file() and self._holds_another(file, module):
                 raise file.clash(name, "they differ")
         return module
 
-    def called(self, call: Call, first: ModpModule) -> ModpModule:
+    def called(self, call: Call, first: LazyModpModule) -> LazyModpModule:
         if call.function != "skeleton":
-            raise only_mod_2(first.name, first.algebra, f"{call.function}(...)")
-        return first.skeleton(call.skeleton_degree())
+            lowest = first.build(ONLY_THE_BOTTOM)
+            raise only_mod_2(lowest.name, lowest.algebra, f"{call.function}(...)")
+        return LazyModpModule.of(first.skeleton(call.skeleton_degree()))
 
-    def shifted(self, module: ModpModule, degree: int, weight: int | None) -> ModpModule:
+    def shifted(self, module: LazyModpModule, degree: int, weight: int | None) -> LazyModpModule:
         return module.shift(degree, weight or 0)
 
     def check_prime(self, suffix: str) -> None:
         if _prime([suffix]) != self._prime:
             raise InputError(f"the module names two primes, {at_prime(self._prime)} and {suffix}")
 
-    def from_file(self, file: ModuleFile) -> ModpModule:
+    def from_file(self, file: ModuleFile) -> LazyModpModule:
         with located(str(file.path)):
             if file.entry is not None:
                 raise InputError(f"only Lin's format holds several modules: remove :{file.entry}")
-            return read_modp_module(read_text(file.path), file.module_name, self._prime, self._over)
+            text, name = read_text(file.path), file.module_name
+            return LazyModpModule.of(read_modp_module(text, name, self._prime, self._over))
 
-    def _holds_another(self, file: ModuleFile, module: ModpModule) -> bool:
+    def _holds_another(self, file: ModuleFile, module: LazyModpModule) -> bool:
         """Whether a file is a module, at whichever prime, and is not this one."""
         with suppress(InputError):
-            return self.from_file(file) != module
+            # Of the infinite modules that a file can hold, the first few cells tell which it is.
+            through = module.build(ONLY_THE_BOTTOM).bottom + 4 * self._prime
+            return self.from_file(file).build(through) != module.build(through)
         try:
             text = read_text(file.path)
         except InputError:
             return False
         try:
-            parse_module(text)
+            parse_module(text, through=ONLY_THE_BOTTOM)
         except InputError as error:
             return not isinstance(error, NotAModuleError)  # such as a chart of the module
         return True

@@ -16,6 +16,7 @@ from steenrod.modp.names import full_name, parse_modp_algebra
 from steenrod.modp.operators import ModpActions, ModpOperators, dual_actions, smash_actions
 from steenrod.modules import limits
 from steenrod.modules.cells import CellModule, in_order_of_degree, reading_stored
+from steenrod.modules.lazy import BuiltOnDemand
 
 JSON_VERSION = 100  # apart from the versions of mod 2 modules, whose readers then refuse it
 MAX_CELLS = 1024
@@ -43,6 +44,10 @@ class ModpModule(CellModule):
     Its cells are numbered in order of degree. Over A/τ each has a weight too. If it is `induced`,
     it stands for the infinite module A ⊗ N, with the tensor product over `algebra`. If a bidegree
     is `killed`, it stands for the cofibre of the one class there, whose generator is left out.
+
+    Further cells could change the least number of Q's, and join summands. So a truncation does not
+    work out the columns of its cells, but has the `fixed_columns` that they have in every longer
+    one. None means that the module does not split by the number of Q's.
     """
 
     name: str
@@ -53,6 +58,8 @@ class ModpModule(CellModule):
     weights: tuple[int, ...] | None = None
     induced: bool = False
     killed: Bidegree | None = None
+    known_through: int | None = None
+    fixed_columns: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
         check_size(self.prime, len(self.degrees), self.bottom, self.top)
@@ -77,12 +84,26 @@ class ModpModule(CellModule):
         return ModpOperators(self.algebra, self.degrees, self.actions)
 
     @cached_property
-    def grading(self) -> Grading:
-        if self.weights is None:
-            counts = (q_counts(self.algebra, self.degrees, self.actions) or [None])[0]
-        else:
+    def _columns(self) -> tuple[int, ...] | None:
+        if self.known_through is not None:
+            return self.fixed_columns
+        if self.weights is not None:
             counts = [t - 2 * w for t, w in zip(self.degrees, self.weights, strict=True)]
-        return replace(grading_of(self.algebra, self.degrees, counts), spare=bool(self.killed))
+        elif found := q_counts(self.algebra, self.degrees, self.actions):
+            counts = found[0]
+        else:
+            return None
+        least = min(counts, default=0)
+        return tuple(c - least for c in counts)
+
+    @cached_property
+    def grading(self) -> Grading:
+        grading = grading_of(self.algebra, self.degrees, self._columns)
+        return replace(grading, spare=bool(self.killed))
+
+    def continues(self, held: CellModule) -> bool:
+        """A whole module has other subalgebras than a truncation, so it continues only itself."""
+        return self == held if self.known_through is None else super().continues(held)
 
     def cells_of_piece(self, column: int, t: int) -> list[int]:
         return [cell for cell in self.cells(t) if self.grading.cell_columns[cell] == column]
@@ -142,6 +163,7 @@ class ModpModule(CellModule):
             degrees=tuple(degree + amount for degree in self.degrees),
             weights=self.weights and tuple(w + weight for w in self.weights),
             killed=self.killed and Bidegree(self.killed.s, self.killed.t + amount),
+            known_through=None if self.known_through is None else self.known_through + amount,
         )
 
     def over(self, algebra: str | ModpAlgebra) -> "ModpModule":
@@ -158,14 +180,22 @@ class ModpModule(CellModule):
         self.require_ordinary("a skeleton")
         if self.induced:
             raise only_mod_2(self.name, self.algebra, "a skeleton of an infinite module")
-        count = bisect_right(self.degrees, whole_number(through, "the degree of a skeleton"))
-        actions = {
-            word: {cell: image for cell, image in operator.items() if max(image) < count}
-            for word, operator in self.actions.items()
-        }
-        cells = self.degrees[:count], self.cell_names[:count]
-        weights = None if self.weights is None else self.weights[:count]
-        return self._with_cells(f"skeleton({self.name}, {through})", *cells, actions, weights)
+        part = self.truncated(whole_number(through, "the degree of a skeleton"))
+        name = f"skeleton({self.name}, {through})"
+        return replace(part, name=name, known_through=None, fixed_columns=None)
+
+    def truncated(self, through: int) -> "ModpModule":
+        self.require_known(through)
+        count, columns = bisect_right(self.degrees, through), self._columns
+        return replace(
+            self,
+            degrees=self.degrees[:count],
+            cell_names=self.cell_names[:count],
+            actions=_renumbered(self.actions, {cell: cell for cell in range(count)}),
+            weights=self.weights and self.weights[:count],
+            known_through=through,
+            fixed_columns=columns and columns[:count],
+        )
 
     def dual(self) -> "ModpModule":
         """The cohomology of the Spanier-Whitehead dual: degrees and weights are negated."""
@@ -186,23 +216,31 @@ class ModpModule(CellModule):
             (self, other), key=lambda m: (len(m.algebra.generators), not m.induced)
         )
         self._check_smash(other, not larger.induced and larger.algebra.contains(smaller.algebra))
-        count = len(self.degrees) * len(other.degrees)
-        check_size(self.prime, count, self.bottom + other.bottom, self.top + other.top)
-        factors = (ModpOperators(smaller.algebra, m.degrees, m.actions) for m in (self, other))
-        weights = [a + b for a, b in product(self.weights or (), other.weights or ())]
+        through = self._smash_known_through(other)
+        top = self.top + other.top if through is None else through
+        count = sum(bisect_right(other.degrees, top - degree) for degree in self.degrees)
+        check_size(self.prime, count, self.bottom + other.bottom, top)
+        left, right = self, other
+        if through is not None:
+            left, right = self.truncated(top - other.bottom), other.truncated(top - self.bottom)
+        factors = (ModpOperators(smaller.algebra, m.degrees, m.actions) for m in (left, right))
         return smaller._with_cells(
             self._smash_name(other),
-            [a + b for a, b in product(self.degrees, other.degrees)],
-            [f"{a}*{b}" for a, b in product(self.cell_names, other.cell_names)],
+            [a + b for a, b in product(left.degrees, right.degrees)],
+            [f"{a}*{b}" for a, b in product(left.cell_names, right.cell_names)],
             smash_actions(*factors),
-            None if self.weights is None else weights,
+            _sums(left.weights, right.weights),
+            through,
+            _sums(left.fixed_columns, right.fixed_columns),
         )
 
     def __add__(self, other: "ModpModule") -> "ModpModule":
         """The direct sum, which is the cohomology of the wedge."""
+        if isinstance(other, BuiltOnDemand):
+            return NotImplemented
         self._check_prime(other)
         self._check_sum(other)
-        offset = len(self.degrees)
+        offset, through = len(self.degrees), self._sum_known_through(other)
         moved = _renumbered(other.actions, {k: k + offset for k in range(len(other.degrees))})
         return self._with_cells(
             f"{self.name}+{other.name}",
@@ -210,7 +248,25 @@ class ModpModule(CellModule):
             self.cell_names + other.cell_names,
             {w: {**self.actions.get(w, {}), **moved.get(w, {})} for w in {*self.actions, *moved}},
             None if self.weights is None else self.weights + (other.weights or ()),
+            through,
+            None if through is None else self._columns_of_sum(other),
         )
+
+    def _columns_of_sum(self, other: "ModpModule") -> list[int] | None:
+        """Over A/τ a column and a degree give the weight, in both summands alike."""
+        if self._columns is None or other._columns is None:
+            return None
+        summands = [m for m in (self, other) if m.degrees]
+        # The number of Q's in column 0 of each summand.
+        firsts = [
+            m.bottom - 2 * m.weights[0] - m.grading.cell_columns[0] if m.weights else 0
+            for m in summands
+        ]
+        return [
+            column + first - min(firsts)
+            for m, first in zip(summands, firsts, strict=True)
+            for column in m.grading.cell_columns
+        ]
 
     def __radd__(self, other: object) -> NoReturn:
         raise self._not_at_its_prime(other)
@@ -222,16 +278,24 @@ class ModpModule(CellModule):
         names: Sequence[str],
         actions: ModpActions,
         weights: Sequence[int] | None,
+        through: int | None = None,
+        columns: Sequence[int] | None = None,
     ) -> "ModpModule":
-        """A module over the same algebra as this one, from cells that are in any order."""
+        """A module over the same algebra as this one, from cells that are in any order.
+
+        With a degree `through`, it is the truncation there.
+        """
         order, degrees, names = in_order_of_degree(degrees, names)
+        order = order if through is None else order[: bisect_right(degrees, through)]
         return replace(
             self,
             name=name,
-            degrees=degrees,
-            cell_names=names,
+            degrees=degrees[: len(order)],
+            cell_names=names[: len(order)],
             actions=_renumbered(actions, {old: cell for cell, old in enumerate(order)}),
             weights=None if weights is None else tuple(weights[old] for old in order),
+            known_through=through,
+            fixed_columns=None if columns is None else tuple(columns[old] for old in order),
         )
 
     def _check_prime(self, other: object) -> None:
@@ -262,6 +326,8 @@ class ModpModule(CellModule):
         }
         if self.killed:
             cells["killed"] = self.killed
+        if self.known_through is not None:
+            cells |= {"known_through": self.known_through, "columns": self.fixed_columns}
         return {"prime": self.prime, "heights": algebra.heights, "q_part": algebra.q_part, **cells}
 
     def to_json(self) -> str:
@@ -287,15 +353,37 @@ class ModpModule(CellModule):
                 if min(cell, target) < 0 or degrees[target] - degrees[cell] != g.degree:
                     raise ValueError("an action has the wrong degree")
                 actions.setdefault(g.word, {}).setdefault(cell, {})[target] = c % algebra.prime
-            weights = None if fields["weights"] is None else tuple(fields["weights"])
-            names = tuple(fields["cells"])
-            extras = fields["induced"], Bidegree(*fields["killed"]) if "killed" in fields else None
-            return cls(fields["name"], algebra, degrees, names, actions, weights, *extras)
+            weights, columns = (
+                None if each is None else tuple(each)
+                for each in (fields["weights"], fields.get("columns"))
+            )
+            return cls(
+                fields["name"],
+                algebra,
+                degrees,
+                tuple(fields["cells"]),
+                actions,
+                weights,
+                fields["induced"],
+                Bidegree(*fields["killed"]) if "killed" in fields else None,
+                fields.get("known_through"),
+                columns,
+            )
+
+
+def _sums(left: Sequence[int] | None, right: Sequence[int] | None) -> list[int] | None:
+    """For the cells of a smash product, a number that the cells of both factors may have."""
+    return None if left is None or right is None else [a + b for a, b in product(left, right)]
 
 
 def _renumbered(actions: ModpActions, new: Mapping[int, int]) -> ModpActions:
-    return {
-        word: {new[cell]: {new[k]: c for k, c in image.items()} for cell, image in operator.items()}
+    """The actions under new numbers for the cells. The cells of the highest degrees may go."""
+    kept = {
+        word: {
+            new[cell]: {new[k]: c for k, c in image.items()}
+            for cell, image in operator.items()
+            if image.keys() <= new.keys()
+        }
         for word, operator in actions.items()
-        if operator
     }
+    return {word: operator for word, operator in kept.items() if operator}

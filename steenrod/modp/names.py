@@ -62,7 +62,13 @@ def short_name(algebra: ModpAlgebra) -> str:
             return name
     heights, is_truncated = listed_heights(algebra)
     entries = ",".join(map(str, heights if is_truncated else [*heights, "inf"]))
-    return f"profile({entries};{','.join(f'Q{k}' for k in algebra.layout.qs(algebra.q_part))})"
+    qs, every = (
+        algebra.layout.qs(each.q_part) for each in (algebra, ModpAlgebra.of(algebra.prime))
+    )
+    listed = [f"Q{k}" for k in qs]
+    if tail := next((n for n in range(len(qs), 1, -1) if qs[-n:] == every[-n:]), 0):
+        listed[-tail:] = [f"{listed[-tail]}..."]
+    return f"profile({entries};{','.join(listed)})"
 
 
 def full_name(algebra: ModpAlgebra) -> str:

@@ -46,6 +46,8 @@ class ModpSubalgebra:
             return np.ones(len(t), np.bool_)
         if self.is_ideal:  # F_0 maps to the module, which is not filtered by signature
             return (t < _bound(module, self.inside, s - 1, True, True)[columns]) & (s > 1)
+        if module.known_through is not None:
+            return _is_beyond_every_cell(module, self.inside, s - 1, columns, t) & (s > 1)
         return t > _bound(module, self.inside, s - 1, False, True)[columns]
 
 
@@ -120,6 +122,26 @@ def _bound(
             part = result[column : column + len(sphere)]
             np.minimum(part, sphere[: len(part)] + sign * t, out=part)
     return sign * result
+
+
+def _is_beyond_every_cell(
+    module: ModpModule, generators: tuple[AlgebraGenerator, ...], s: int, columns: Ints, t: Ints
+) -> NDArray[np.bool_]:
+    """For some pieces, whether no cell could give Tor_s over a subalgebra there, less a signature.
+
+    An infinite module has no top cell for a piece to lie above. Only cells through degree t - s
+    play a part here, so that every truncation gives the same answer.
+    """
+    lowest, highest = (_sphere_bound(generators, s, each, True) for each in (True, False))
+    if not module.grading.is_split:
+        lowest, highest = lowest.min(keepdims=True), highest.max(keepdims=True)
+    cell_columns, result = np.array(module.grading.cell_columns), np.ones(len(t), np.bool_)
+    for column in set(module.grading.cell_columns):
+        degrees, q = np.array(module.degrees)[cell_columns == column], columns - column
+        has_tor = (q >= 0) & (q < len(lowest))
+        first = degrees.searchsorted(t - highest[q * has_tor])
+        result &= ~has_tor | (first >= degrees.searchsorted(t - lowest[q * has_tor], "right"))
+    return result
 
 
 @cache

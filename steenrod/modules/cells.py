@@ -15,7 +15,11 @@ from steenrod.modules.cell_names import distinct_names
 
 
 class CellModule:
-    """The base of `Module` and of `ModpModule`. Names play no part in equality."""
+    """The base of `Module` and of `ModpModule`. Names play no part in equality.
+
+    If `known_through` is a degree, this is the truncation of a larger module, whose cells above
+    that degree are left out. The two have the same resolution in all lower stems.
+    """
 
     # A subclass is a dataclass, with these among its fields.
     __dataclass_fields__: ClassVar[dict[str, Any]]
@@ -24,6 +28,7 @@ class CellModule:
     cell_names: tuple[str, ...]
     induced: bool
     killed: Any
+    known_through: int | None
 
     @property
     def algebra_name(self) -> str:
@@ -34,6 +39,10 @@ class CellModule:
         """All that Ext depends on."""
         raise NotImplementedError
 
+    def truncated(self, through: int) -> Self:
+        """The truncation at a degree. Unlike a skeleton, it still stands for the whole module."""
+        raise NotImplementedError
+
     @property
     def bottom(self) -> int:
         """The degree of the lowest cell, or 0 for the zero module."""
@@ -41,8 +50,15 @@ class CellModule:
 
     @property
     def top(self) -> int:
-        """The degree of the highest cell, or 0 for the zero module."""
+        """The degree of the highest cell, or `known_through`, or 0 for the zero module."""
+        if self.known_through is not None:
+            return self.known_through
         return self.degrees[-1] if self.degrees else 0
+
+    @property
+    def is_sphere(self) -> bool:
+        """Whether this is one cell in degree 0, whose Ext is a ring."""
+        return self.degrees == (0,) and self.known_through is None and not self.killed
 
     def cells(self, degree: int) -> range:
         """The numbers of the cells in one degree."""
@@ -64,6 +80,26 @@ class CellModule:
                 f"chain complex, and {purpose} needs a module"
             )
 
+    def require_known(self, degree: int) -> None:
+        """Refuse a truncation that lacks the cells of a degree."""
+        if self.known_through is not None and degree > self.known_through:
+            raise InputError(
+                f"{self.name} has been built through degree {self.known_through}, which gives its "
+                f"Ext through stem {self.known_through - 1}. For more, run `actors resolve` again "
+                "with the module's name or file and a larger stem."
+            )
+
+    def continues(self, held: "CellModule") -> bool:
+        """Whether this is `held`, or agrees with that truncation and goes further.
+
+        A whole module must also have its name, so that RP1_20 does not take over RP_inf's save.
+        """
+        if held.known_through is None or self.top <= held.top:
+            return self == held
+        if self.known_through is None and self.name != held.name:
+            return False
+        return self.truncated(held.known_through) == held
+
     # What the operations on modules have in common.
 
     def _check_restriction(self, asked: str, is_contained: bool) -> None:
@@ -79,9 +115,9 @@ class CellModule:
                 f"{self.name} is a module over {self.algebra_name}, which does not contain {asked}"
             )
 
-    def _check_dual(self, is_truncated: bool = False) -> None:
+    def _check_dual(self) -> None:
         self.require_ordinary("a dual")
-        if self.induced or is_truncated:
+        if self.induced or self.known_through is not None:
             raise InputError(f"{self.name} is infinite, so its dual is not bounded below")
 
     def _check_sum(self, other: "CellModule") -> None:
@@ -107,6 +143,17 @@ class CellModule:
                 f"{self.name} is over {self.algebra_name} and {other.name} is over "
                 f"{other.algebra_name}: take both over one algebra"
             )
+
+    def _smash_known_through(self, other: "CellModule") -> int | None:
+        """The degree through which the smash product is known, or None if it is whole."""
+        pairs = ((self, other), (other, self)) if self.degrees and other.degrees else ()
+        limits = (a.known_through + b.bottom for a, b in pairs if a.known_through is not None)
+        return min(limits, default=None)
+
+    def _sum_known_through(self, other: "CellModule") -> int | None:
+        """The degree through which the sum is known, or None if it is whole."""
+        limits = (m.known_through for m in (self, other) if m.known_through is not None)
+        return min(limits, default=None)
 
     def _smash_name(self, other: "CellModule") -> str:
         return f"{self._bracketed_name('+')}^{other._bracketed_name('+')}"
@@ -134,7 +181,8 @@ class CellModule:
         return f"<{type(self).__name__} {self.name} over {self.algebra_name}, {self._extent()}>"
 
     def _extent(self) -> str:
-        return f"{len(self.degrees)} cell{'' if len(self.degrees) == 1 else 's'}"
+        through = "" if self.known_through is None else f" through degree {self.known_through}"
+        return f"{len(self.degrees)} cell{'' if len(self.degrees) == 1 else 's'}{through}"
 
 
 def in_order_of_degree(

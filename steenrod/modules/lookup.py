@@ -25,7 +25,7 @@ ModuleArgument = str | os.PathLike[str] | Module | LazyModule
 # The names and suffixes that steenrod/modp/lookup.py takes.
 _OTHER_ALGEBRA = re.compile(
     r"@\s*(p\s*=\s*)?([0-9]+|tau|τ)\s*($|[)+^∧⊕\[])"
-    r"|(^|[(+^∧⊕])\s*((S_|C)(3|5|7|11|13)|Calpha1?|Ctau|Cτ)\s*($|[)+^∧⊕\[,])",
+    r"|(^|[(+^∧⊕])\s*((S_|C|BC_?|BSigma_?)(3|5|7|11|13)|Calpha1?|Ctau|Cτ)\s*($|[)+^∧⊕\[,])",
     re.IGNORECASE,
 )
 
@@ -151,7 +151,7 @@ class _ClassicalParser(ExpressionParser[LazyModule]):
 def _refuse_unknown(name: str) -> NoReturn:
     if os.path.isdir(name):
         raise InputError(f"{name} is a directory, and MODULE is a built-in name or a file")
-    if re.fullmatch("L[-m_0-9]+", name):
+    if re.fullmatch("L[-m_0-9]+(inf)?", name):
         raise InputError(f"there is no file {name}, and a lens space needs a prime, as in {name}@3")
     close = difflib.get_close_matches(name, BUILTIN_NAMES, 1)
     raise InputError(

@@ -41,9 +41,6 @@ class Module(CellModule):
     module A ⊗ N, with the tensor product over `profile`, as F2 over A(1) stands for ko. Here A is
     `ambient`, which is the Steenrod algebra unless a presentation was given over a smaller one.
 
-    If `known_through` is a degree, this is the truncation of a larger module, whose cells above
-    that degree are left out. The two have the same resolution in all lower stems.
-
     With a `killed` class, it stands for the cofibre of that class, which is not itself a module.
 
     Make one with `load_module`, `Module.from_actions` or an operation on other modules: those
@@ -102,40 +99,9 @@ class Module(CellModule):
         return algebra_name(self.profile)
 
     @property
-    def top(self) -> int:
-        """The degree of the highest cell, or `known_through`, or 0 for the zero module."""
-        return super().top if self.known_through is None else self.known_through
-
-    @property
-    def is_sphere(self) -> bool:
-        """Whether this is F2 in degree 0, whose Ext is a ring."""
-        return self.degrees == (0,) and self.known_through is None and not self.killed
-
-    @property
     def uncut(self) -> "Module":
         """For a cofibre, the module in whose Ext the killed class lies."""
         return replace(self, killed=None)
-
-    def require_known(self, degree: int) -> None:
-        """Refuse a truncation that lacks the cells of a degree."""
-        if self.known_through is not None and degree > self.known_through:
-            raise InputError(
-                f"{self.name} has been built through degree {self.known_through}, which gives its "
-                f"Ext through stem {self.known_through - 1}. For more, run `actors resolve` again "
-                "with the module's name or file and a larger stem."
-            )
-
-    def continues(self, held: "Module") -> bool:
-        """Whether this is `held`, or agrees with that truncation and goes further.
-
-        A whole module must also have its name, so that RP1_20 does not take over RP_inf's save.
-        """
-        if held.known_through is None or self.top <= held.top:
-            return self == held
-        if self.known_through is None and self.name != held.name:
-            return False
-        part = self.uncut.skeleton(held.known_through)
-        return replace(part, known_through=held.known_through, killed=self.killed) == held
 
     @cached_property
     def operators(self) -> Operators:
@@ -200,9 +166,12 @@ class Module(CellModule):
             generator_actions=operations.skeleton_actions(self.generator_actions, count),
         )
 
+    def truncated(self, through: int) -> "Module":
+        return replace(self.uncut.skeleton(through), known_through=through, killed=self.killed)
+
     def dual(self) -> "Module":
         """The cohomology of the Spanier-Whitehead dual, in which degrees are negated."""
-        self._check_dual(is_truncated=self.known_through is not None)
+        self._check_dual()
         return self._with_cells(
             f"D({self.name})",
             [-degree for degree in self.degrees],
@@ -217,9 +186,8 @@ class Module(CellModule):
         # (A ⊗ N) ⊗ M is A ⊗ (N ⊗ M), so the smaller of the two algebras serves.
         smaller, larger = sorted((self, other), key=lambda m: (m.profile.mask, not m.induced))
         self._check_smash(other, not larger.induced and contains(larger.profile, smaller.profile))
-        pairs = (self, other), (other, self)
-        limits = [a.known_through + b.bottom for a, b in pairs if a.known_through is not None]
-        top = min(limits, default=self.top + other.top)
+        known_through = self._smash_known_through(other)
+        top = self.top + other.top if known_through is None else known_through
         cells = operations.smash_cells(self.degrees, other.degrees, top)
         return replace(
             smaller,
@@ -231,7 +199,7 @@ class Module(CellModule):
             generator_actions=operations.smash_actions(
                 self.operators, other.operators, cells, smaller.profile
             ),
-            known_through=top if limits and cells else None,
+            known_through=known_through,
         )
 
     def __add__(self, other: "Module") -> "Module":
@@ -239,10 +207,8 @@ class Module(CellModule):
         if not isinstance(other, Module):
             return NotImplemented
         self._check_sum(other)
-        limits = [m.known_through for m in (self, other) if m.known_through is not None]
-        if limits:
-            whole = self.skeleton(min(limits)) + other.skeleton(min(limits))
-            return replace(whole, known_through=min(limits))
+        if (through := self._sum_known_through(other)) is not None:
+            return replace(self.skeleton(through) + other.skeleton(through), known_through=through)
         offset = len(self.degrees)
         return self._with_cells(
             f"{self.name}+{other.name}",
@@ -305,8 +271,6 @@ class Module(CellModule):
 
     def _extent(self) -> str:
         cells = super()._extent()
-        if self.known_through is not None:
-            cells += f" through degree {self.known_through}"
         if self.killed:
             cells += f", less a class at {Bidegree(*self.killed[:2])}"
         return cells

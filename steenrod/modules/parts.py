@@ -1,16 +1,10 @@
-"""Skeleta, submodules and quotients, for Python users. The names are those of an expression."""
+"""Submodules and quotients, for Python users. The names are those of an expression."""
 
 from steenrod.modules.algebras import AlgebraArgument
 from steenrod.modules.lazy import LazyModule
 from steenrod.modules.lookup import ModuleArgument, lazy_module
 from steenrod.modules.module import Module
 from steenrod.modules.submodules import Elements
-
-
-def skeleton(module: ModuleArgument, degree: int, over: AlgebraArgument | None = None) -> Module:
-    """The cells through a degree of a module that may be infinite, as in `skeleton("MO3", 10)`."""
-    finite = lazy_module(module, over).skeleton(degree)
-    return finite if over is None else finite.over(over)
 
 
 def submodule(

@@ -7,12 +7,11 @@ from typing import Any
 
 import xxhash
 
-from steenrod.either import AnyModule
+from steenrod.either import AnyModule, module_from_json
 from steenrod.errors import InputError
 from steenrod.files import replace_file
 from steenrod.grading import Box
 from steenrod.modp.module import ModpModule
-from steenrod.modules.module import Module
 from steenrod.save import files
 from steenrod.save.errors import DamagedSaveError
 
@@ -53,9 +52,7 @@ class Manifest:
     def accepts(self, module: AnyModule) -> bool:
         """Whether the save is one of this module, perhaps of a shorter truncation of it."""
         is_same = self.fingerprint == module.fingerprint
-        if isinstance(module, ModpModule) or not self.is_classical:
-            return is_same
-        return is_same or module.continues(Module.from_json(self.module))
+        return is_same or module.continues(module_from_json(self.module))
 
     def with_module(self, module: AnyModule) -> "Manifest":
         """The manifest with a longer truncation of its module."""

@@ -58,9 +58,8 @@ class SaveWriter(Save):
         Only a `RanksWriter` has `ideals`.
         """
         directory, rule = Path(directory), rule or rule_for(module)
-        if isinstance(module, Module):
-            module.require_known(box.stem + 1)
-        else:
+        module.require_known(box.stem + 1)
+        if not isinstance(module, Module):
             module.check_range(box)
         check_can_start(directory, module, rule, is_ranks_only=bool(ideals))
         with contextlib.ExitStack() as on_failure, files.writing_to(directory):

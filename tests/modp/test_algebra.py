@@ -108,7 +108,9 @@ def test_the_level_lemma_can_fail():
     assert lemma_failures(ModpSubalgebra("F'(1,1)", whole, tuple(inside), True), 30)
 
 
-@pytest.mark.parametrize("name", ["A", "P", "A(1)", "P(1)", "E(1)", "E", "profile(1;Q1)"])
+@pytest.mark.parametrize(
+    "name", ["A", "P", "A(1)", "P(1)", "E(1)", "E", "profile(1;Q1)", "profile(0,inf;Q1...)"]
+)
 def test_names_of_algebras_read_back(name):
     if name.startswith("profile"):
         with pytest.raises(InputError, match="it needs Q_1"):

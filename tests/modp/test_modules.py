@@ -122,7 +122,7 @@ def test_a_presented_module_is_resolved_by_change_of_rings(load):
     [
         ("C3^C5", "not at p = 3"),
         ("C3^Joker", "no built-in module Joker@3"),
-        ("CP_inf@3", "is infinite"),
+        ("CP_inf@3", "infinitely many cells"),
         ("S_17", "prime must be one of"),
         ("S_3@5", "not at p = 5"),
         ("S@3+S@5", "two primes"),

@@ -10,6 +10,10 @@ from steenrod.modules.notation import checked_name
 
 FINITE = "finite dimensional module"
 PRESENTED = "finitely presented module"
+LENS = "classifying space BCp"
+COMPLEX_PROJECTIVE = "complex projective space"
+# The keys of those two spaces, at every prime.
+SPACE_KEYS = {LENS: ("min", "max", "exponent"), COMPLEX_PROJECTIVE: ("min", "max")}
 
 RELATION_KEYS = ("adem_relations", "milnor_relations", "relations")
 _COFIBRE_KEYS = ("cofiber", "cofibre")
@@ -29,9 +33,10 @@ def module_type(
     """
     kind = PRESENTED if any(map(fields.get, RELATION_KEYS)) else FINITE
     if given := fields.get("type"):
-        kind = " ".join(given.string().lower().replace("-", " ").replace("_", " ").split())
-        if kind not in own_keys:
-            raise given.error(f"{quoted(kind)} is none of: {', '.join(own_keys)}")
+        spelled = " ".join(given.string().lower().replace("-", " ").replace("_", " ").split())
+        kind = next((each for each in own_keys if each.lower() == spelled), "")
+        if not kind:
+            raise given.error(f"{quoted(spelled)} is none of: {', '.join(own_keys)}")
     defining = dict.fromkeys(key for keys in own_keys.values() for key in keys)
     fields.check_keys((*defining, *_COMMON_KEYS, *other_keys, *_COFIBRE_KEYS))
     for key in defining:
@@ -39,6 +44,13 @@ def module_type(
         if stray and not stray.is_empty and stray.value is not False:
             raise stray.error(f'this has no meaning for a {kind}: remove it, or change "type"')
     return kind
+
+
+def stated_cells(fields: JsonFields) -> tuple[int, int | None]:
+    """The first and the last cell of a projective space or a lens space, which may have no last."""
+    if (exponent := fields.get("exponent")) and exponent.integer() != 1:
+        raise exponent.error("only the cyclic group of order p is built, which has the exponent 1")
+    return fields["min"].integer(), given.integer() if (given := fields.get("max")) else None
 
 
 def stated_shift(fields: JsonFields) -> int:

@@ -25,13 +25,16 @@ from steenrod.modules.builtin import infinite_projective, projective_space, sugg
 from steenrod.modules.cofibres import cofibre_by_index, cofibre_by_name
 from steenrod.modules.files.json_values import JsonFields, JsonValue
 from steenrod.modules.files.sseq_fields import (
+    COMPLEX_PROJECTIVE,
     FINITE,
     PRESENTED,
     RELATION_KEYS,
+    SPACE_KEYS,
     agreed_module,
     lists_under,
     module_type,
     numbers_by_name,
+    stated_cells,
     stated_cofibre,
     stated_profile,
     stated_shift,
@@ -62,6 +65,7 @@ _OWN_KEYS = {
     PRESENTED: ("gens", *RELATION_KEYS),
     PROJECTIVE: ("min", "max", "clear_bottom"),
     RING: ("gens", "actions", "relations", "thom", "rank"),
+    **SPACE_KEYS,
 }
 _CLEARED = (1, 2, 3, 5, 9)  # the cells that "clear_bottom" removes, counted from the bottom one
 _EVERY_Q = 2**32 - 1  # the "q_part" that keeps every Q_i
@@ -83,7 +87,8 @@ def read_sseq(fields: JsonFields, name: str, over: Profile | None, through: int 
         if kind == RING:
             needed = algebra if algebra and contains(profile, algebra) else profile
             return _ring(fields).checked_module(name, degree, needed).over(algebra or profile)
-        return _projective(fields, profile, degree).over(algebra or profile)
+        field = "C" if kind == COMPLEX_PROJECTIVE else "R"
+        return _projective(fields, field, profile, degree).over(algebra or profile)
 
     through = None if through is None else through - shift
     if not (cofibre := stated_cofibre(fields)):
@@ -224,19 +229,19 @@ def _relation(
     return relation
 
 
-def _projective(fields: JsonFields, profile: Profile, through: int | None) -> Module:
-    low = fields["min"].integer()
+def _projective(fields: JsonFields, field: str, profile: Profile, through: int | None) -> Module:
+    low, high = stated_cells(fields)
     clear = fields.get("clear_bottom")
     is_cleared = clear is not None and clear.boolean()
     if is_cleared:
         if profile != a_profile(2):
             raise fields.whole.error('"clear_bottom" needs the profile of A(2)')
         low += (7 - low) % 8
-    if given := fields.get("max"):
-        whole = projective_space("R", low, given.integer())
+    if high is not None:
+        whole = projective_space(field, low, high)
     else:
         remedy = f'add "max": {suggested_top(low)} to the file'
-        whole = infinite_projective("R", low, through, remedy)
+        whole = infinite_projective(field, low, through, remedy)
     if not is_cleared:
         return whole
     kept = [cell for cell in range(len(whole.degrees)) if cell not in _CLEARED]
