@@ -126,7 +126,7 @@ class D2Run:
         device, need = self._device, structures_need(save.module, save)
         self._require(self._description, need)
         with device.set_aside(need.host), showing("secondary structures", self._verbose):
-            return secondary_structures(save.module, save, device.backend, device.d2_kernels)
+            return secondary_structures(save.module, save, device.backend, device.map_kernels)
 
     def _lift(self, save: SaveWriter, structures: "Structures") -> None:
         from steenrod.secondary.homotopy import D2Builder
@@ -136,7 +136,7 @@ class D2Run:
         host_bytes = self._require_memory(save, structures.choices)
         if self._verbose:
             note(f"computing d2 {through(box)} on {device.backend.description}")
-        kernels = device.backend, device.d2_kernels
+        kernels = device.backend, device.map_kernels
         builder = D2Builder(save, box, structures, D2Steps(save.module, box, save, *kernels))
         with device.set_aside(host_bytes), showing("d2", self._verbose) as display:
             try:

@@ -23,8 +23,7 @@ if TYPE_CHECKING:
     from steenrod.device.backend import Backend
     from steenrod.linalg.systems import Arithmetic
     from steenrod.maps.free import Multiplier
-    from steenrod.maps.many.kernels import MapKernels
-    from steenrod.secondary.horner.kernels import D2Kernels
+    from steenrod.maps.horner.kernels import MapKernels
 
 DEVICES = ("auto", "cpu", "cuda")
 # If one of these exists, the user may expect a card to be used. The last two are those of WSL.
@@ -38,7 +37,7 @@ _note_once = cache(note)  # one command may choose its device several times
 class ComputeDevice(ABC):
     """A CPU or a card, and every way to compute on it. Each is made when it is first used.
 
-    The multiplier and the kernels of d2 work with the backend's threads and within its budget.
+    The multiplier and the kernels work with the backend's threads and within its budget.
     Use the device in a `with`, which closes the backend.
     """
 
@@ -54,17 +53,12 @@ class ComputeDevice(ABC):
     @cached_property
     @abstractmethod
     def multiplier(self) -> "Multiplier":
-        """What applies maps of free modules, by the Milnor product."""
+        """What applies maps by the Milnor product, as the check on Horner's rule."""
 
     @cached_property
     @abstractmethod
     def map_kernels(self) -> "MapKernels":
-        """The kernels that only chain maps need."""
-
-    @cached_property
-    @abstractmethod
-    def d2_kernels(self) -> "D2Kernels":
-        """The kernels that only d2 needs."""
+        """The kernels that compose maps by Horner's rule, for chain maps and for d2."""
 
     @cached_property
     @abstractmethod
@@ -121,15 +115,9 @@ class Cpu(ComputeDevice):
 
     @cached_property
     def map_kernels(self) -> "MapKernels":
-        from steenrod.maps.many.kernels import CpuMapKernels
+        from steenrod.maps.horner.cpu_kernels import CpuMapKernels
 
         return CpuMapKernels(self.backend)
-
-    @cached_property
-    def d2_kernels(self) -> "D2Kernels":
-        from steenrod.secondary.horner.kernels import CpuD2Kernels
-
-        return CpuD2Kernels(self.backend)
 
     @cached_property
     def check_kernels(self) -> "CheckKernels":
@@ -181,15 +169,9 @@ class Gpu(ComputeDevice):
 
     @cached_property
     def map_kernels(self) -> "MapKernels":
-        from gpu.maps.many import CudaMapKernels
+        from gpu.maps.horner import CudaMapKernels
 
         return CudaMapKernels(self.backend)
-
-    @cached_property
-    def d2_kernels(self) -> "D2Kernels":
-        from gpu.secondary.kernels import CudaD2Kernels
-
-        return CudaD2Kernels(self.card, self.backend)
 
     @cached_property
     def check_kernels(self) -> "CheckKernels":

@@ -51,7 +51,7 @@ def open_lifter(
     source: FreeResolution, target: Save, region: Region, machine: Machine, reserved: int = 0
 ) -> Iterator["ManyLifter"]:
     """A lifter of maps from `source` into a region of a save. The caller holds `reserved` bytes."""
-    from steenrod.maps.many.compose import Composer
+    from steenrod.maps.horner.many_maps import Composer
     from steenrod.maps.many.lifter import ManyLifter
 
     with choose_device(*astuple(machine)) as device:

@@ -22,7 +22,7 @@ from gpu.linalg.against_cpu import (
     staircase_agrees,
 )
 from gpu.linalg.tiers import TIERS, available_tiers, forced
-from gpu.maps.many import CudaMapKernels
+from gpu.maps.horner import CudaMapKernels
 from gpu.selftest.by_degree import gathered_product_agrees, sweeps_by_degree_agree
 from gpu.selftest.ceiling import CeilingTrial
 from gpu.selftest.functional import functional_agrees

@@ -16,8 +16,7 @@ from steenrod.arrays import Words
 
 if TYPE_CHECKING:
     from steenrod.device.backend import Backend
-    from steenrod.maps.many.kernels import MapKernels
-    from steenrod.secondary.horner.kernels import D2Kernels
+    from steenrod.maps.horner.kernels import MapKernels
 
 
 class Parcel(NamedTuple):
@@ -111,9 +110,6 @@ class WorkerDevice(Protocol):
 
     @property
     def map_kernels(self) -> "MapKernels": ...
-
-    @property
-    def d2_kernels(self) -> "D2Kernels": ...
 
     def require(self, what: str, buffer_bytes: int, host_bytes: int) -> int: ...
 

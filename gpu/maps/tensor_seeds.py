@@ -1,4 +1,4 @@
-"""The seeds of many maps on the tensor cores. steenrod/maps/many/seeding.py has the words.
+"""The seeds of many maps on the tensor cores. steenrod/maps/horner/many_jobs.py has the words.
 
 A warp takes 16 seeds of one map: eight elements g, each with two outer monomials w of one degree.
 It reads the table transposed, so that the terms of each column are whole words.
@@ -15,7 +15,7 @@ from steenrod.jit.decorators import portable_variant
 from steenrod.jit.memory import divide, load_i64, store_i32
 from steenrod.jit.records import reader
 from steenrod.jit.search import last_start_within
-from steenrod.maps.many.seeding import first_seed, read_block, read_map, read_seeds, share_of
+from steenrod.maps.horner.many_jobs import first_seed, read_block, read_map, read_seeds, share_of
 
 BLOCK_WARPS = 8
 GROUP = 8  # elements

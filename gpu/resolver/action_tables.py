@@ -11,12 +11,13 @@ import numpy as np
 from gpu.cuda.kernels import per_thread
 from gpu.cuda.runtime import CudaDevice
 from gpu.resolver.items import job_and_item
-from gpu.resolver.job_tables import Launch, groups, job_table, offsets_of
+from gpu.resolver.job_tables import Launch, groups, offsets_of
 from steenrod.algebra.actions import LONG_ROW, ROWS, SORTED_TOGETHER, START, list_sources, table_row
 from steenrod.algebra.mod2 import Mod2Algebra
 from steenrod.algebra.monomials import GENERATOR_POWER, GENERATOR_SLOT
 from steenrod.arrays import WORD_BYTES, Ints, starts
 from steenrod.device.backend import Backend, Buffer
+from steenrod.device.job_tables import job_table
 from steenrod.jit.decorators import portable
 from steenrod.jit.memory import load_i32, load_i64, store_i32
 from steenrod.jit.records import reader

@@ -1,4 +1,4 @@
-"""Job tables that NumPy writes a field at a time, with an array element for each job."""
+"""Launching job tables that NumPy writes, and the arithmetic of their sizes."""
 
 from typing import NamedTuple
 
@@ -25,17 +25,6 @@ class Launch(NamedTuple):
                 device.launch(kernel, (total, 1), *given, *arguments)
             else:
                 device.run(kernel, total, *given, *arguments)
-
-
-def job_table(record: type, **fields: Ints | int) -> Ints:
-    """The table with these fields. A number is shared by all the jobs."""
-    names: tuple[str, ...] = record._fields  # type: ignore[attr-defined]
-    assert len(names) == len(fields)
-    count = next(len(field) for field in fields.values() if isinstance(field, np.ndarray))
-    table = np.empty((count, len(names)), np.int64)
-    for number, name in enumerate(names):
-        table[:, number] = fields[name]
-    return table
 
 
 def groups(counts: Ints, size: Ints | int) -> Ints:

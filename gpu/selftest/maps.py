@@ -9,9 +9,9 @@ from steenrod.algebra.profile import STEENROD
 from steenrod.arrays import Ints, pack
 from steenrod.device.backend import Backend
 from steenrod.maps.free import Elements, FreeMap, FreeModule
-from steenrod.maps.many.compose import Composer
-from steenrod.maps.many.kernels import MapKernels
-from steenrod.maps.many.multiplier import HornerMultiplier
+from steenrod.maps.horner.kernels import MapKernels
+from steenrod.maps.horner.many_maps import Composer
+from steenrod.maps.horner.multiplier import HornerMultiplier
 from steenrod.maps.multiplier import CpuMultiplier
 from steenrod.resolution.tables import AlgebraTables
 

@@ -7,17 +7,18 @@ import numpy as np
 
 from gpu.backend import CudaBackend
 from gpu.cuda.runtime import CudaDevice
-from gpu.secondary.kernels import CudaD2Kernels
+from gpu.maps.horner import CudaMapKernels
 from steenrod.algebra.profile import STEENROD
 from steenrod.arrays import Ints, Words, word_count
 from steenrod.cpu.backend import CpuBackend
 from steenrod.device.backend import Backend
 from steenrod.linalg.matrix import random_rows
+from steenrod.maps.horner.cpu_kernels import CpuMapKernels
+from steenrod.maps.horner.kernels import MapKernels
 from steenrod.maps.resolutions import FreeResolution
 from steenrod.resolution.finished import InMemory
-from steenrod.secondary.horner.kernels import CpuD2Kernels, D2Kernels
-from steenrod.secondary.horner.terms import Images
 from steenrod.secondary.induced import terms_over_a
+from steenrod.secondary.terms import Images
 
 STEM = 64  # the highest of a generator
 
@@ -48,7 +49,7 @@ def random_homotopy(maps: FreeResolution, seed: int) -> Images:
     return {t: _random_rows(rng, rank, t - 1 - targets[targets < t]) for t, rank in pairs}
 
 
-def results(backend: Backend, kernels: D2Kernels, seed: int) -> tuple[Images, Images]:
+def results(backend: Backend, kernels: MapKernels, seed: int) -> tuple[Images, Images]:
     """h d and A(d, d d), for the maps of this seed."""
     maps = random_maps(seed)
     terms = terms_over_a(maps, backend, kernels, STEM + 3)
@@ -59,9 +60,9 @@ def results(backend: Backend, kernels: D2Kernels, seed: int) -> tuple[Images, Im
 def formulas_agree(device: CudaDevice, seed: int) -> bool:
     """Whether the card gives what the CPU gives, on the maps of this seed."""
     with closing(CudaBackend(device, 1)) as card, closing(CpuBackend(1)) as host:
-        kernels = CudaD2Kernels(device, card)
+        kernels = CudaMapKernels(card)
         kernels.most_tabulated = 2  # so that the state has as many lanes as in a large run
         found = results(card, kernels, seed)
-        expected = results(host, CpuD2Kernels(host), seed)
+        expected = results(host, CpuMapKernels(host), seed)
     pairs = zip(found, expected, strict=True)
     return all(np.array_equal(own[t], rows) for own, other in pairs for t, rows in other.items())

@@ -10,8 +10,8 @@ from steenrod.cpu.backend import CpuBackend
 from steenrod.errors import InputError
 from steenrod.grading import Bidegree, Box
 from steenrod.maps.element import MilnorElement
-from steenrod.maps.many.compose import Composer
-from steenrod.maps.many.kernels import CpuMapKernels
+from steenrod.maps.horner.cpu_kernels import CpuMapKernels
+from steenrod.maps.horner.many_maps import Composer
 from steenrod.maps.many.lifter import ManyLifter
 from steenrod.modules.attaching import AttachingClass
 from steenrod.modules.module import Module

@@ -19,13 +19,13 @@ from steenrod.algebra.profile import STEENROD, Profile
 from steenrod.device.backend import Backend
 from steenrod.maps.change_of_rings import InducedModule, InducedResolution, RightCosets, RowLayout
 from steenrod.maps.free import FreeModule
+from steenrod.maps.horner.kernels import MapKernels
 from steenrod.maps.resolutions import FreeResolution
 from steenrod.modules.algebras import generators_through, smallest_profile
 from steenrod.modules.module import Module
 from steenrod.resolution.tables import AlgebraTables
-from steenrod.secondary.horner.kernels import D2Kernels
-from steenrod.secondary.horner.terms import Images, SecondaryTerms
 from steenrod.secondary.reach import last_generator, structure_range
+from steenrod.secondary.terms import Images, SecondaryTerms
 
 
 def homotopy_algebra(module: Module) -> Profile:
@@ -56,7 +56,7 @@ def induced_module(module: Module) -> InducedModule:
 
 
 def terms_over_a(
-    resolution: FreeResolution, backend: Backend, kernels: D2Kernels, top: int
+    resolution: FreeResolution, backend: Backend, kernels: MapKernels, top: int
 ) -> SecondaryTerms:
     """The terms of A ⊗ F, for a resolution F over any subalgebra or over A itself."""
     finished, bottom, small = resolution.finished, resolution.bottom, resolution.profile

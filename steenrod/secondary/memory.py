@@ -17,9 +17,9 @@ from steenrod.resolution.skipping import profile_modulo
 from steenrod.save.reader import Save
 from steenrod.secondary.algebra import b0_bits
 from steenrod.secondary.costs import map_bytes
-from steenrod.secondary.horner.spaces import table_bytes, table_bytes_on_device
 from steenrod.secondary.induced import highest_term, homotopy_algebra
 from steenrod.secondary.reach import ideal_of_component, structure_range
+from steenrod.secondary.spaces import table_bytes, table_bytes_on_device
 
 # For each bit of B0: the blocks of the lowest column, with its sources in groups.
 COLUMN_BYTES = 100

@@ -20,6 +20,7 @@ from steenrod.device.backend import Backend
 from steenrod.grading import Box
 from steenrod.maps.change_of_rings import InducedLift, induced_resolution
 from steenrod.maps.free import FreeModule
+from steenrod.maps.horner.kernels import MapKernels
 from steenrod.maps.lifter import Lift, lift_within_memory
 from steenrod.maps.resolutions import FreeResolution
 from steenrod.modules.module import Module
@@ -27,8 +28,6 @@ from steenrod.resolution.engine import Engine
 from steenrod.resolution.finished import Finished
 from steenrod.resolution.skipping import profile_modulo
 from steenrod.resolution.tables import AlgebraTables
-from steenrod.secondary.horner.kernels import D2Kernels
-from steenrod.secondary.horner.terms import Images, SecondaryTerms, Watcher
 from steenrod.secondary.induced import (
     homotopy_algebra,
     induced_module,
@@ -39,6 +38,7 @@ from steenrod.secondary.memory import degree_needed
 from steenrod.secondary.quotients import QuotientLift, QuotientResolution, projected
 from steenrod.secondary.reach import ideal_of_component
 from steenrod.secondary.structure import Structures
+from steenrod.secondary.terms import Images, SecondaryTerms, Watcher
 
 LIFT_SHARE = 3 / 4  # of the memory beside the tables. The rest is for d and the terms.
 
@@ -55,7 +55,7 @@ class _Quotient:
         algebra: Profile,
         whole: FreeResolution,
         tables: AlgebraTables,
-        kernels: D2Kernels,
+        kernels: MapKernels,
     ) -> None:
         self.finished = QuotientResolution(whole, algebra, tables.top)
         stems = [stem - 1 for stem in whole.stems]
@@ -73,7 +73,7 @@ class D2Steps:
         box: Box,
         finished: Finished,
         backend: Backend,
-        kernels: D2Kernels,
+        kernels: MapKernels,
     ) -> None:
         self._module, self._box, self._finished = module, box, finished
         self._backend, self._kernels = backend, kernels

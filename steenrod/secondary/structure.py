@@ -18,14 +18,14 @@ from steenrod.linalg.span import Span
 from steenrod.maps.chain_maps import RowsByDegree
 from steenrod.maps.change_of_rings import induced_resolution
 from steenrod.maps.cochains import Cochains, augmentation
+from steenrod.maps.horner.kernels import MapKernels
 from steenrod.maps.resolutions import FreeResolution
 from steenrod.modules.module import Module
 from steenrod.resolution.finished import Finished
-from steenrod.secondary.horner.kernels import D2Kernels
-from steenrod.secondary.horner.terms import Images
 from steenrod.secondary.induced import induced_module, over_homotopy_algebra, terms_over_a
 from steenrod.secondary.memory import MemoryNeed, degree_needed, terms_need
 from steenrod.secondary.reach import structure_range
+from steenrod.secondary.terms import Images
 
 PAIR_BYTES = 250  # what Python holds for each bit of a cochain
 
@@ -77,7 +77,7 @@ def _low_filtrations(module: Module, finished: Finished) -> FreeResolution:
 
 
 def secondary_structures(
-    module: Module, finished: Finished, backend: Backend, kernels: D2Kernels
+    module: Module, finished: Finished, backend: Backend, kernels: MapKernels
 ) -> Structures:
     """Solve for the structures, or raise an ObstructedError.
 

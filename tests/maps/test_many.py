@@ -19,10 +19,10 @@ from steenrod.jit.decorators import portable
 from steenrod.jit.memory import bit_count
 from steenrod.linalg.equations import combination
 from steenrod.maps.chain_maps import ChainMap, Cocycle, as_vectors
+from steenrod.maps.horner.many_maps import Composer
+from steenrod.maps.horner.multiplier import HornerMultiplier
 from steenrod.maps.lifter import Lifter
-from steenrod.maps.many.compose import Composer
 from steenrod.maps.many.lifter import ManyLifter
-from steenrod.maps.many.multiplier import HornerMultiplier
 from steenrod.maps.multiplier import CpuMultiplier
 from steenrod.maps.wanted import WantedProducts, as_integers, as_rows
 from steenrod.resolution.bordered.steps import BorderedFactors
@@ -38,7 +38,7 @@ from tests.maps.test_multiplier import assert_matches, random_application
 
 @pytest.fixture(params=["one thread", "two threads", "emulated", "card"])
 def device(request, monkeypatch):
-    monkeypatch.setattr("steenrod.maps.many.kernels.LEAST_SHARED", 0)
+    monkeypatch.setattr("steenrod.maps.horner.cpu_kernels.LEAST_SHARED", 0)
     if request.param == "card":
         chosen = Gpu(request.getfixturevalue("cuda_device"), memory=4 << 30)
     elif request.param == "emulated":
@@ -64,7 +64,7 @@ def test_random_maps_match_the_textbook(device, heights):
 @pytest.mark.parametrize("piece_bytes", [1 << 30, 1 << 19, 1])
 def test_dense_maps_with_one_target_match_the_milnor_product(device, piece_bytes):
     """Small pieces cut the maps apart, and then the target."""
-    device.map_kernels.piece_bytes = piece_bytes
+    device.map_kernels.many_maps_bytes = piece_bytes
     assert maps_agree(device.backend, device.map_kernels, VARIED_SHAPES)
 
 

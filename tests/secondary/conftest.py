@@ -14,8 +14,8 @@ def hardware(request, monkeypatch):
         device = Gpu(request.getfixturevalue("cuda_device") if is_real else EmulatedDevice())
     else:
         device = Cpu(1 if request.param == "cpu" else 3)
-    monkeypatch.setattr("steenrod.secondary.horner.kernels.JOBS_FOR_A_THREAD", 1)
-    monkeypatch.setattr("steenrod.secondary.horner.contraction.LEAST_NARROWED", 1)
+    monkeypatch.setattr("steenrod.maps.horner.cpu_kernels.JOBS_FOR_A_THREAD", 1)
+    monkeypatch.setattr("steenrod.maps.horner.contraction.LEAST_NARROWED", 1)
     with device:
-        device.d2_kernels.piece_bytes = 200_000  # some pieces have many columns, and some have one
-        yield device.backend, device.d2_kernels
+        device.map_kernels.one_map_bytes = 200_000  # a piece may have many columns, or one
+        yield device.backend, device.map_kernels

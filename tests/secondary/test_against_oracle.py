@@ -26,7 +26,7 @@ def computed(directory, name, stem, max_s, spoil=None):
     with SaveWriter.start(directory, module, whole) as save, Cpu(1) as cpu:
         for s, t in saves.bidegrees(whole, module.bottom):
             save.add(s, t, finished.differentials(s, t))
-        kernels = cpu.backend, cpu.d2_kernels
+        kernels = cpu.backend, cpu.map_kernels
         steps = D2Steps(module, box, save, *kernels)
         steps._whole_lift = resolution.lift
         D2Builder(save, box, secondary_structures(module, save, *kernels), steps).run()
@@ -90,7 +90,7 @@ def test_a_structure_is_found_where_the_zero_seed_fails(tmp_path, name):
         )
     with Cpu(1) as cpu:
         change = oracle.change_of_lift(
-            resolution, oracle.terms_of(resolution, cpu.backend, cpu.d2_kernels), 2
+            resolution, oracle.terms_of(resolution, cpu.backend, cpu.map_kernels), 2
         )
     expected = oracle.d2(resolution, {x: h ^ change[x] for x, h in seed.items()})
     assert matrices(result, expected, 0) == expected

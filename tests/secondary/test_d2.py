@@ -22,10 +22,10 @@ from steenrod.resolution.skipping import IDEALS
 from steenrod.save.reader import Save
 from steenrod.save.writer import SaveWriter
 from steenrod.secondary import checkpoints, store
-from steenrod.secondary.horner.terms import SecondaryTerms
 from steenrod.secondary.laws import broken_laws
 from steenrod.secondary.quotients import QuotientLift
 from steenrod.secondary.reach import ideal_of_component
+from steenrod.secondary.terms import SecondaryTerms
 from tests import saves
 
 STEM = 64
@@ -317,7 +317,7 @@ def test_the_terms_go_on_from_their_checkpoint(sphere, tmp_path, monkeypatch, da
     monkeypatch.setattr(SecondaryTerms, "_add_terms", counting)
     monkeypatch.setattr(Engine, "lift", lifting)
     monkeypatch.setattr(checkpoints, "SECONDS", 0)
-    monkeypatch.setattr("steenrod.secondary.horner.terms.PIECE_SHARE", 0)
+    monkeypatch.setattr("steenrod.secondary.terms.PIECE_SHARE", 0)
     box = Save(actors.resolve("S_2", 36, 5, save=tmp_path, **QUIET).directory).box
     d2(actors.resolve("S_2", 36, 5, **QUIET), **QUIET)
     needed, folder = sum(columns), tmp_path / checkpoints.FOLDER

@@ -12,18 +12,18 @@ from steenrod.algebra.mod2 import Mod2Algebra
 from steenrod.algebra.profile import STEENROD
 from steenrod.errors import ResidualError
 from steenrod.maps.free import Elements, FreeMap
+from steenrod.maps.horner.jobs import MapJob
+from steenrod.maps.horner.one_map import Shape
 from steenrod.maps.multiplier import CpuMultiplier
 from steenrod.maps.resolutions import FreeResolution
 from steenrod.resolution.skipping import IDEALS, profile_modulo
 from steenrod.resolution.tables import AlgebraTables
 from steenrod.secondary.costs import coefficient_counts
-from steenrod.secondary.horner.contraction import Shape
-from steenrod.secondary.horner.jobs import D2Job
-from steenrod.secondary.horner.spaces import SecondarySpaces, table_bytes
-from steenrod.secondary.horner.terms import SecondaryTerms
 from steenrod.secondary.induced import terms_over_a
 from steenrod.secondary.memory import product_need
 from steenrod.secondary.quotients import QuotientResolution, projected
+from steenrod.secondary.spaces import SecondarySpaces, table_bytes
+from steenrod.secondary.terms import SecondaryTerms
 from tests import saves
 from tests.gpu.emulator import EmulatedDevice
 from tests.secondary import oracle
@@ -52,7 +52,7 @@ def oracle_terms():
     """
     resolution = saves.oracle("Joker", STEM, MAX_S)[2]
     with Cpu(1) as cpu:
-        terms = oracle.terms_of(resolution, cpu.backend, cpu.d2_kernels)
+        terms = oracle.terms_of(resolution, cpu.backend, cpu.map_kernels)
         change = {s: oracle.change_of_lift(resolution, terms, s) for s in range(3, MAX_S + 1)}
     d, expected, changed = resolution.d, {}, 0
     for s in range(4, MAX_S + 1):
@@ -73,7 +73,7 @@ def test_the_terms_are_the_oracles_up_to_the_change_of_lift(hardware, monkeypatc
     if depth is not None:
         monkeypatch.setattr(Shape, "best_depth", lambda *arguments: depth)
     if depth == 3:  # then every degree of the sources has a state of its own
-        monkeypatch.setattr("steenrod.secondary.horner.terms.COLUMN_SHARE", 0)
+        monkeypatch.setattr("steenrod.secondary.terms.COLUMN_SHARE", 0)
     terms = oracle.terms_of(resolution, *hardware)
     for s, lowest in (4, 21), (5, None), (8, None):
         shares = []
@@ -100,7 +100,7 @@ def test_tables_that_would_crowd_a_card_lie_on_its_host(monkeypatch):
     monkeypatch.setattr(trial, "STEM", 36)
     with Gpu(EmulatedDevice()) as card:
         share = table_bytes(card.backend, STEENROD, 30)[-1] / card.backend.memory
-        monkeypatch.setattr("steenrod.secondary.horner.spaces.CARD_SHARE", share)
+        monkeypatch.setattr("steenrod.secondary.spaces.CARD_SHARE", share)
         need, spaces = product_need(card.backend, 60), SecondarySpaces(card.backend, STEENROD, 60)
         on_host = sum(each.nbytes for each in spaces.buffers if each.on_host)
         assert 0.7 < need.host / on_host < 1.3 and not spaces.buffers[0].on_host
@@ -113,10 +113,10 @@ def test_the_terms_over_a_quotient_are_the_image_of_the_terms(ideal):
     maps, algebra, top = trial.random_maps(3), profile_modulo(ideal, STEENROD), trial.STEM + 3
     finished = QuotientResolution(maps, algebra, top)
     with Cpu(1) as cpu:
-        whole = terms_over_a(maps, cpu.backend, cpu.d2_kernels, top).terms(3, check=False)
+        whole = terms_over_a(maps, cpu.backend, cpu.map_kernels, top).terms(3, check=False)
         tables = AlgebraTables(cpu.backend, Mod2Algebra(algebra), top)
         small = SecondaryTerms(
-            FreeResolution(finished, algebra, 0, maps.stems), tables, cpu.d2_kernels, top
+            FreeResolution(finished, algebra, 0, maps.stems), tables, cpu.map_kernels, top
         ).terms(3, check=False)
     assert sum(rows.any() for rows in small.values()) > 15
     for t, rows in whole.items():
@@ -133,12 +133,12 @@ def test_coefficients_are_counted_by_degree():
         assert coefficient_counts(sources, targets, 12).tolist() == expected
 
 
-@pytest.mark.parametrize("skipped", [None, *D2Job])
+@pytest.mark.parametrize("skipped", [None, *MapJob])
 def test_the_trial_of_the_doctor_needs_every_kernel(monkeypatch, skipped):
-    run = trial.CudaD2Kernels.run
-    monkeypatch.setattr(trial, "STEM", trial.STEM if skipped is D2Job.NARROW_ROWS else 36)
+    run = trial.CudaMapKernels.run
+    monkeypatch.setattr(trial, "STEM", trial.STEM if skipped is MapJob.NARROW_ROWS else 36)
     monkeypatch.setattr(
-        trial.CudaD2Kernels, "run", lambda self, kind, x: kind == skipped or run(self, kind, x)
+        trial.CudaMapKernels, "run", lambda self, kind, x: kind == skipped or run(self, kind, x)
     )
     try:
         agree = trial.formulas_agree(EmulatedDevice(), 1)

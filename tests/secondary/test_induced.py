@@ -108,7 +108,7 @@ def test_the_secondary_terms_keep_to_their_degrees_and_their_algebra(over):
     found, expected = {}, {}
     with Cpu(1) as cpu:
         for results, top in (found, highest_term(save.profile)), (expected, stem + 2):
-            terms = terms_over_a(free, cpu.backend, cpu.d2_kernels, top)
+            terms = terms_over_a(free, cpu.backend, cpu.map_kernels, top)
             for s in 3, 4, 5:
                 rows = over_homotopy_algebra(save.module, terms.terms(s), free.module(s - 3), top)
                 results.update({(s, t): x for t, x in rows.items()})

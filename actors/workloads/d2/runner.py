@@ -52,7 +52,7 @@ class D2Runner(DerivedRunner):
                 return [Stacks(1, {t: x[None] for t, x in each.items()}).packed() for each in sent]
             steps.release_below(k)
             if k == 0:
-                kernels = device.backend, device.d2_kernels
+                kernels = device.backend, device.map_kernels
                 structures = secondary_structures(module, self.received[0], *kernels)
                 return [Stacks(1 + structures.choices, steps.first_component(structures)).packed()]
             (layers, below), *saved = map(Stacks.unpack, given)
@@ -66,7 +66,7 @@ class D2Runner(DerivedRunner):
         device, sphere, box = self._device, load_module("S_2"), KNOWN_D2_RANGE
         finished = resolve_known_range(device.backend)
         steps, units = self._new_steps(sphere, box, finished), []
-        structures = secondary_structures(sphere, finished, device.backend, device.d2_kernels)
+        structures = secondary_structures(sphere, finished, device.backend, device.map_kernels)
         stacks = steps.first_component(structures)
         for k in range(1, box.max_s + 1):
             stacks = steps.component(k, 1, stacks, steps.terms(k, box.max_s))
@@ -75,4 +75,4 @@ class D2Runner(DerivedRunner):
         return [np.concatenate(units)]
 
     def _new_steps(self, module: Module, box: Box, finished: Finished) -> D2Steps:
-        return D2Steps(module, box, finished, self._device.backend, self._device.d2_kernels)
+        return D2Steps(module, box, finished, self._device.backend, self._device.map_kernels)

@@ -15,7 +15,7 @@ from actors.workloads.resolution.messages import BoxToResolve
 from protocol.messages import typed
 from steenrod.arrays import Words
 from steenrod.grading import Box
-from steenrod.maps.many.compose import Composer
+from steenrod.maps.horner.many_maps import Composer
 from steenrod.maps.many.lifter import ManyLifter
 from steenrod.maps.resolutions import FreeResolution
 from steenrod.maps.wanted import WantedProducts, as_rows

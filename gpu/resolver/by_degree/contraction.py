@@ -18,9 +18,10 @@ from gpu.resolver.by_degree.lists import (
 from gpu.resolver.by_degree.product import GATHERED_PRODUCT, STEP_BITS
 from gpu.resolver.by_degree.selection import select_lanes
 from gpu.resolver.by_degree.table import DegreeBand, DegreeTable, cut_into_bands
-from gpu.resolver.job_tables import Launch, groups, job_table, offsets_of
+from gpu.resolver.job_tables import Launch, groups, offsets_of
 from steenrod.arrays import LINE_WORDS, WORD_BYTES, Bits, Ints, round_up, word_count
 from steenrod.device.backend import Buffer
+from steenrod.device.job_tables import job_table
 from steenrod.device.jobs import JobKind
 from steenrod.device.views import after
 from steenrod.resolution.differential import Differential

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu.resolver.by_degree.coproduct import SignatureCoproduct
-from gpu.resolver.job_tables import groups, job_table, offsets_of
+from gpu.resolver.job_tables import groups, offsets_of
 from steenrod.arrays import LINE_WORDS, WORD_BYTES, Ints, row_starts
 from steenrod.device.backend import Buffer
+from steenrod.device.job_tables import job_table
 from steenrod.linalg.product import Multiply
 from steenrod.resolution.sweep.contractor import WholeSweep
 

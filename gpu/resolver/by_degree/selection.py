@@ -12,9 +12,10 @@ from gpu.cuda.intrinsics import QUAD_BYTES, load_quad
 from gpu.cuda.kernels import Kernel
 from gpu.cuda.runtime import CudaDevice
 from gpu.resolver.items import job_and_item
-from gpu.resolver.job_tables import Launch, groups, job_table
+from gpu.resolver.job_tables import Launch, groups
 from gpu.resolver.transpose import for_each
 from steenrod.arrays import WORD_BYTES, Bits, Ints, starts
+from steenrod.device.job_tables import job_table
 from steenrod.jit.decorators import kernel, portable
 from steenrod.jit.memory import divide, load_i64, shift_down, store_i64
 from steenrod.jit.records import reader

@@ -9,9 +9,9 @@ import numpy as np
 from gpu.cuda.runtime import CudaDevice
 from gpu.resolver.by_degree.contraction import DegreeContractor
 from gpu.resolver.by_degree.layout import DegreeLayout
-from gpu.resolver.job_tables import job_table
 from steenrod.algebra.profile import STEENROD
 from steenrod.arrays import WORD_BYTES, Bits, unpack, word_count
+from steenrod.device.job_tables import job_table
 from steenrod.device.jobs import Gather, JobKind, Permute, column_selection, matrix_product
 from steenrod.device.views import after, strided
 from steenrod.jit.records import table_of

@@ -13,9 +13,10 @@ import numpy as np
 from gpu.cuda.runtime import CudaDevice
 from gpu.resolver.by_degree.product import STEP_BITS
 from gpu.resolver.by_degree.selection import select_lanes
-from gpu.resolver.job_tables import groups, job_table, offsets_of
+from gpu.resolver.job_tables import groups, offsets_of
 from steenrod.algebra.actions import ROWS, START
 from steenrod.arrays import LINE_WORDS, WORD_BYTES, Bits, Ints, round_up, row_starts, starts
+from steenrod.device.job_tables import job_table
 from steenrod.device.jobs import Act, JobKind, Transpose
 from steenrod.device.lanes import Multiples
 from steenrod.resolution.cosets import Cosets, lane_starts

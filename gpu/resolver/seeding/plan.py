@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu.cuda.intrinsics import QUAD_BITS
-from gpu.resolver.job_tables import Launch, groups, job_table, offsets_of
+from gpu.resolver.job_tables import Launch, groups, offsets_of
 from gpu.resolver.seeding.depths import TargetBand, most_depth
 from gpu.resolver.seeding.product import (
     MOST_ROWS,
@@ -17,6 +17,7 @@ from gpu.resolver.seeding.product import (
 from gpu.resolver.seeding.rows import GROUP_QUAD_BYTES, GROUP_ROWS, LaneList, LeftFactor
 from gpu.resolver.seeding.table import BandTable
 from steenrod.arrays import WORD_BYTES, Ints
+from steenrod.device.job_tables import job_table
 from steenrod.resolution.sweep.contractor import ContractionProblem
 from steenrod.resolution.sweep.horner import HornerBlocks
 

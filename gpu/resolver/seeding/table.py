@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpu.resolver.job_tables import groups, job_table, offsets_of
+from gpu.resolver.job_tables import groups, offsets_of
 from gpu.resolver.seeding.depths import TargetBand, term_counts
 from steenrod.algebra.actions import ROWS, START
 from steenrod.arrays import WORD_BYTES, Ints
 from steenrod.device.backend import Buffer
+from steenrod.device.job_tables import job_table
 from steenrod.device.jobs import Act, JobKind, Transpose
 from steenrod.device.lanes import Multiples
 from steenrod.resolution.expand.multiples import uploaded_differentials

@@ -14,54 +14,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steenrod.arrays import WORD_BYTES, Ints, Words, starts
+from steenrod.device.backend import Backend, Buffer
+from steenrod.device.job_tables import job_table
+from steenrod.device.jobs import JobKind, Matrix, SelectRows
 from steenrod.device.views import lane_strides, matrix_strides
-from steenrod.jit.decorators import kernel
-from steenrod.jit.memory import lowest_bit
-from steenrod.maps.many.compose import Composer
-from steenrod.maps.many.pbw import WordList, add_products, eliminate, pivot_rows_of, upload_lists
-from steenrod.maps.many.rows import (
-    DeviceRows,
-    GeneratorRange,
+from steenrod.linalg.product import Multiply
+from steenrod.maps.horner.basis import PbwBasis
+from steenrod.maps.horner.contraction import MapContraction
+from steenrod.maps.horner.layout import Columns, DeviceRows, PlacedMap, row_strides
+from steenrod.maps.horner.many_maps import Composer
+from steenrod.maps.horner.matrices import (
     Matrices,
     OwnedMatrices,
     convolved,
-    row_strides,
-    run_stages,
+    run_by_degree,
     transpose_each,
-    turn,
 )
 from steenrod.maps.resolutions import FreeResolution
-from steenrod.resolution.tables import AlgebraTables
+from steenrod.resolution.cosets import Cosets, basis_lanes
+from steenrod.resolution.tables import AlgebraTables, unit_ranks
 
 CHECKS = 64
 LASTING_SHARE = 1 / 8  # of `most_bytes`. All the P_k together take about 16 times the largest.
 BIT_COST = 3000  # of making a matrix, besides the elimination, in the steps of a matrix product
-
-
-@kernel
-def _coordinates(monomials: WordList, degrees: Ints, lanes: Ints, t: int, pivots: Ints) -> Ints:
-    """For each column of a matrix of d, the row of a block that its pivot row u g belongs to.
-
-    The columns that have no pivot row follow that block, in order.
-    """
-    row_of, row = np.empty(lanes[-1, t], np.int64), 0
-    for lower in range(t + 1):
-        first, count = monomials.first[t - lower], np.diff(monomials.first[t - lower :][:2])[0]
-        for i in range(count if lanes[0, lower] else 0):
-            lane, degree, remaining = 0, lower, monomials.words[first + i]
-            while remaining:
-                stage = lowest_bit(remaining)
-                remaining &= remaining - 1
-                degree += degrees[stage]
-                lane += lanes[stage, degree]
-            for generator in range(lanes[0, lower]):
-                row_of[lane + generator] = row + generator * count + i
-        row += lanes[0, lower] * count
-    result = np.empty_like(pivots)
-    for column, pivot in enumerate(pivots):
-        result[column] = row_of[pivot] if pivot >= 0 else row
-        row += pivot < 0
-    return result
 
 
 def inverse_shapes(tables: AlgebraTables, below: Ints, ranks: Ints) -> tuple[Ints, Ints]:
@@ -116,36 +91,38 @@ class InverseChoice:
 def quasi_inverses(
     composer: Composer, below: Ints, ranks: Ints, differentials: Mapping[int, Words]
 ) -> OwnedMatrices:
-    """The matrices that take `DeviceRows` y to `DeviceRows` u, each with its checks after it."""
+    """The matrices that take `DeviceRows` y to `DeviceRows` u, each with its checks after it.
+
+    P_(k-1) has the ranks `below`, and P_k the `ranks`.
+    """
     tables, backend, size = composer.tables, composer.backend, len(ranks)
     basis, most_rows = composer.basis(size - 1), composer.kernels.product_rows
     columns, strides = inverse_shapes(tables, below, ranks)
-    stages, targets = basis.multiples(ranks), GeneratorRange.whole(below)
-    heights = stages.lanes[-1]
+    lanes = basis.term_counts(ranks)
+    heights = lanes[-1]
 
     # Each step frees the matrices of the step before it.
     given = DeviceRows(tables, below, ranks)
     given.write(differentials)
-    made = OwnedMatrices(backend, convolved(below, tables.dimensions), lane_strides(heights))
-    turn(tables, targets, given.matrices, made.matrices, True)
-    run_stages(tables, stages, below, made.matrices)
+    made = _all_multiples(basis, below, given.matrices, lane_strides(heights))
     old, made = made, OwnedMatrices(backend, heights, matrix_strides(columns))
-    turn(tables, targets, made.matrices, old.matrices, False)
+    _into_rows(basis, below, old.matrices, made.matrices)
     del old
-    pivots = eliminate(backend, made.matrices, columns)
-    made = pivot_rows_of(backend, made.matrices, pivots)
+    pivots = _eliminate(backend, made.matrices, columns)
+    made = _pivot_rows(backend, made.matrices, pivots)
 
     # Transposed, that has a row for each PBW coordinate of u, and for each bit of y + d u.
     free = np.array([np.count_nonzero(each < 0) for each in pivots], np.int64)
-    places = [
-        _coordinates(basis.every, stages.degrees, stages.lanes, *x) for x in enumerate(pivots)
-    ]
-    _buffer, lists = upload_lists(backend, places)
+    places = [_coordinates(basis.monomials, lanes, *each) for each in enumerate(pivots)]
+    _buffer, lists = _upload_lists(backend, places)
     old, made = made, OwnedMatrices(backend, heights + free, matrix_strides(columns))
     transpose_each(backend, made.matrices._replace(rows=columns), old.matrices, lists)
     del old
     old, made = made, OwnedMatrices(backend, heights + CHECKS, matrix_strides(columns))
-    psi = basis.psi(size - 1)
+    unit = unit_ranks(size - 1)
+    one = DeviceRows(tables, unit, unit)
+    one.write({0: np.ones((1, 1), np.uint64)})
+    psi = _all_multiples(basis, unit, one.matrices, matrix_strides(tables.dimensions[:size]))
     degrees, own, first = _generator_blocks(ranks, tables.dimensions)
     pbw, milnor = (
         each.matrices.of_degrees(degrees).part(first, first + tables.dimensions[own])
@@ -162,16 +139,98 @@ def quasi_inverses(
     del old
 
     result = OwnedMatrices(backend, columns, strides)
-    turn(tables, GeneratorRange.whole(ranks), result.matrices, made.matrices, False)
+    _into_rows(basis, ranks, made.matrices, result.matrices)
     ends = result.matrices.addresses + WORD_BYTES * convolved(ranks, tables.block_words)
     transpose_each(backend, result.matrices._replace(addresses=ends), checks)
     return result
 
 
 def _generator_blocks(ranks: Ints, dimensions: Ints) -> tuple[Ints, Ints, Ints]:
-    """For each degree and each generator: that degree, that of the coefficient, its first row."""
+    """The rows of each generator in the block of each degree.
+
+    Returns for each such run the degree of its block, that of its monomials, and its first row.
+    """
     own = np.arange(len(ranks))[:, None] - np.arange(len(ranks)).repeat(ranks)
     degrees, _ = np.nonzero(own >= 0)
     own = own[own >= 0]
     first = starts(dimensions[own])[:-1]
     return degrees, own, first - first[degrees.searchsorted(degrees)]
+
+
+def _all_multiples(basis: PbwBasis, ranks: Ints, rows: Matrices, strides: Ints) -> OwnedMatrices:
+    """Blocks with a lane for each PBW monomial times each row, in a module with these ranks."""
+    depth = len(basis.generators)
+    contraction = MapContraction(basis, basis.space, Columns.every(ranks), depth, len(ranks))
+    table = OwnedMatrices(basis.backend, contraction.heights, strides)
+    contraction.tabulate(PlacedMap.in_algebra(rows, ranks, basis.dimensions), table.matrices)
+    return table
+
+
+def _into_rows(basis: PbwBasis, ranks: Ints, blocks: Matrices, rows: Matrices) -> None:
+    """Turn the first lanes of some blocks into these rows, in a module with these ranks."""
+    contraction = MapContraction(basis, basis.space, Columns.every(ranks), 0, len(ranks))
+    contraction.into_rows(blocks, rows.rows, PlacedMap.in_algebra(rows, ranks, basis.dimensions))()
+
+
+def _coordinates(monomials: Cosets, lanes: Ints, t: int, pivots: Ints) -> Ints:
+    """For each column of the matrix of d in degree t, the row of a block that its pivot names.
+
+    The pivot is the lane of a multiple u g. The columns that have none follow that block, in order.
+    """
+    own, total = lanes[0, t], lanes[-1, t]
+    row_of, is_free = np.empty(total + 1, np.int64), pivots < 0
+    row_of[np.append(basis_lanes(monomials, lanes, t) + own, np.arange(own))] = np.arange(total)
+    return np.where(is_free, total + is_free.cumsum() - 1, row_of[pivots])
+
+
+def _upload_lists(backend: Backend, lists: list[Ints]) -> tuple[Buffer, Ints]:
+    buffer, addresses = backend.upload_together(*lists)
+    return buffer, np.array(addresses, np.int64)
+
+
+def _eliminate(backend: Backend, matrices: Matrices, columns: Ints) -> list[Ints]:
+    """Apply the pivot transform to each matrix, and return the pivot row of each column, or -1."""
+    shapes = np.stack([matrices.addresses, matrices.rows, columns, matrices.strides], axis=1)
+    is_wanted = (matrices.rows * columns > 0).tolist()
+    found = iter(backend.pivot([Matrix(*x) for x in shapes[is_wanted].tolist()]))
+    pairs = zip(is_wanted, columns.tolist(), strict=True)
+    return [next(found) if wanted else np.full(count, -1, np.int64) for wanted, count in pairs]
+
+
+def _pivot_rows(backend: Backend, matrices: Matrices, pivots: list[Ints]) -> OwnedMatrices:
+    """Square matrices with the pivot row of each column, or its unit vector if it has none."""
+    counts = np.array([len(rows) for rows in pivots], np.int64)
+    result = OwnedMatrices(backend, counts, matrices.strides, zero=False)
+    _buffer, lists = _upload_lists(backend, pivots)
+    jobs = job_table(
+        SelectRows,
+        rows=counts,
+        stride=matrices.strides,
+        chosen=lists,
+        target=result.matrices.addresses,
+        source=matrices.addresses,
+    )
+    run_by_degree(backend, JobKind.SELECT_ROWS, jobs, counts)
+    return result
+
+
+def add_products(
+    backend: Backend, targets: Matrices, left: Matrices, right: Matrices, most_rows: int
+) -> None:
+    """Add a product to each target. One with more than `most_rows` rows is several jobs."""
+    parts = -(-targets.rows // most_rows) * (right.rows * targets.strides > 0)
+    of = np.arange(len(parts)).repeat(parts)
+    first = (np.arange(len(of)) - starts(parts)[of]) * most_rows
+    jobs = job_table(
+        Multiply,
+        target=targets.addresses[of] + WORD_BYTES * first * targets.strides[of],
+        target_stride=targets.strides[of],
+        left=left.addresses[of] + WORD_BYTES * first * left.strides[of],
+        left_stride=left.strides[of],
+        right=right.addresses[of],
+        right_stride=right.strides[of],
+        rows=np.minimum(targets.rows[of] - first, most_rows),
+        inner=right.rows[of],
+        words=targets.strides[of],
+    )
+    run_by_degree(backend, JobKind.MULTIPLY, jobs, parts[of])

@@ -9,23 +9,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steenrod.arrays import WORD_BYTES, Ints, Words, cut_by_size, row_starts, starts, unpack
+from steenrod.device.job_tables import job_table
 from steenrod.device.jobs import JobKind, Transpose
 from steenrod.errors import OutOfMemoryError, ResidualError
-from steenrod.maps.lifter import Lift, Lifter, lift_within_memory
-from steenrod.maps.many.coefficients import PbwElements
-from steenrod.maps.many.compose import Composer, ManyMaps
-from steenrod.maps.many.inverses import CHECKS, InverseChoice, quasi_inverses
-from steenrod.maps.many.multiplier import HornerMultiplier
-from steenrod.maps.many.pbw import add_products
-from steenrod.maps.many.rows import (
-    DeviceRows,
+from steenrod.maps.horner.layout import DeviceRows
+from steenrod.maps.horner.many_maps import Composer, ManyMaps
+from steenrod.maps.horner.matrices import (
     Matrices,
     OwnedMatrices,
     convolved,
-    job_table,
+    run_by_degree,
     transpose_each,
     words_of,
 )
+from steenrod.maps.horner.multiplier import HornerMultiplier
+from steenrod.maps.horner.packed import MilnorRows, PackedElements
+from steenrod.maps.horner.psi import CONVERTED_BYTES, CONVERTED_SHARE
+from steenrod.maps.lifter import Lift, Lifter, lift_within_memory
+from steenrod.maps.many.inverses import CHECKS, InverseChoice, add_products, quasi_inverses
 from steenrod.maps.resolutions import FreeResolution
 from steenrod.maps.wanted import WantedProducts, generator_counts, low_bits
 
@@ -80,7 +81,7 @@ class ManyLifter(Lifter):
             tops = np.zeros_like(used)
             np.maximum.at(tops, numbers, reach + 1)
             with self.backend.phase("coefficients"):
-                sources = [self._coefficients(source, *x) for x in zip(used, tops, strict=True)]
+                sources = self._packed(source, dict(zip(used.tolist(), tops.tolist(), strict=True)))
             with self.backend.phase("compose"):
                 maps = ManyMaps(sources, numbers, shift, held, np.roll(counts, 1, axis=0))
                 component = self._composer.compose(component, maps)
@@ -95,34 +96,53 @@ class ManyLifter(Lifter):
             yield chosen, bits & low_bits(counts[places], bits.shape[1])
 
     def all_products(self, source: FreeResolution, wanted: WantedProducts) -> Words:
-        """The vector of each product."""
+        """The vector of each of the wanted products, in their order."""
         vectors = np.zeros((len(wanted.products), wanted.vectors.shape[1]), np.uint64)
         for numbers, found in self.products(source, wanted):
             vectors[numbers] = found
         return vectors
 
-    def _coefficients(self, source: FreeResolution, s: int, top: int) -> PbwElements:
-        """The differentials of F_s, with their coefficients at least through degree `top`."""
-        cache, s = self.backend.cache, int(s)
-        found: PbwElements | None = cache.get(self._owner, (source, s))
-        if found is not None and found.tops[0] >= top:
-            return found
-        cache.drop(self._owner, (source, s))
+    def _packed(self, source: FreeResolution, tops: dict[int, int]) -> list[PackedElements]:
+        """The differentials of each F_s, with their coefficients at least through degree tops[s].
+
+        Those that are not in the cache are converted in groups, and the last is filled up with
+        higher filtrations, which later components will want.
+        """
+        cache, found, lacking = self.backend.cache, {}, {}
+        for s, top in tops.items():
+            if (held := cache.get(self._owner, (source, s))) and held.top >= top:
+                found[s] = held
+            else:
+                cache.drop(self._owner, (source, s))
+                lacking[s] = top
+        higher = range(max(tops) + 1, len(source.stems)) if lacking else ()
+        waiting = [*lacking, *(s for s in higher if not cache.get(self._owner, (source, s)))]
+        while len(found) < len(tops):
+            group, room = {}, min(CONVERTED_BYTES, CONVERTED_SHARE * self.backend.memory)
+            while waiting and room > 0:
+                s = waiting.pop(0)
+                group[s] = self._milnor_rows(source, s, lacking.get(s, 0))
+                room -= group[s].layout(self._tables.dimensions).nbytes
+            for s, packed in zip(group, self._composer.pack(list(group.values())), strict=True):
+                cache.put(self._owner, (source, s), packed)
+                if s in tops:
+                    found[s] = packed
+        return [found[s] for s in tops]
+
+    def _milnor_rows(self, source: FreeResolution, s: int, top: int) -> MilnorRows:
+        """The differentials of F_s, whose coefficients are wanted at least through degree `top`."""
         top = min(_expected_top(source, s, top, source is self.target), self._tables.top)
         size, origin = len(source.ranks(s)) + 1, source.bottom + s - 1
         rows = {
             q: source.finished.differentials(s, origin + q)
             for q in (np.flatnonzero(source.ranks(s)) + 1).tolist()
         }
-        ranks, composer = np.append(source.ranks(s - 1), 0)[:size], self._composer
+        ranks = np.append(source.ranks(s - 1), 0)[:size]
         widths = convolved(ranks, words_of(source.profile.dimensions)) - ranks
         for q, each in rows.items():
             if each.shape != (source.ranks(s)[q - 1], widths[q]):
                 raise ResidualError(f"the differentials of F_{s} do not fit the ranks below them")
-        basis, tops = composer.basis(top), np.full(size, top)
-        found = PbwElements(self._tables, composer.kernels, basis, ranks, rows, tops, False)
-        cache.put(self._owner, (source, s), found)
-        return found
+        return MilnorRows(ranks, rows, top, has_units=False)
 
     def _lifted(self, k: int, boundaries: DeviceRows, coming: NDArray[Any]) -> DeviceRows:
         """Elements of P_k with these boundaries. The degree of each is one less, being relative."""
@@ -150,7 +170,7 @@ class ManyLifter(Lifter):
         return found
 
     def _check(self, k: int, lifts: Matrices, widths: Ints) -> None:
-        """Raise an error unless the word after each lift is zero."""
+        """Raise an error unless the word of checks after each lift into P_k is zero."""
         rows = np.full_like(widths, CHECKS)
         checks = OwnedMatrices(self.backend, rows, words_of(lifts.rows), zero=True)
         after = lifts._replace(addresses=lifts.addresses + WORD_BYTES * widths)
@@ -187,7 +207,10 @@ class ManyLifter(Lifter):
     def _unit_coefficients(
         self, component: DeviceRows, degrees: Ints, generators: Ints, lanes: Ints, like: Words
     ) -> Words:
-        """For each of these generators, its coefficient in the images from that lane on."""
+        """The unit coefficient of generator i in the images from number lanes[i] on, as row i.
+
+        That generator is number generators[i] of degree degrees[i]. Rows are as wide as `like`.
+        """
         if not len(degrees):
             return like[:0]
         backend, (addresses, counts, strides) = self.backend, component.matrices
@@ -196,18 +219,20 @@ class ManyLifter(Lifter):
         output = backend.allocate(int(first[-1]) + like.shape[1] + 1)
         jobs = job_table(
             Transpose,
-            ranks * counts,
             copies=ranks,
+            accumulate=0,
             target=output.address + WORD_BYTES * first[:-1],
             target_rows=1,
             target_stride=1,
             target_step=words_of(counts),
+            target_index=0,
             source=addresses + WORD_BYTES * (component.widths - ranks),
             source_rows=counts,
             source_stride=strides,
             source_step=1,
+            source_index=0,
         )
-        backend.run(JobKind.TRANSPOSE, jobs)
+        run_by_degree(backend, JobKind.TRANSPOSE, jobs, ranks * counts)
         words = backend.download(output.address, output.words)
         low = first[degrees] + generators * words_of(counts)[degrees] + (lanes >> 6)
         low, shifts = (

@@ -1,75 +1,24 @@
-"""The kernels that only many maps need, on a CPU. They seed by the method of the Four Russians."""
+"""The seeding of many maps on a CPU, by the method of the Four Russians."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from steenrod.arrays import Ints, round_up, word_count
-from steenrod.device.backend import Backend
-from steenrod.device.tuning import MB
 from steenrod.device.views import after
 from steenrod.jit.decorators import kernel, portable_variant
 from steenrod.jit.memory import load_i64
 from steenrod.jit.records import address_of, keep_alive
 from steenrod.jit.vectors import vector_operations
-from steenrod.linalg.product import BLOCK_ROWS
-from steenrod.maps.many.rows import Matrices
-from steenrod.maps.many.seeding import (
+from steenrod.maps.horner.many_jobs import (
     WIDE_WORDS,
     ManySeeds,
     first_seed,
-    list_terms,
-    pack_coefficients,
     read_block,
     read_map,
     read_seeds,
     share_of,
 )
-
-LIST, PACK = range(2)
-LEAST_SHARED = 1 << 13  # items of work: fewer are done sooner than another thread wakes
-
-
-class SeedCounts(NamedTuple):
-    """What the host knows of `ManySeeds`."""
-
-    first_result: Ints
-    outer_counts: Ints  # how many w there are of each degree
-    tables: Matrices
-    heights: Ints  # the bits in a row of each table
-
-    def pairs(self, elements: Ints, outer: Ints) -> Ints:
-        """Entry (t, e) is elements[t + e] times outer[e]."""
-        return sliding_window_view(np.append(elements, 0 * elements[1:]), len(elements)) * outer
-
-    @property
-    def seeds(self) -> Ints:
-        """Entry (t, e) counts the seeds of block t whose w has degree e."""
-        return self.pairs(self.first_result[:, -1], self.outer_counts)
-
-    @property
-    def words(self) -> int:
-        """The size of all the seeds."""
-        return int(self.seeds.sum(axis=1) @ self.tables.strides)
-
-
-class MapKernels(Protocol):
-    """A device's kernels for seeding.py. `task` is the address of a record from that file."""
-
-    piece_bytes: int  # the best size for the scratch of Horner's rule
-    product_rows: int  # the most rows in one job of a matrix product
-    # What a sweep costs, counted in the steps of a matrix product that take as long: for each bit
-    # of the blocks that Horner's rule would have with nothing tabulated, and for each call.
-    sweep_bit_cost: float
-    sweep_call_cost: float
-
-    def list_terms(self, task: int, threads: int) -> None: ...
-
-    def pack_coefficients(self, task: int, threads: int) -> None: ...
-
-    def seed(self, task: int, counts: SeedCounts) -> None: ...
 
 
 def _summing(words: int) -> Callable[[ManySeeds, int, int, Ints, int], None]:
@@ -125,7 +74,8 @@ _seed_narrow, _seed_wide = _summing(1), _summing(WIDE_WORDS)
 
 
 @kernel
-def _seed_blocks(address: int, share: int, shares: int) -> None:
+def seed_blocks(address: int, share: int, shares: int) -> None:
+    """Write one of so many shares of the seeds that the `ManySeeds` at this address describes."""
     task = read_seeds(address, 0)
     lanes = np.empty(load_i64(task.outer_first, task.size), np.int64)
     tables = np.empty(0, np.int64)
@@ -144,40 +94,3 @@ def _seed_blocks(address: int, share: int, shares: int) -> None:
             else:
                 _seed_wide(task, t, number, lanes, round_up(address_of(tables), 64))
     keep_alive(tables)
-
-
-@kernel
-def _run_threads(kind: int, task: int, first: int, stop: int) -> None:
-    for thread in range(first, stop):
-        if kind == LIST:
-            list_terms(thread, task)
-        else:
-            pack_coefficients(thread, task)
-
-
-class CpuMapKernels:
-    """The `MapKernels` of a CPU, which use the threads of its backend."""
-
-    product_rows = BLOCK_ROWS
-    sweep_bit_cost, sweep_call_cost = 1000.0, 5e10
-
-    def __init__(self, backend: Backend) -> None:
-        self._backend, self.piece_bytes = backend, 64 * MB * backend.threads
-
-    def list_terms(self, task: int, threads: int) -> None:
-        self._in_ranges(LIST, task, threads)
-
-    def pack_coefficients(self, task: int, threads: int) -> None:
-        self._in_ranges(PACK, task, threads)
-
-    def seed(self, task: int, counts: SeedCounts) -> None:
-        shares = self._shares(counts.words)
-        self._backend.parallel_for(shares, lambda i: _seed_blocks(task, i, shares))
-
-    def _shares(self, items: int) -> int:
-        return self._backend.threads if items >= LEAST_SHARED else 1
-
-    def _in_ranges(self, kind: int, task: int, threads: int) -> None:
-        shares = self._shares(threads)
-        bounds = [threads * i // shares for i in range(shares + 1)]
-        self._backend.parallel_for(shares, lambda i: _run_threads(kind, task, *bounds[i : i + 2]))

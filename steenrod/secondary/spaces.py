@@ -1,4 +1,4 @@
-"""The spaces on which contractions act: the algebra itself, and the two of rules.py."""
+"""The two spaces in which d2 composes maps, B0 and the pairs, with their action tables."""
 
 from typing import NamedTuple
 
@@ -14,16 +14,17 @@ from steenrod.device.backend import Backend, Buffer, host_address
 from steenrod.jit.decorators import kernel
 from steenrod.jit.memory import load_i32, load_i64
 from steenrod.jit.records import reader, table_of
-from steenrod.resolution.tables import NO_RENUMBERING, AlgebraTables
+from steenrod.maps.horner.layout import RowRange, Space
+from steenrod.resolution.tables import NO_RENUMBERING
 from steenrod.secondary.algebra import b0_bits
-from steenrod.secondary.horner.operators import (
+from steenrod.secondary.operators import (
     OperatorBuilder,
     OperatorName,
     SparseOperator,
     Times,
     composite,
 )
-from steenrod.secondary.horner.rules import (
+from steenrod.secondary.rules import (
     LOW,
     ActionRule,
     H,
@@ -37,38 +38,6 @@ AMONG_RELATIONS, OUT_OF_LOW, INTO_H, WITHIN_LOW = KINDS = range(4)
 # The tables take so much for each bit of B0, times the last degree: fitted at degrees 122 to 202.
 TABLE_BYTES, TABLE_BYTES_AS_TERMS = 2.1, 1.1
 CARD_SHARE = 0.45  # the most of a card's memory that they take
-
-
-class RowRange(NamedTuple):
-    """Some consecutive rows of a space, in each degree."""
-
-    first: Ints
-    heights: Ints
-
-
-class Space(NamedTuple):
-    """The rows of a space in each degree, and how the algebra generators act on them.
-
-    A generator has a table in each of the `linear` directories, which are as in `ActionTables`.
-    Those in the directory `carrying` have the form of algebra/actions.py on every device. They act
-    on the rows of the `head`, and their sums carry into as many rows just before those.
-    """
-
-    rows: Ints
-    head: RowRange  # the last rows
-    linear: Ints
-    carrying: Ints  # it is empty if nothing carries
-    only_head_is_wanted: bool  # then the first directory must add nothing to the head
-
-    @property
-    def whole(self) -> RowRange:
-        return RowRange(0 * self.rows, self.rows)
-
-
-def algebra_space(tables: AlgebraTables, top: int) -> Space:
-    """The algebra through degree `top`, with the resolver's tables."""
-    rows, directory = tables.dimensions[: top + 1], tables.actions.through(top)
-    return Space(rows, RowRange(0 * rows, rows), directory[None], directory[:0], False)
 
 
 class _PlacedRule(NamedTuple):
@@ -140,7 +109,7 @@ def table_bytes(backend: Backend, algebra: Profile, top: int) -> Ints:
 
 
 def table_bytes_on_device(backend: Backend, algebra: Profile, top: int) -> Ints:
-    """Those of the `table_bytes` whose degrees do not stay on the host of a card."""
+    """The `table_bytes` through each degree that the device holds. A card's host has the rest."""
     sizes = table_bytes(backend, algebra, top)
     return sizes[sizes <= CARD_SHARE * backend.memory] if backend.can_overflow else sizes
 
@@ -175,7 +144,7 @@ class SecondarySpaces:
                 relations + head, RowRange(relations, head), linear, carrying, kind == INTO_H
             )
 
-        self.relations = RowRange(0 * relations, relations)
+        self.relations = RowRange.leading(relations)
         self.b0 = space(heights[-2], OUT_OF_LOW, directory[WITHIN_LOW])
         self.pairs = space(heights[-1], INTO_H, directory[WITHIN_LOW, :0])
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from steenrod.arrays import Ints, Words, row_starts
+from steenrod.arrays import Ints, row_starts
 from steenrod.errors import OutOfMemoryError
 from steenrod.maps.free import Application, Elements, FreeModule
-from steenrod.maps.many.coefficients import PbwElements
-from steenrod.maps.many.compose import Composer, ManyMaps
-from steenrod.maps.many.rows import DeviceRows
+from steenrod.maps.horner.layout import DeviceRows
+from steenrod.maps.horner.many_maps import Composer, ManyMaps
+from steenrod.maps.horner.packed import MilnorRows
 from steenrod.maps.pieces import apply_in_halves, can_be_cut
 
 
@@ -19,15 +19,17 @@ def _counts(degrees: Ints, size: int) -> Ints:
     return np.bincount(degrees[degrees >= 0], minlength=size)[:size]
 
 
-def _whole_rows(elements: Elements) -> dict[int, Words]:
-    """The rows of each relative degree, with all their blocks."""
+def _milnor_rows(elements: Elements, top: int) -> MilnorRows:
+    """The elements by relative degree, with all their blocks. Those above `top` are not wanted."""
     module, rows = elements.module, elements.by_degree()
     widths = module.row_words(np.array(list(rows), np.int64)).tolist()
-    return {
+    whole = {
         t - module.bottom: np.pad(each, ((0, 0), (0, width - each.shape[1])))
         for (t, each), width in zip(rows.items(), widths, strict=True)
         if t >= module.bottom
     }
+    ranks = _counts(module.degrees - module.bottom, max(whole) + 1)
+    return MilnorRows(ranks, whole, top, has_units=True)
 
 
 class HornerMultiplier:
@@ -65,7 +67,7 @@ class HornerMultiplier:
         for (_, elements), result in zip(applications, results, strict=True):
             tops[elements] = max(tops[elements], int(result.degrees[-1]) - target.bottom)
         size, numbers = max(tops.values()) + 1, {x: i for i, x in enumerate(tops)}
-        sources = [self._in_pbw(elements, top) for elements, top in tops.items()]
+        sources = composer.pack([_milnor_rows(elements, top) for elements, top in tops.items()])
         shifts, held, wanted = [], [], []
         for f, elements in applications:
             origin, source = target.bottom + f.shift, elements.module
@@ -93,10 +95,3 @@ class HornerMultiplier:
             for t, each in result.by_degree().items():
                 if each.size and maps.wanted[own := t - target.bottom, i]:
                     each[:] = rows[own][first[own, i] : first[own, i + 1]]
-
-    def _in_pbw(self, elements: Elements, top: int) -> PbwElements:
-        composer, module = self._composer, elements.module
-        size = int(elements.degrees[-1]) - module.bottom + 1
-        ranks, tops = _counts(module.degrees - module.bottom, size), np.full(size, top)
-        basis, rows = composer.basis(top), _whole_rows(elements)
-        return PbwElements(composer.tables, composer.kernels, basis, ranks, rows, tops, True)

@@ -13,22 +13,26 @@ import numpy as np
 
 from steenrod.arrays import WORD_BYTES, Ints, Words, starts
 from steenrod.device.backend import Buffer
-from steenrod.device.tuning import MB
 from steenrod.errors import ResidualError
+from steenrod.maps.horner.basis import PbwBasis
+from steenrod.maps.horner.factor import PbwFactor
+from steenrod.maps.horner.kernels import MapKernels
+from steenrod.maps.horner.layout import Columns, MapLayout, PlacedMap, RowRange, Space, cut_columns
+from steenrod.maps.horner.one_map import OneMapComposite, Shape
+from steenrod.maps.horner.psi import (
+    CONVERTED_BYTES,
+    CONVERTED_SHARE,
+    ListedMap,
+    convert_to_pbw,
+    multiplied_out,
+)
 from steenrod.maps.resolutions import FreeResolution
 from steenrod.resolution.tables import AlgebraTables
-from steenrod.secondary.horner.contraction import MapContraction, Shape, cut_columns
-from steenrod.secondary.horner.kernels import D2Kernels
-from steenrod.secondary.horner.layout import Columns, MapLayout, PlacedMap
-from steenrod.secondary.horner.left import PbwAlgebra, PbwFactor
-from steenrod.secondary.horner.pbw import convert_to_pbw, lift_to_b0
-from steenrod.secondary.horner.spaces import RowRange, SecondarySpaces, Space
+from steenrod.secondary.spaces import SecondarySpaces
 
 FILTRATIONS_BELOW = 3  # A(d, d d) goes from F_s to F_(s-3)
 # The shares of the memory beside the tables: for a piece of several columns, and for one column.
 PIECE_SHARE, COLUMN_SHARE = 1 / 4, 1 / 2
-# Several differentials are converted to PBW coordinates together, up to this size and this share.
-CONVERTED_BYTES, CONVERTED_SHARE = 32 * MB, 1 / 64
 
 # For each degree t, the images of the generators of that degree.
 Images = dict[int, Words]
@@ -51,9 +55,9 @@ class SecondaryTerms:
     """
 
     def __init__(
-        self, resolution: FreeResolution, tables: AlgebraTables, kernels: D2Kernels, top: int
+        self, resolution: FreeResolution, tables: AlgebraTables, kernels: MapKernels, top: int
     ) -> None:
-        self._resolution, self._algebra = resolution, PbwAlgebra(tables, kernels, top)
+        self._resolution, self._basis = resolution, PbwBasis(tables, kernels, top)
         self._backend, self.top = tables.backend, top
         last = max(stem + s for s, stem in enumerate(resolution.stems))
         self._size = max(last - resolution.bottom, 0) + 2
@@ -68,16 +72,16 @@ class SecondaryTerms:
         Those through the filtration `ahead` will be wanted soon, and may be converted with them.
         """
         if s not in self._pbw:
-            batch: dict[int, tuple[MapLayout, Words]] = {}
-            room = min(CONVERTED_BYTES, CONVERTED_SHARE * self._algebra.tables.spare_bytes)
+            batch: dict[int, ListedMap] = {}
+            room = min(CONVERTED_BYTES, CONVERTED_SHARE * self._basis.tables.spare_bytes)
             for each in range(s, max(s, ahead) + 1):
                 room -= (layout := self._layout_of_d(each)).nbytes
                 if each in self._pbw or (batch and room < 0):
                     break
-                batch[each] = layout, self._differentials(each, layout)
+                batch[each] = ListedMap.of(layout, self._differentials(each, layout))
             with self._backend.phase("d2: PBW coordinates"):
-                convert_to_pbw(self._algebra, list(batch.values()), self._words(COLUMN_SHARE))
-            self._pbw.update((each, words) for each, (_, words) in batch.items())
+                convert_to_pbw(self._basis, list(batch.values()), self._words(COLUMN_SHARE))
+            self._pbw.update((each, listed.words) for each, listed in batch.items())
         return self._pbw[s]
 
     def with_pbw(self, s: int, images: Images) -> Images:
@@ -118,7 +122,7 @@ class SecondaryTerms:
 
         if layout.words:
             _buffer, lifted = self._lifted(s - 2, self._spaces.b0.whole)
-            whole = PlacedMap(layout, result.address, True)
+            whole = layout.at(result.address)
             with self._backend.phase("d2: A(d, dd)"):
                 for columns, stop, share in self._pieces(s, wanted, targets, self._spaces.b0, done):
                     self._add_terms(s, columns, lifted, whole, check)
@@ -136,9 +140,9 @@ class SecondaryTerms:
         wanted, targets = self._ranks(s), self._ranks(s - 2)
         result = self._zeros(layout := MapLayout.of(wanted, targets, self._spaces.pairs.head))
         _buffer, lifted = self._lifted(s - 1, self._spaces.relations)
-        whole = PlacedMap(layout, result.address, True)
+        whole = layout.at(result.address)
         for columns, _, _ in self._pieces(s, wanted, targets, self._spaces.b0):
-            self._contraction(s, wanted, columns, self._spaces.pairs).run(lifted, [whole])
+            self._composite(s, wanted, columns, self._spaces.pairs).run(lifted, [whole])
         return self._images(layout, self._backend.download(result.address, layout.words))
 
     def after_d(
@@ -149,7 +153,7 @@ class SecondaryTerms:
         `target` has the degrees of the generators that h maps to. Both maps go by the degree of
         their sources, and have whole rows.
         """
-        space, wanted = self._algebra.space, self._wanted(s, lowest)
+        space, wanted = self._basis.space, self._wanted(s, lowest)
         targets = np.bincount(target + 1 - self._resolution.bottom, minlength=self._size)
         given = MapLayout.of(self._ranks(s - 1), targets, space.whole)
         layout, words = MapLayout.of(wanted, targets, space.whole), self._flat(given, h, "h")
@@ -159,8 +163,8 @@ class SecondaryTerms:
         self._left(s)
         with self._backend.phase("d2: h d"):
             for columns, _, _ in self._pieces(s, wanted, targets, space):
-                self._contraction(s, wanted, columns, space).run(
-                    PlacedMap(given, right.address, True), [PlacedMap(layout, result.address, True)]
+                self._composite(s, wanted, columns, space).run(
+                    given.at(right.address), [layout.at(result.address)]
                 )
             return self._images(layout, self._backend.download(result.address, layout.words))
 
@@ -168,46 +172,49 @@ class SecondaryTerms:
     def _spaces(self) -> SecondarySpaces:
         with self._backend.phase("d2: tables"):
             built = SecondarySpaces(self._backend, self._resolution.profile, self.top)
-        self._algebra.tables.kept += [each for each in built.buffers if not each.on_host]
+        self._basis.tables.kept += [each for each in built.buffers if not each.on_host]
         return built
 
     def _words(self, share: float) -> int:
-        return int(share * self._algebra.tables.spare_bytes) // WORD_BYTES
+        return int(share * self._basis.tables.spare_bytes) // WORD_BYTES
 
     def _add_terms(
         self, s: int, columns: Columns, lifted: PlacedMap, result: PlacedMap, check: bool
     ) -> None:
+        """Add A(d, d d) of F_s to the result, in some columns. `lifted` is d of F_(s-2) in B0."""
         space, middles = self._spaces.b0, self._ranks(s - 1)
         _buffer, relations = self._piece_map(middles, columns, self._spaces.relations)
         in_a, low = self._piece_map(middles, columns, space.head)
-        self._contraction(s - 1, middles, columns, space).run(lifted, [relations, low])
+        self._composite(s - 1, middles, columns, space).run(lifted, [relations, low])
         if check and not self._backend.is_zero(in_a.address, in_a.words):
             raise ResidualError(f"d d is not zero in filtration {s - 1}")
         del in_a
-        wanted = result.layout.sources
-        self._contraction(s, wanted, columns, self._spaces.pairs).run(relations, [result])
+        wanted = result.images.rows
+        self._composite(s, wanted, columns, self._spaces.pairs).run(relations, [result])
 
     def _lifted(self, s: int, part: RowRange) -> tuple[Buffer, PlacedMap]:
         """A part of the lift of d: F_s → F_(s-1) to B0."""
         pbw = self._layout_of_d(s), self.pbw(s)
         with self._backend.phase("d2: lift to B0"):
-            return lift_to_b0(self._algebra, pbw, self._spaces.b0, part, self._words(COLUMN_SHARE))
+            return multiplied_out(
+                self._basis, pbw, self._spaces.b0, part, self._words(COLUMN_SHARE)
+            )
 
     def _piece_map(
         self, sources: Ints, columns: Columns, rows: RowRange
     ) -> tuple[Buffer, PlacedMap]:
         buffer = self._zeros(layout := MapLayout.of(sources, columns.ranks, rows))
-        return buffer, PlacedMap(layout, buffer.address, False)
+        return buffer, layout.at(buffer.address, has_all_targets=False)
 
     def _zeros(self, layout: MapLayout) -> Buffer:
         return self._backend.allocate(layout.words, zero=True)
 
     def _shape(self, s: int, wanted: Ints, rows: Ints) -> Shape:
-        return Shape(self._algebra, rows, self._ranks(s - 1), wanted, self.top, self._span)
+        return Shape(self._basis, rows, self._ranks(s - 1), wanted, self.top, self._span)
 
-    def _contraction(self, s: int, wanted: Ints, columns: Columns, space: Space) -> MapContraction:
+    def _composite(self, s: int, wanted: Ints, columns: Columns, space: Space) -> OneMapComposite:
         (left, depth), shape = self._left(s), self._shape(s, wanted, space.rows)
-        return MapContraction(left, space, shape, depth, columns, self._words(COLUMN_SHARE))
+        return OneMapComposite(left, space, shape, depth, columns, self._words(COLUMN_SHARE))
 
     def _pieces(
         self, s: int, wanted: Ints, targets: Ints, space: Space, start: int = 0
@@ -217,7 +224,7 @@ class SecondaryTerms:
         With each piece comes the number of columns so far, and their share of the work.
         """
         words = self._shape(s, wanted, space.rows).column_words(self._left(s)[1])
-        most = min(self._algebra.kernels.piece_bytes // WORD_BYTES, self._words(PIECE_SHARE))
+        most = min(self._basis.kernels.one_map_bytes // WORD_BYTES, self._words(PIECE_SHARE))
         work = starts(words.repeat(targets) + 1)
         for piece in cut_columns(targets, words, most, self._span, start):
             share = work[piece.stop] / work[-1]
@@ -226,10 +233,10 @@ class SecondaryTerms:
     def _left(self, s: int) -> tuple[PbwFactor, int]:
         """The d of F_s, and how many generators its contractions tabulate."""
         if s not in self._lefts:
-            left, given = PbwFactor(self._algebra, self._layout_of_d(s)), self.pbw(s)
+            left, given = PbwFactor(self._basis, self._layout_of_d(s)), self.pbw(s)
             uploaded = self._backend.upload(given)
             left.add(uploaded.address)
-            shape = self._shape(s, self._ranks(s), self._algebra.dimensions)
+            shape = self._shape(s, self._ranks(s), self._basis.dimensions)
             self._lefts[s] = left, shape.best_depth(shape.middles)
         return self._lefts[s]
 
@@ -243,7 +250,7 @@ class SecondaryTerms:
         return ranks
 
     def _layout_of_d(self, s: int) -> MapLayout:
-        return MapLayout.of(self._ranks(s), self._ranks(s - 1), self._algebra.positive)
+        return MapLayout.of(self._ranks(s), self._ranks(s - 1), self._basis.positive)
 
     def _differentials(self, s: int, layout: MapLayout) -> Words:
         finished, degrees = self._resolution.finished, self._degrees(layout)

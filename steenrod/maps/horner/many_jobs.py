@@ -31,7 +31,7 @@ class SeededMap(NamedTuple):
 
 
 class SeededBlock(NamedTuple):
-    """One degree t. The table and the sums have a row of `stride` words for each lane."""
+    """One degree of `ManySeeds`. Its table and its sums have `stride` words for each lane."""
 
     images: int  # [lane of an f(x)]: its row among the images that are held
     terms: int  # [lane of a v f(x)]: its row of the table, which is the last if it is not needed
@@ -52,7 +52,7 @@ class ManySeeds(NamedTuple):
     first_term: int  # among the rows of the table, where zeros fill up each map's to 64
     first_result: int  # among the lanes of the f(g)
     lanes: int  # [stage, t]: those of Horner's rule
-    inner_degrees: int  # these are as in `PbwOnDevice`
+    inner_degrees: int  # these are as in `SplitMonomials`
     inner_count: int
     outer_degrees: int
     outer_words: int
@@ -63,7 +63,8 @@ class ManySeeds(NamedTuple):
 class CoefficientPacking(NamedTuple):
     """Rearranging coefficients for `SeededMap`, from a block of lanes for each of their degrees.
 
-    A block has a row for each PBW monomial. Its lanes go by the degree of g, by g, and by x.
+    A block has a row for each PBW monomial. Its lanes go as `coefficient_places` lists them
+    by source.
     """
 
     size: int  # the number of degrees of g
@@ -76,7 +77,7 @@ class CoefficientPacking(NamedTuple):
     terms: int  # [degree]
     blocks: int  # [degree of the coefficient]
     strides: int  # [degree of the coefficient]
-    inner_degrees: int  # these are as in `PbwOnDevice`
+    inner_degrees: int  # these are as in `SplitMonomials`
     inner_count: int
     outer_degrees: int
     outer_words: int
@@ -90,19 +91,20 @@ read_seeds, _read_packing = reader(ManySeeds), reader(CoefficientPacking)
 
 @portable
 def share_of(task: ManySeeds, table: int, t: int, number: int) -> tuple[int, int]:
-    """From one of the tables named `first`: where a map's part of a degree starts, and its size."""
+    """Where a map's part of degree t starts, and its size, by a table such as `first_term`."""
     first = load_i64(table, t * (task.map_count + 1) + number)
     return first, load_i64(table, t * (task.map_count + 1) + number + 1) - first
 
 
 @portable
 def total_of(task: ManySeeds, table: int, t: int) -> int:
+    """The size of the parts of all the maps in degree t, by a table such as `first_term`."""
     return load_i64(table, t * (task.map_count + 1) + task.map_count)
 
 
 @portable
 def first_seed(task: ManySeeds, t: int, w: int) -> int:
-    """The first lane in block t that awaits the outer monomial number w."""
+    """The first lane in block t of the state that awaits the outer monomial number w."""
     lane, remaining = 0, load_i64(task.outer_words, w)
     while remaining:
         stage = lowest_bit(remaining)
@@ -114,7 +116,7 @@ def first_seed(task: ManySeeds, t: int, w: int) -> int:
 
 @portable
 def list_terms(thread: int, address: int) -> None:
-    """Fill one map's part of the two lists of one block."""
+    """Fill one map's part of `images` and `terms`, in one `SeededBlock` of a `ManySeeds`."""
     task = read_seeds(address, 0)
     t, number = divide(thread, task.map_count)
     block, f = read_block(task.blocks, t), read_map(task.maps, number)
@@ -141,7 +143,7 @@ def _highest_inner(task: ManySeeds) -> int:
 
 @portable
 def pack_coefficients(thread: int, address: int) -> None:
-    """Write the coefficients of one pair (w, g)."""
+    """Write the coefficients of one seed, as the `CoefficientPacking` at this address says."""
     task = _read_packing(address, 0)
     job = last_start_within(task.first_thread, 0, task.size * task.columns, thread)
     degree, outer = divide(job, task.columns)

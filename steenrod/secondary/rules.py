@@ -18,7 +18,7 @@ from steenrod.algebra.monomials import GENERATORS
 from steenrod.algebra.profile import Profile
 from steenrod.arrays import Ints
 from steenrod.secondary.algebra import y_degree, y_indices
-from steenrod.secondary.horner.operators import Lowering, OperatorName, Times
+from steenrod.secondary.operators import Lowering, OperatorName, Times
 
 TWO, LOW, H = "2", "low", "h"
 

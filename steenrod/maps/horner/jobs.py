@@ -1,4 +1,4 @@
-"""The four kinds of job that d2 needs beside the resolver's, for CPU and CUDA kernels alike.
+"""The four kinds of job that contractions need beside the resolver's, for CPU and CUDA alike.
 
 Each job has three nested ranges of items, which are independent of each other.
 """
@@ -17,11 +17,11 @@ from steenrod.jit.records import reader
 ARRANGED_LANES = 512  # in one item
 SUMMED_WORDS = 4
 
-Shape = tuple[int, int, int]
+ItemShape = tuple[int, int, int]
 
 
 class Arrange(NamedTuple):
-    """Fill a matrix of zeros with the coefficients that seed one degree. left.py has the layout.
+    """Fill a matrix of zeros with the coefficients that seed one block, as in `SeedMatrices`.
 
     A comment in brackets marks the address of a table, and gives its record or its indices.
     """
@@ -112,8 +112,8 @@ class NarrowRows(NamedTuple):
     source_stride: int
 
 
-class D2Job(Enum):
-    """The kinds of job, each with its record."""
+class MapJob(Enum):
+    """The kinds of job that only contractions of maps have, each with its record."""
 
     ARRANGE = Arrange
     SEED_CARRIES = SeedCarries
@@ -129,7 +129,7 @@ _read_lanes = reader(CoefficientLanes)
 
 @portable
 def _outer_monomial(job: Arrange, lane: int) -> tuple[int, int, int]:
-    """The u of a lane (u, g), the degree of g, and its number within that degree."""
+    """Decode the lane of a pair (w, g): the outer monomial, the degree of g, and its number."""
     monomial, degree = 0, job.degree
     for number in range(job.stage_count):
         without = load_i64(job.lane_counts, (number + 1) * job.size + degree)
@@ -149,13 +149,13 @@ def _add_bits(target: int, target_bit: int, source: int, source_bit: int, count:
 
 
 @portable
-def arrange_shape(job: Arrange) -> Shape:
+def arrange_shape(job: Arrange) -> ItemShape:
     return 1, 1, ceil_div(job.lanes, ARRANGED_LANES)
 
 
 @portable
 def arrange(job: Arrange, _copy: int, _row: int, part: int) -> None:
-    """Fill some lanes of every row. Those of one u are consecutive in their source too."""
+    """Fill some lanes of every row, copying the run of each outer monomial at once."""
     lane, stop = ARRANGED_LANES * part, min(ARRANGED_LANES * (part + 1), job.lanes)
     while lane < stop:
         outer, degree, first = _outer_monomial(job, lane)
@@ -184,7 +184,7 @@ def _add_word(row: int, word: int, value: int) -> None:
 
 
 @portable
-def seed_carries_shape(job: SeedCarries) -> Shape:
+def seed_carries_shape(job: SeedCarries) -> ItemShape:
     return job.copies, job.rows, ceil_div(job.words, SUMMED_WORDS)
 
 
@@ -210,7 +210,7 @@ def seed_carries(job: SeedCarries, copy: int, row: int, part: int) -> None:
 
 
 @portable
-def act_with_carries_shape(job: ActWithCarries) -> Shape:
+def act_with_carries_shape(job: ActWithCarries) -> ItemShape:
     return job.copies, job.rows, word_count((job.target_bit & 63) + job.width)
 
 
@@ -233,7 +233,7 @@ def act_with_carries(job: ActWithCarries, copy: int, row: int, word: int) -> Non
 
 
 @portable
-def narrow_rows_shape(job: NarrowRows) -> Shape:
+def narrow_rows_shape(job: NarrowRows) -> ItemShape:
     return 1, job.rows, job.target_stride
 
 

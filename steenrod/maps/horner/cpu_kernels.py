@@ -1,7 +1,6 @@
-"""What a device must provide for d2 besides its backend, and the CPU's kernels for jobs.py."""
+"""The `MapKernels` of a CPU."""
 
 from collections.abc import Callable
-from typing import Protocol
 
 import numpy as np
 
@@ -11,27 +10,18 @@ from steenrod.device.jobs import JobKind, read_multiply
 from steenrod.device.tuning import MB
 from steenrod.jit.decorators import kernel, portable
 from steenrod.jit.memory import load_i64, store_i64
-from steenrod.linalg.product import Multiply
-from steenrod.secondary.horner import jobs
-from steenrod.secondary.horner.jobs import D2Job
+from steenrod.linalg.product import BLOCK_ROWS, Multiply
+from steenrod.maps.horner import jobs
+from steenrod.maps.horner.four_russians import seed_blocks
+from steenrod.maps.horner.jobs import MapJob
+from steenrod.maps.horner.kernels import SeedCounts
+from steenrod.maps.horner.many_jobs import list_terms, pack_coefficients
 
+LIST, PACK = range(2)
+LEAST_SHARED = 1 << 13  # items of work: fewer are done sooner than another thread wakes
 JOBS_FOR_A_THREAD = 16  # fewer do not pay for waking it
 # A product with so few words, and so many rows, is faster without the vectors of the usual kernel.
 THIN_WORDS, LEAST_THIN_ROWS = 3, 100
-
-
-class D2Kernels(Protocol):
-    """Runs the jobs that only d2 has, in turn with the backend's."""
-
-    piece_bytes: int  # the best size for the blocks of a contraction, memory permitting
-    most_tabulated: int  # of the algebra generators
-    has_tensor_cores: bool  # or other products that need a left factor of whole cache lines
-    terms_per_step: float  # of a product, in the time that Horner's rule spends on as many lanes
-
-    def run(self, kind: D2Job, table: Ints) -> None: ...
-
-    def multiply(self, table: Ints) -> None:
-        """Run `Multiply` jobs, whose left factors have no bits past their `inner`."""
 
 
 @portable
@@ -107,32 +97,62 @@ def _thin_products(table: Ints, share: int, shares: int) -> None:
                     store_i64(job.target, place, load_i64(job.target, place) ^ total)
 
 
+@kernel
+def _run_threads(kind: int, task: int, first: int, stop: int) -> None:
+    for thread in range(first, stop):
+        if kind == LIST:
+            list_terms(thread, task)
+        else:
+            pack_coefficients(thread, task)
+
+
 _KERNELS = {
-    D2Job.ARRANGE: _arrange,
-    D2Job.SEED_CARRIES: _seed_carries,
-    D2Job.ACT_WITH_CARRIES: _act_with_carries,
-    D2Job.NARROW_ROWS: _narrow_rows,
+    MapJob.ARRANGE: _arrange,
+    MapJob.SEED_CARRIES: _seed_carries,
+    MapJob.ACT_WITH_CARRIES: _act_with_carries,
+    MapJob.NARROW_ROWS: _narrow_rows,
 }
 
 
-class CpuD2Kernels:
-    """The `D2Kernels` of a CPU, on the threads of its backend."""
+class CpuMapKernels:
+    """The `MapKernels` of a CPU, on the threads of its backend."""
 
-    most_tabulated, has_tensor_cores, terms_per_step = 10, False, 32.0
+    most_tabulated, needs_whole_lines, terms_per_step, product_rows = 10, False, 32.0, BLOCK_ROWS
+    sweep_bit_cost, sweep_call_cost = 1000.0, 5e10
 
     def __init__(self, backend: Backend) -> None:
-        self._backend, self.piece_bytes = backend, 8 * MB * backend.threads
+        self._backend = backend
+        self.one_map_bytes = 8 * MB * backend.threads
+        self.many_maps_bytes = 64 * MB * backend.threads
 
-    def run(self, kind: D2Job, table: Ints) -> None:
-        self._share(_KERNELS[kind], table)
+    def run(self, kind: MapJob, table: Ints) -> None:
+        self._run_table(_KERNELS[kind], table)
 
     def multiply(self, table: Ints) -> None:
         jobs = Multiply(*table.T)
         is_thin = np.logical_and(jobs.words <= THIN_WORDS, jobs.rows >= LEAST_THIN_ROWS)
-        self._share(_thin_products, table[is_thin])
+        self._run_table(_thin_products, table[is_thin])
         self._backend.run(JobKind.MULTIPLY, table[~is_thin])
 
-    def _share(self, run: Callable[[Ints, int, int], None], table: Ints) -> None:
+    def list_terms(self, task: int, threads: int) -> None:
+        self._in_ranges(LIST, task, threads)
+
+    def pack_coefficients(self, task: int, threads: int) -> None:
+        self._in_ranges(PACK, task, threads)
+
+    def seed(self, task: int, counts: SeedCounts) -> None:
+        shares = self._shares(counts.words)
+        self._backend.parallel_for(shares, lambda i: seed_blocks(task, i, shares))
+
+    def _shares(self, items: int) -> int:
+        return self._backend.threads if items >= LEAST_SHARED else 1
+
+    def _in_ranges(self, kind: int, task: int, threads: int) -> None:
+        shares = self._shares(threads)
+        bounds = [threads * i // shares for i in range(shares + 1)]
+        self._backend.parallel_for(shares, lambda i: _run_threads(kind, task, *bounds[i : i + 2]))
+
+    def _run_table(self, run: Callable[[Ints, int, int], None], table: Ints) -> None:
         shares = min(self._backend.threads, len(table) // JOBS_FOR_A_THREAD)
         if shares > 1:
             self._backend.parallel_for(shares, lambda share: run(table, share, shares))

@@ -1,1 +1,0 @@
-"""The kernels of d2 on a card."""
