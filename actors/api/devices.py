@@ -109,7 +109,7 @@ class Cpu(ComputeDevice):
 
     @cached_property
     def multiplier(self) -> "Multiplier":
-        from steenrod.maps.multiplier import CpuMultiplier
+        from steenrod.checks.milnor.multiplier import CpuMultiplier
 
         return CpuMultiplier(self.backend)
 
@@ -163,7 +163,7 @@ class Gpu(ComputeDevice):
 
     @cached_property
     def multiplier(self) -> "Multiplier":
-        from gpu.maps.multiplier import CudaMultiplier
+        from gpu.checks.milnor import CudaMultiplier
 
         return CudaMultiplier(self.backend)
 

@@ -80,7 +80,7 @@ def _report_rates(methods: Methods, degrees: list[int], repeats: int) -> None:
 def _report_memory(gpu: Gpu, idle: int) -> None:
     import numpy as np
 
-    from gpu.maps.multiplier import MEMORY
+    from gpu.checks.milnor import MEMORY
     from gpu.selftest.milnor import crowded_trial
 
     trial = crowded_trial(int(CROWDING * MEMORY), np.random.default_rng())
@@ -98,7 +98,7 @@ def _by_textbook(trial: "CompositeTrial") -> "Words":
     from actors.bench.textbook import add_products
     from steenrod.algebra.profile import STEENROD
     from steenrod.arrays import unpack, word_count
-    from steenrod.maps.multiplier import basis_through
+    from steenrod.maps.milnor_basis import basis_through
 
     basis, low = basis_through(STEENROD, trial.t), int(trial.middle.degrees[0])
     factors = (basis[trial.t - low], trial.upper[0]), (basis[low], trial.lower.words)

@@ -32,10 +32,10 @@ from gpu.selftest.milnor import varied_trials
 from gpu.selftest.residues import resolutions_agree
 from gpu.selftest.secondary import formulas_agree
 from gpu.selftest.seeding import product_agrees, sweeps_agree
+from steenrod.checks.milnor.multiplier import CpuMultiplier
 from steenrod.errors import SteenrodError
 from steenrod.linalg import systems
 from steenrod.linalg.matrix import BitMatrix
-from steenrod.maps.multiplier import CpuMultiplier
 
 OK, FAILED, SKIPPED = "ok", "FAILED", "skipped"
 

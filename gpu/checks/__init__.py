@@ -1,1 +1,1 @@
-"""The check of d∘d on a GPU."""
+"""The checks of d∘d on a GPU: the random test, and the Milnor product."""

@@ -1,1 +1,1 @@
-"""The Milnor product on a GPU."""
+"""The kernels that compose maps by Horner's rule on a GPU."""

@@ -12,8 +12,8 @@ from steenrod.arrays import Words, pack, unpack
 from steenrod.checks.functional.check import FunctionalCheck
 from steenrod.checks.functional.field import Functional, product
 from steenrod.checks.functional.launching import CheckKernels
+from steenrod.checks.milnor.multiplier import CpuMultiplier
 from steenrod.maps.free import Elements, FreeMap, FreeModule
-from steenrod.maps.multiplier import CpuMultiplier
 from steenrod.resolution.finished import InMemory, block_starts
 
 

@@ -7,12 +7,12 @@ import numpy as np
 from steenrod.algebra.mod2 import Mod2Algebra
 from steenrod.algebra.profile import STEENROD
 from steenrod.arrays import Ints, pack
+from steenrod.checks.milnor.multiplier import CpuMultiplier
 from steenrod.device.backend import Backend
 from steenrod.maps.free import Elements, FreeMap, FreeModule
 from steenrod.maps.horner.kernels import MapKernels
 from steenrod.maps.horner.many_maps import Composer
 from steenrod.maps.horner.multiplier import HornerMultiplier
-from steenrod.maps.multiplier import CpuMultiplier
 from steenrod.resolution.tables import AlgebraTables
 
 # For each map: its shift, its last degree, and the size of a crowded degree, which may pass a word.

@@ -7,13 +7,13 @@ from steenrod.checks.composite import NOT_ZERO, FiltrationCheck, failures_in_ful
 from steenrod.checks.functional.check import FunctionalCheck
 from steenrod.checks.functional.field import Functional
 from steenrod.checks.functional.launching import CheckKernels, CpuCheckKernels
+from steenrod.checks.milnor.multiplier import CpuMultiplier
 from steenrod.checks.minimality import minimality_faults
 from steenrod.checks.ranks import known_rank
 from steenrod.checks.report import DeepReport, OnProgress
 from steenrod.cpu.backend import CpuBackend
 from steenrod.grading import Bidegree, Box
 from steenrod.maps.free import Multiplier
-from steenrod.maps.multiplier import CpuMultiplier
 from steenrod.modules.module import Module
 from steenrod.resolution.finished import Finished
 from steenrod.save.faults import Dependents, WrongBidegree

@@ -20,7 +20,7 @@ from steenrod.linalg.equations import LinearSystem
 from steenrod.linalg.span import set_bits
 from steenrod.maps.chain_maps import RowsByDegree
 from steenrod.maps.lifter import Lift
-from steenrod.maps.multiplier import basis_through
+from steenrod.maps.milnor_basis import basis_through
 from steenrod.maps.product import product_terms
 from steenrod.maps.resolutions import FreeResolution
 from steenrod.modules.algebras import algebra_name, generators_through

@@ -13,7 +13,7 @@ from steenrod.grading import Bidegree
 from steenrod.linalg.equations import LinearSystem, combination
 from steenrod.linalg.span import Span, set_bits
 from steenrod.maps.chain_maps import RowsByDegree
-from steenrod.maps.multiplier import basis_through
+from steenrod.maps.milnor_basis import basis_through
 from steenrod.maps.resolutions import FreeResolution
 from steenrod.modules.module import Module
 from steenrod.modules.operators import apply

@@ -18,7 +18,7 @@ from steenrod.arrays import Ints, pack
 from steenrod.grading import Bidegree
 from steenrod.linalg.span import Span, set_bits
 from steenrod.maps.chain_maps import Cocycle, as_vectors
-from steenrod.maps.multiplier import basis_through
+from steenrod.maps.milnor_basis import basis_through
 from steenrod.maps.resolutions import FreeResolution
 from steenrod.resolution.finished import block_starts
 

@@ -22,7 +22,7 @@ from steenrod.maps.chain_maps import ChainMap
 from steenrod.maps.change_of_rings import RowLayout, Terms
 from steenrod.maps.free import Elements, FreeModule
 from steenrod.maps.lifter import Lifter
-from steenrod.maps.multiplier import basis_through
+from steenrod.maps.milnor_basis import basis_through
 from steenrod.maps.resolutions import FreeResolution
 from steenrod.modules.module import Module
 from steenrod.resolution.finished import block_starts

@@ -43,7 +43,8 @@ def check_build(kernel, architecture):
     assert f"for 'sm_{architecture}" in built.log
     assert kernel.shared_bytes <= SMALLEST_SHARED_MEMORY[architecture]
     # The Milnor product's bound on memory leaves no room for a stack in each resident thread.
-    if kernel in (*TIERS.values(), GATHERED_PRODUCT) or kernel.name.startswith("gpu.maps."):
+    is_lean = kernel.name.startswith(("gpu.maps.", "gpu.checks.milnor"))
+    if is_lean or kernel in (*TIERS.values(), GATHERED_PRODUCT):
         assert faults(built.log) == [], kernel.name
 
 

@@ -13,6 +13,7 @@ from gpu.maps.tensor_seeds import TENSOR_SEEDS, seed_kernel
 from gpu.selftest.maps import VARIED_SHAPES, maps_agree
 from steenrod.algebra.mod2 import Mod2Algebra
 from steenrod.algebra.profile import STEENROD, Profile
+from steenrod.checks.milnor.multiplier import CpuMultiplier
 from steenrod.errors import ResidualError
 from steenrod.grading import Bidegree
 from steenrod.jit.decorators import portable
@@ -23,7 +24,6 @@ from steenrod.maps.horner.many_maps import Composer
 from steenrod.maps.horner.multiplier import HornerMultiplier
 from steenrod.maps.lifter import Lifter
 from steenrod.maps.many.lifter import ManyLifter
-from steenrod.maps.multiplier import CpuMultiplier
 from steenrod.maps.wanted import WantedProducts, as_integers, as_rows
 from steenrod.resolution.bordered.steps import BorderedFactors
 from steenrod.resolution.engine import Engine

@@ -78,7 +78,7 @@ def test_random_maps_match_the_textbook(multiplier, heights):
 
 
 def test_more_lanes_than_one_tile(multiplier, monkeypatch):
-    monkeypatch.setattr("gpu.maps.multiplier.TILE_WORDS", 50)
+    monkeypatch.setattr("gpu.checks.milnor.TILE_WORDS", 50)
     rng = random.Random(2)
     assert_matches(multiplier, [random_application(rng, None, 8, 150) for _ in range(4)] * 40)
 
@@ -112,7 +112,7 @@ def cramped(request, monkeypatch):
             device = Gpu(EmulatedDevice())
             device.backend.memory = nbytes
             return device.multiplier
-        monkeypatch.setattr("gpu.maps.multiplier.MEMORY", nbytes)
+        monkeypatch.setattr("gpu.checks.milnor.MEMORY", nbytes)
         return Gpu(EmulatedDevice()).multiplier
 
     return make
@@ -177,7 +177,7 @@ def test_the_benchmark_reports_the_memory_of_a_card(cli, monkeypatch):
     card = EmulatedDevice()
     monkeypatch.setattr("actors.bench.milnor.open_card", lambda device: card)
     monkeypatch.setattr("gpu.cuda.compiler.toolkit_version", lambda: (13, 0))
-    monkeypatch.setattr("gpu.maps.multiplier.MEMORY", 16_000_000)
+    monkeypatch.setattr("gpu.checks.milnor.MEMORY", 16_000_000)
     outcome = cli("bench", "milnor", "--degree", 61, "--repeats", 1)
     peak = int(re.search(r"peak of device memory: (\d+) MB", outcome.err)[1])
     assert 8 <= peak == round(card.driver.peak / 1e6) <= 16

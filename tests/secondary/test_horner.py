@@ -10,11 +10,11 @@ from actors.api.devices import Cpu, Gpu
 from gpu.selftest import secondary as trial
 from steenrod.algebra.mod2 import Mod2Algebra
 from steenrod.algebra.profile import STEENROD
+from steenrod.checks.milnor.multiplier import CpuMultiplier
 from steenrod.errors import ResidualError
 from steenrod.maps.free import Elements, FreeMap
 from steenrod.maps.horner.jobs import MapJob
 from steenrod.maps.horner.one_map import Shape
-from steenrod.maps.multiplier import CpuMultiplier
 from steenrod.maps.resolutions import FreeResolution
 from steenrod.resolution.skipping import IDEALS, profile_modulo
 from steenrod.resolution.tables import AlgebraTables

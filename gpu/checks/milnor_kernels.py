@@ -1,4 +1,4 @@
-"""The steps of steenrod/maps/lanes.py as CUDA kernels. Threads meet only in atomic XORs."""
+"""steenrod/checks/milnor/lanes.py as CUDA kernels. Threads meet only in atomic XORs."""
 
 import numpy as np
 
@@ -6,10 +6,10 @@ from gpu.cuda.intrinsics import atomic_xor
 from gpu.cuda.kernels import per_thread
 from steenrod.algebra.basis import position
 from steenrod.arrays import WORD_BYTES
+from steenrod.checks.milnor.lanes import DegreeSplit, lane_slicer, unslice_word
 from steenrod.jit.decorators import portable
 from steenrod.jit.memory import load_i64
 from steenrod.jit.records import reader
-from steenrod.maps.lanes import DegreeSplit, lane_slicer, unslice_word
 from steenrod.maps.product import over_terms
 
 _read_split = reader(DegreeSplit)

@@ -1,42 +1,22 @@
-"""Linear maps applied on the CPU."""
+"""Linear maps applied by the Milnor product on a CPU."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
-import psutil
 
-from steenrod.algebra.basis import MilnorBasis
-from steenrod.algebra.monomials import MAX_DEGREE
-from steenrod.algebra.profile import Profile
-from steenrod.arrays import WORD_BYTES, ceil_div
+from steenrod.arrays import ceil_div
+from steenrod.checks.milnor.cpu_kernels import PRODUCT_ROWS, multiply_tile
+from steenrod.checks.milnor.tiles import TilePlan
 from steenrod.cpu.backend import CpuBackend
 from steenrod.errors import OutOfMemoryError
 from steenrod.jit.vectors import VECTOR_WORDS
-from steenrod.maps.cpu_kernels import PRODUCT_ROWS, multiply_tile
 from steenrod.maps.free import Application, Elements
+from steenrod.maps.milnor_basis import basis_through
 from steenrod.maps.pieces import apply_in_halves, can_be_cut
-from steenrod.maps.tiles import TilePlan
 
 VECTOR_LANES = 64 * VECTOR_WORDS
 MOST_VECTORS = 8  # enough to hide the enumeration, few enough for the slices to stay in cache
 TILE_MONOMIALS = 1 << 16  # times vectors: this narrows the tiles of very high degrees
-
-
-def basis_through(profile: Profile, top: int) -> MilnorBasis:
-    """A shared basis that covers at least this degree."""
-    return _basis(profile, min(top | 15, MAX_DEGREE))
-
-
-@lru_cache(maxsize=4)
-def _basis(profile: Profile, top: int) -> MilnorBasis:
-    nbytes = WORD_BYTES * int(profile.dimensions[: top + 1].sum())
-    if nbytes > (free := psutil.virtual_memory().available):
-        raise OutOfMemoryError(
-            f"the Milnor basis through degree {top} takes {nbytes >> 20} MiB, "
-            f"and this machine has {free >> 20} MiB free"
-        )
-    return MilnorBasis(profile, top)
 
 
 class CpuMultiplier:

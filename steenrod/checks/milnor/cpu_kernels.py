@@ -4,11 +4,11 @@ import numpy as np
 
 from steenrod.algebra.basis import position
 from steenrod.arrays import WORD_BYTES, Ints, word_count
+from steenrod.checks.milnor.lanes import DegreeSplit, lane_slicer, unslice_word
 from steenrod.jit.decorators import kernel, portable
 from steenrod.jit.memory import load_i64, store_i64
 from steenrod.jit.records import address_of
 from steenrod.jit.vectors import VECTOR_BYTES, VECTOR_WORDS, load, splat, store
-from steenrod.maps.lanes import DegreeSplit, lane_slicer, unslice_word
 from steenrod.maps.product import over_terms
 
 PRODUCT_ROWS = 2  # of scratch, for the lanes in which one pair of monomials occurs

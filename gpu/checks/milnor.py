@@ -1,4 +1,4 @@
-"""Linear maps applied on a card, within a bounded part of its memory."""
+"""Linear maps applied by the Milnor product on a card, within a bounded part of its memory."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,17 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu.backend import CudaBackend
-from gpu.maps.kernels import multiply_pairs, slice_lanes, unslice_lanes
+from gpu.checks.milnor_kernels import multiply_pairs, slice_lanes, unslice_lanes
 from steenrod.algebra.basis import MilnorBasis
 from steenrod.arrays import WORD_BYTES, Ints, word_count
+from steenrod.checks.milnor.lanes import DegreeSplit
+from steenrod.checks.milnor.tiles import Tile, TilePlan
 from steenrod.device.backend import Buffer
 from steenrod.errors import OutOfMemoryError
 from steenrod.jit.records import table_of
 from steenrod.maps.free import Application, Elements
-from steenrod.maps.lanes import DegreeSplit
-from steenrod.maps.multiplier import basis_through
+from steenrod.maps.milnor_basis import basis_through
 from steenrod.maps.pieces import apply_in_halves, can_be_cut
-from steenrod.maps.tiles import Tile, TilePlan
 
 MEMORY = 1 << 30  # with the driver's context, this stays under 2 GB
 BASIS_SHARE = 0.25  # of MEMORY: the whole Steenrod algebra through degree 424

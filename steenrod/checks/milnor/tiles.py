@@ -7,11 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steenrod.arrays import Ints, Words, starts, word_count
-from steenrod.jit.decorators import kernel
-from steenrod.jit.memory import load_i64
-from steenrod.jit.records import address_of, write
-from steenrod.maps.free import Application, Elements, FreeModule
-from steenrod.maps.lanes import (
+from steenrod.checks.milnor.lanes import (
     CoefficientLane,
     PackedApplication,
     PackedElements,
@@ -20,6 +16,10 @@ from steenrod.maps.lanes import (
     mapped_generators,
     read_lane,
 )
+from steenrod.jit.decorators import kernel
+from steenrod.jit.memory import load_i64
+from steenrod.jit.records import address_of, write
+from steenrod.maps.free import Application, Elements, FreeModule
 
 LANE_WORDS = len(CoefficientLane._fields)
 
