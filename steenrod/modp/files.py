@@ -21,7 +21,7 @@ from steenrod.modp.listed import (
 from steenrod.modp.milnor import monomial_name
 from steenrod.modp.module import ModpModule
 from steenrod.modp.names import full_name, listed_heights
-from steenrod.modp.presented import presented_module
+from steenrod.modp.presented import Presentation
 from steenrod.modules.files.bruner_module import bruner_text, read_with_coefficients
 from steenrod.modules.files.json_values import JsonFields, JsonValue
 from steenrod.modules.files.module_files import cleaned_and_parsed
@@ -32,6 +32,7 @@ from steenrod.modules.files.sseq_fields import (
     RELATION_KEYS,
     SPACE_KEYS,
     agreed_module,
+    disagreement,
     lists_under,
     module_type,
     numbers_by_name,
@@ -153,18 +154,22 @@ def _from_generators(
     algebra: ModpAlgebra,
     over: ModpAlgebra | None,
     is_presented: bool,
-) -> ModpModule:
+) -> ModpModule | LazyModpModule:
     prime, cells = algebra.prime, numbers_by_name(fields["gens"])
     weights = numbers_by_name(given) if (given := fields.get("weights")) else {}
     if unknown := weights.keys() - cells.keys():
         raise fields["weights"].error(f"{quoted(min(unknown))} is not a generator")
     lists = lists_under(fields, RELATION_KEYS if is_presented else _ACTION_KEYS)
 
+    if is_presented:
+        relations = {key: [_relation(x, algebra, cells) for x in lists[key]] for key in lists}
+        first, *others = (Presentation(algebra, cells, each) for each in relations.values())
+        if not all(first.agrees_with(other) for other in others):
+            raise disagreement(fields, lists)
+        module = first.module(name, weights)
+        return module if over in (None, algebra) else module.over(over or algebra)
+
     def build(entries: list[JsonValue]) -> ModpModule:
-        if is_presented:
-            relations = [_relation(entry, algebra, cells) for entry in entries]
-            module = presented_module(name, algebra, cells, relations, weights)
-            return module if over in (None, algebra) else module.over(over or algebra)
         actions = [parse_action(prime, x.string(), cells, x.place) for x in entries]
         return _over(lambda each: listed_module(name, each, cells, actions, weights), algebra, over)
 

@@ -179,12 +179,22 @@ def with_weights(module: ModpModule, given: Mapping[str, int] | None) -> ModpMod
             raise InputError(f"a module over {full_name(module.algebra)} has no weights")
         return module
     found = q_counts(module.algebra, module.degrees, module.actions)
+    return replace(module, weights=joined_weights(module.cell_names, module.degrees, found, given))
+
+
+def joined_weights(
+    names: Sequence[str],
+    degrees: Sequence[int],
+    found: tuple[list[int], list[int]] | None,
+    given: Mapping[str, int] | None,
+) -> tuple[int, ...]:
+    """The weights of some cells, from what `q_counts` has `found` and the weights of a few."""
     if found is None:
         raise InputError(
             "the cells can have no weights: Sq1 keeps the weight and Sq2 raises it by 1"
         )
-    given = given or dict.fromkeys(module.cell_names[:1], 0)
-    cells = list(zip(module.cell_names, module.degrees, *found, strict=True))
+    given = given or dict.fromkeys(names[:1], 0)
+    cells = list(zip(names, degrees, *found, strict=False))
     offsets = {summand: 2 * given[name] - t + c for name, t, c, summand in cells if name in given}
     weights = []
     for name, t, c, summand in cells:
@@ -195,7 +205,7 @@ def with_weights(module: ModpModule, given: Mapping[str, int] | None) -> ModpMod
             raise InputError(
                 f"the weight of {name} is {given[name]}, but the actions make it {weights[-1]}"
             )
-    return replace(module, weights=tuple(weights))
+    return tuple(weights)
 
 
 def spelled_sum(vector: Mapping[int, int], names: Sequence[str]) -> str:

@@ -10,7 +10,7 @@ from steenrod.cpu.backend import CpuBackend
 from steenrod.either import engine_for, windows_for
 from steenrod.modp.algebra import ModpAlgebra, monomials_in
 from steenrod.modp.listed import ModpTerm
-from steenrod.modp.presented import presented_module
+from steenrod.modp.presented import Presentation
 from steenrod.modp.rows import columns_of
 from steenrod.resolution.finished import InMemory, checksum_of
 
@@ -72,10 +72,10 @@ def random_module(prime, seed):
         for terms in pieces.values()
         if dice.random() < 0.3
     ]
-    relations.append([ModpTerm(0, [layout.word((), [1])], "x")])
+    relations.append([ModpTerm(0, [layout.word([0], [1])], "x")])
     generators = {name: t for name, (t, _) in starts.items()}
     weights = {name: (t - c) // 2 for name, (t, c) in starts.items()} if prime == 2 else None
-    finite = presented_module("M", whole, generators, relations, weights)
+    finite = Presentation(whole, generators, relations).module("M", weights)
     count = sum(t <= top for t in finite.degrees)
     actions = {
         word: {cell: image for cell, image in operator.items() if max(image) < count}

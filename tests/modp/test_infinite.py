@@ -124,6 +124,66 @@ def test_the_spaces_in_the_files_of_sseq(tmp_path, fields, name):
             lazy_module(file).build(30)
 
 
+def presented(folder, prime, generators, relations, **more):
+    more |= {"algebra": {"kind": "motivic_mod_tau"}} if prime == 2 else {}
+    fields = {"p": prime, "gens": generators, "milnor_relations": relations, **more}
+    (file := folder / "presented.json").write_text(json.dumps(fields))
+    return lazy_module(file)
+
+
+@pytest.mark.parametrize(
+    ("prime", "generators", "relations", "stem"),
+    [
+        (3, {"x": 0}, ["P9 x", "b P1 x"], 52),
+        (3, {"z": -9, "x": 0, "y": 35}, ["z", "P9 x - b y", "P1 x", "Q_1 x"], 50),
+        (3, {"x": 0}, ["P9 x", "P3 x", "Q_0 Q_1 Q_2 Q_3 x + P(19) x"], 80),  # with no pieces
+        (2, {"x": 0, "y": 15}, ["Sq16 x + Sq1 y", "Sq2 x"], 19),
+    ],
+)
+def test_a_large_presentation_is_expanded_as_far_as_it_is_needed(
+    tmp_path, prime, generators, relations, stem
+):
+    lazy = presented(tmp_path, prime, generators, relations)
+    part, module, box = lazy.build(9), lazy.build(stem + 1), Box(stem, 3)
+    assert module.known_through == stem + 1 and module.continues(part)
+    assert not any(module.operators.failures())
+    finished = resolved(module, box)
+    assert ranks_of(module, box, finished) == naive_ranks(module, stem, 3)
+    assert checksums(part, Box(8, 3), finished) == checksums(
+        part, Box(8, 3), resolved(part, Box(8, 3))
+    )
+    if len(generators) == 1:  # every relation is needed
+        assert sum(n for (_, s), n in ranks_of(module, box, finished).items() if s == 1) == len(
+            relations
+        )
+
+
+@pytest.mark.parametrize(
+    ("prime", "relations", "stem"),
+    [(3, ["Q_0 x", "Q_2 x"], 36), (3, ["P2 x"], 40), (2, ["Sq2 x"], 14), (2, ["Q_1 x"], 12)],
+)
+def test_change_of_rings_keeps_the_ranks(tmp_path, monkeypatch, prime, relations, stem):
+    small, box = presented(tmp_path, prime, {"x": 0}, relations).build(), Box(stem, 5)
+    monkeypatch.setattr("steenrod.modp.presented._smallest_algebra", lambda whole, _: whole)
+    whole = presented(tmp_path, prime, {"x": 0}, relations).build(stem + 1)
+    assert small.induced and not whole.induced
+    assert ranks_of(small, box) == ranks_of(whole, box)
+
+
+def test_a_presentation_takes_a_small_algebra_and_ends_early(tmp_path):
+    assert presented(tmp_path, 13, {"x": 0}, ["b x", "Q_1 x"]).build(5) == load_module("ell@13")
+    assert presented(tmp_path, 5, {"x": 0}, ["Q_3 x"]).build(5) == load_module("S_5", "E(Q3)")
+    powers = [f"P{3**k} x" for k in range(4)]
+    assert presented(tmp_path, 3, {"x": 0}, powers).build(5) == load_module("S_3", "P(3)")
+    assert presented(tmp_path, 3, {"x": 0}, [*powers, "b x"]).build() == load_module("S_3", "A(4)")
+    same = ["b x", "P1 b x - b P1 x"]
+    assert presented(tmp_path, 3, {"x": 0}, ["Q_0 x", "Q_1 x"], adem_relations=same).build().induced
+    with pytest.raises(InputError, match="define different modules"):
+        presented(tmp_path, 3, {"x": 0}, ["Q_0 x", "Q_2 x"], adem_relations=same)
+    with pytest.raises(InputError, match="out of reach"):
+        actors.resolve(presented(tmp_path, 3, {"x": 0}, ["P27 x", "b x"]), 900)
+
+
 def test_what_an_infinite_module_cannot_do(cli, tmp_path):
     for arguments, message in [
         (["module", "dual", "BC3"], "infinitely many cells"),

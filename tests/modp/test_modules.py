@@ -113,8 +113,9 @@ def test_a_module_that_is_one_only_over_a_subalgebra(load):
 
 def test_a_presented_module_is_resolved_by_change_of_rings(load):
     ell = load(gens={"x": 0}, milnor_relations=["Q_0 x", "Q_1 x"], type="finitely presented module")
-    assert ell.induced and ell.degrees == (0, 4, 8)
-    assert ranks_of(ell, Box(24, 6)) == ranks_of(load_module("ell@3"), Box(24, 6))
+    assert ell.induced and ell == load_module("ell@3")
+    larger = load(gens={"x": 0}, milnor_relations=["Q_0 x", "Q_1 x", "P3 x - P3 x"])
+    assert len(larger.degrees) == 54 and ranks_of(larger, Box(24, 6)) == ranks_of(ell, Box(24, 6))
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple, TypeVar
 
+from steenrod.errors import InputError
 from steenrod.modules.cells import CellModule
 from steenrod.modules.files.json_values import JsonFields, JsonValue
 from steenrod.modules.messages import located, quoted
@@ -130,7 +131,11 @@ def agreed_module(fields: JsonFields, modules: dict[str, Read]) -> Read:
     """The one module that the lists under all these keys define."""
     module, *others = modules.values()
     if any(other != module or other.cell_names != module.cell_names for other in others):
-        raise fields.whole.error(
-            f"{' and '.join(modules)} define different modules: correct them, or keep only one"
-        )
+        raise disagreement(fields, modules)
     return module
+
+
+def disagreement(fields: JsonFields, keys: Collection[str]) -> InputError:
+    return fields.whole.error(
+        f"{' and '.join(keys)} define different modules: correct them, or keep only one"
+    )
