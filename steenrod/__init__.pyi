@@ -12,6 +12,7 @@ from .linalg.matrix import BitMatrix as BitMatrix
 from .maps.element import MilnorElement as MilnorElement
 from .maps.element import Sq as Sq
 from .modp.lazy import LazyModpModule as LazyModpModule
+from .modp.listed import modp_module as modp_module
 from .modp.milnor import ModpElement as ModpElement
 from .modp.milnor import P as P
 from .modp.milnor import Q as Q

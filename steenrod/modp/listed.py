@@ -5,14 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from steenrod.errors import InputError
+from steenrod.errors import InputError, whole_number
 from steenrod.modp.algebra import ModpAlgebra, generator_name, word_layout
 from steenrod.modp.grading import q_counts
 from steenrod.modp.milnor import monomial_name, reduced
 from steenrod.modp.module import ModpModule, check_size
-from steenrod.modp.names import full_name
+from steenrod.modp.names import full_name, parse_modp_algebra
 from steenrod.modp.operators import ModpOperators
 from steenrod.modules.messages import first_few, located, quoted
+from steenrod.modules.notation import action_lines, checked_cells
 
 _TIMES = r"[\s*·⋅]*"
 _INDEX = r"\s*\{?([0-9]{1,6})\}?"
@@ -167,6 +168,28 @@ def listed_module(
                 raise InputError(f"{term}: the other actions make this {spelled_sum(found, names)}")
     acting = {word: operator for word, operator in operators.actions.items() if operator}
     return with_weights(ModpModule(name, algebra, tuple(degrees), tuple(names), acting), weights)
+
+
+def modp_module(
+    cells: Mapping[str, int],
+    actions: Iterable[str] = (),
+    *,
+    prime: int,
+    over: str | None = None,
+    weights: Mapping[str, int] | None = None,
+    name: str = "M",
+) -> ModpModule:
+    """Build and check a module, as in `modp_module({"x": 0, "y": 4}, ["P1 x = y"], prime=3)`.
+
+    `cells` gives the degree of each name. An indecomposable that is not listed acts as zero. The
+    prime 2 means A/τ, over which some of the cells may be given `weights`.
+    """
+    algebra = parse_modp_algebra(over or "A", whole_number(prime, "the prime"))
+    degrees, given = checked_cells(cells), checked_cells(weights or {}, "weight")
+    if unknown := given.keys() - degrees.keys():
+        raise InputError(f"{quoted(min(unknown))} has a weight, but is not a cell")
+    lines = [parse_action(algebra.prime, x, degrees, quoted(x)) for x in action_lines(actions)]
+    return listed_module(name, algebra, degrees, lines, given)
 
 
 def with_weights(module: ModpModule, given: Mapping[str, int] | None) -> ModpModule:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations
 from math import comb
+from numbers import Integral
 
 from steenrod.errors import InputError, whole_number
 from steenrod.modp.algebra import word_layout
@@ -93,7 +94,7 @@ def monomial_name(prime: int, word: int) -> str:
     return " ".join([*(f"Q_{k}" for k in layout.qs(word)), *powers]) or "1"
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class ModpElement:
     """An element of the Steenrod algebra at an odd prime, or of A/τ at p = 2. See `P` and `Q`.
 
@@ -118,6 +119,21 @@ class ModpElement:
             result[layout.qs(word), exponents[:length]] = coefficient
         return result
 
+    @property
+    def degree(self) -> int | None:
+        """The degree of all its terms, or None if it is zero or they differ."""
+        degrees = {word_layout(self.prime).degree(word) for word, _ in self.words}
+        return degrees.pop() if len(degrees) == 1 else None
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, ModpElement):
+            return (self.prime, self.words) == (other.prime, other.words)
+        return not self - int(other) if isinstance(other, Integral) else NotImplemented
+
+    def __hash__(self) -> int:
+        is_number = all(word == 0 for word, _ in self.words)
+        return hash(sum(c for _, c in self.words) if is_number else self.words)
+
     def _words_of(self, other: "ModpElement | int") -> tuple[tuple[int, int], ...]:
         if not isinstance(other, ModpElement):
             return ((0, whole_number(other, "a coefficient")),)
@@ -135,6 +151,16 @@ class ModpElement:
 
     def __sub__(self, other: "ModpElement | int") -> "ModpElement":
         return -(-self + other)
+
+    def __rsub__(self, other: int) -> "ModpElement":
+        return -self + other
+
+    def __pow__(self, exponent: int) -> "ModpElement":
+        result, square = self.of(self.prime, [(0, 1)]), self
+        for k, bit in enumerate(f"{whole_number(exponent, 'an exponent', 0):b}"[::-1]):
+            square = square * square if k else square
+            result = result * square if bit == "1" else result
+        return result
 
     def __mul__(self, other: "ModpElement | int") -> "ModpElement":
         terms = product(self.prime, dict(self.words), dict(self._words_of(other)))

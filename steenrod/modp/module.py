@@ -210,6 +210,8 @@ class ModpModule(CellModule):
 
     def smash(self, other: "ModpModule") -> "ModpModule":
         """The cohomology of the smash product, which is the tensor product of the modules."""
+        if isinstance(other, BuiltOnDemand):
+            raise InputError(f"{other} is built on demand: take {self.name} from lazy_module too")
         self._check_prime(other)
         # (A ⊗ N) ⊗ M is A ⊗ (N ⊗ M), so the smaller of the two algebras serves.
         smaller, larger = sorted(

@@ -21,7 +21,7 @@ from steenrod.modules.cells import CellModule, in_order_of_degree, reading_store
 from steenrod.modules.limits import check_size
 from steenrod.modules.listed_actions import ListedActions
 from steenrod.modules.messages import located, quoted
-from steenrod.modules.notation import NamedGenerators, checked_name
+from steenrod.modules.notation import NamedGenerators, action_lines, checked_cells
 from steenrod.modules.operators import GeneratorActions, Operator, Operators, monomial_degree
 
 
@@ -72,20 +72,12 @@ class Module(CellModule):
 
         `cells` gives the degree of each name. The Sq^(2^k) that are not listed act as zero.
         """
-        if not isinstance(cells, Mapping) or not all(isinstance(label, str) for label in cells):
-            raise InputError('the cells must map names to whole numbers, as in {"a": 0, "b": 1}')
-        degrees = {
-            checked_name(label): whole_number(degree, f"the degree of {label}")
-            for label, degree in cells.items()
-        }
-        if len(degrees) < len(cells):
-            raise InputError("two cells have names that differ only in the spaces around them")
+        degrees = checked_cells(cells)
         generators, listed = NamedGenerators(degrees), ListedActions(degrees.items())
-        for line in map(str, actions.splitlines() if isinstance(actions, str) else actions):
-            if line.strip():
-                with located(quoted(line)):
-                    action = generators.action(line)
-                listed.act(*action, quoted(line))
+        for line in action_lines(actions):
+            with located(quoted(line)):
+                action = generators.action(line)
+            listed.act(*action, quoted(line))
         return cls.from_listed(listed, name, None if over is None else parse_algebra(over))
 
     @classmethod

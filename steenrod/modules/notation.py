@@ -4,11 +4,11 @@ The notation is that of sseq's module files. It also allows what Sage prints, su
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from steenrod.algebra.monomials import MAX_DEGREE, SLOTS, to_exponents, to_word
-from steenrod.errors import InputError
+from steenrod.errors import InputError, whole_number
 from steenrod.modules.algebras import generator_name
 from steenrod.modules.messages import first_few, quoted
 from steenrod.modules.operators import monomial_degree, slot_times
@@ -58,6 +58,25 @@ class WrittenAction(NamedTuple):
 def parse_integer(text: str) -> int | None:
     """The integer that the text spells, or None."""
     return int(text) if _INTEGER.fullmatch(text.strip()) else None
+
+
+def checked_cells(cells: Mapping[str, int], what: str = "degree") -> dict[str, int]:
+    """The degree, or another number, of each cell that a Python user has named."""
+    if not isinstance(cells, Mapping) or not all(isinstance(label, str) for label in cells):
+        raise InputError('the cells must map names to whole numbers, as in {"a": 0, "b": 1}')
+    numbers = {
+        checked_name(label): whole_number(number, f"the {what} of {label}")
+        for label, number in cells.items()
+    }
+    if len(numbers) < len(cells):
+        raise InputError("two cells have names that differ only in the spaces around them")
+    return numbers
+
+
+def action_lines(actions: Iterable[str]) -> list[str]:
+    """The actions that a Python user has given, as a list or as the lines of one text."""
+    lines = map(str, actions.splitlines() if isinstance(actions, str) else actions)
+    return list(filter(str.strip, lines))
 
 
 def checked_name(label: str) -> str:

@@ -15,7 +15,7 @@ from actors.testing.schedules import expect_right_ending
 from actors.version import VERSION
 from actors.workloads.resolution.by_pieces import KNOWN_DIGEST, KNOWN_RANGE, known_range_digest
 from actors.workloads.resolution.window_sums import added
-from steenrod import load_module
+from steenrod import lazy_module, load_module
 from steenrod.either import engine_for, windows_for
 from steenrod.grading import Box
 from steenrod.modp.rows import packed
@@ -37,12 +37,13 @@ def test_the_known_range():
         ("S_3", Box(50, 7), 3, "erratic"),
         ("Ctau", Box(24, 6), 4, "longest-chain"),
         ("L1_4@5", Box(90, 5), 5, "longest-chain"),
+        ("L2_inf@3", Box(36, 5), 6, "erratic"),
     ],
 )
 async def test_a_cluster_with_faults_ends_on_the_digest_of_one_machine(
     tmp_path, name, box, seed, policy
 ):
-    module, faults = load_module(name), Faults.drawn(seed)
+    module, faults = lazy_module(name).build(box.stem + 1), Faults.drawn(seed)
     async with FakeCluster(tmp_path, module, box, seed, faults, policy=policy) as fake:
         for number in range(3):
             fake.add_worker(f"w{number}", slots=2)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from steenrod import InputError, load_module, write_module
+from steenrod import InputError, P, load_module, modp_module, write_module
 from steenrod.grading import Box
 from steenrod.modp.module import ModpModule
 from tests.modp.runs import random_module, ranks_of
@@ -194,3 +194,16 @@ def test_a_file_of_bruners_lists_every_power_or_only_the_indecomposables(tmp_pat
         load_module(f"{path}@3")
     with pytest.raises(InputError, match="@3"):
         load_module(path)
+
+
+def test_a_module_and_its_operations_from_python():
+    assert modp_module({"x": 0, "y": 8}, "P1 x = y", prime=5) == load_module("Calpha@5")
+    eta = modp_module({"x": 0, "y": 2}, ["Sq2 x = y"], prime=2, weights={"y": 4}, over="A(1)")
+    assert eta == load_module("Ceta[0,3]@tau", "A(1)")
+    with pytest.raises(InputError, match="Adem relations fail"):
+        modp_module({"x": 0, "y": 1, "z": 2}, ["b x = y", "b y = z"], prime=3)
+    with pytest.raises(InputError, match="prime must be"):
+        modp_module({"x": 0}, prime=9)
+    p1 = P(1, prime=5)
+    assert p1**5 == 0 and p1**4 == 24 * P(4, prime=5) != 0 and p1**0 == 6
+    assert (p1**3).degree == 24 and (1 - p1).degree is None and len({p1**5, 0}) == 1
