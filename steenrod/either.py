@@ -110,7 +110,7 @@ def rule_for(module: AnyModule) -> str:
 def engine_for(module: AnyModule, box: Box, finished: Finished, backend: "Backend") -> WindowEngine:
     """The engine of the module's algebra. This loads Numba, and only that engine's kernels."""
     if isinstance(module, ModpModule):
-        from steenrod.modp.resolver.engine import ModpEngine
+        from steenrod.resolution.residues.engine import ModpEngine
 
         return ModpEngine(module, box, finished, backend)
     if ideals := getattr(finished, "ideals", ()):

@@ -1,42 +1,25 @@
-"""What the resolver knows about the algebra that it works over."""
+"""What the resolver's mathematics knows about the algebra that it works over."""
 
 from abc import ABC, abstractmethod
 
-from steenrod.algebra.profile import Profile
-from steenrod.arrays import Int32s, Ints
+from steenrod.arrays import Ints
 
 
 class Algebra(ABC):
-    """A connected graded algebra, given as data.
+    """A connected graded algebra with a PBW basis, given as data about its algebra generators.
 
-    A monomial is a word whose bits are algebra generators. The arrays `degrees`, `levels` and
-    `may_weights` are indexed by the number of that bit. Kernels see only these arrays and the
-    tables that the methods return, so they are the same for every algebra.
+    Each array is indexed by the number of a generator. A monomial is one word, in a form that only
+    the algebra can read. The grading is by pieces (column, place), which add in a product. At the
+    classical p = 2 there is one column, and the place is the degree.
     """
 
-    generators: tuple[int, ...]  # the bits that its monomials use
-    degrees: Ints
+    columns: Ints
+    places: Ints
+    heights: Ints  # the exponent of a generator in a monomial is less than its height
     levels: Ints  # a correction disturbs only its own signature and those of a higher total level
     may_weights: Ints  # a PBW monomial is its Milnor monomial plus terms of a higher total weight
-    dimensions: Ints  # by degree
-    index_table: Ints  # from which `basis.position` finds the place of a monomial in its degree
+    exponent_shift: int  # any exponent fits in 2 to this power of bits
 
     @abstractmethod
-    def monomials(self, generators: tuple[int, ...], top: int) -> tuple[Ints, Ints]:
-        """The monomials in these generators through degree `top`, and where each degree starts.
-
-        Within a degree, the last generator listed is the most significant.
-        """
-
-    @abstractmethod
-    def left_actions(
-        self, generators: Ints, degree: int, targets: Ints, first: Ints, order: Ints
-    ) -> tuple[Int32s, Ints]:
-        """The action tables of some generators into some monomials of one degree.
-
-        The arguments and the result are those of `actions.action_tables`.
-        """
-
-    @abstractmethod
-    def quotient(self, profile: Profile) -> "Algebra":
-        """The quotient by the monomials outside a profile, which must span an ideal."""
+    def total_weights(self, monomials: Ints, weights: Ints) -> Ints:
+        """For each monomial, the sum over the generators of exponent times weight."""

@@ -24,7 +24,9 @@ _FUNCTION, _OWNER, _FIELD, _KIND, _COUNT, _FIRST_JOB = range(6)
 _MOST_JOBS, _LONGEST_JOB = 1 << 13, 10
 _NEXT, _STOP, _REFILL, _BORROWED, _BORROWED_BYTES = range(5)
 _ALIGNMENT = 64
-_LEAST_CHUNK, _CHUNK_SHARE = 1 << 14, 4
+# An arena grows by this share of itself. Each time costs a call of Python, so it starts with
+# _FIRST_SHARE of the budget, within these bounds.
+_CHUNK_SHARE, _FIRST_SHARE, _FIRST_CHUNK = 4, 1 << 13, (1 << 14, 1 << 19)
 
 _per_thread = threading.local()  # `refusal` is what an arena raised beneath compiled code
 
@@ -98,9 +100,10 @@ class Arena:
     def __init__(self, backend: Backend) -> None:
         self.state = state = np.zeros(_BORROWED_BYTES + 1, np.int64)
         buffers: list[Buffer] = []
+        least = min(max(backend.memory // _FIRST_SHARE, _FIRST_CHUNK[0]), _FIRST_CHUNK[1])
 
         def refill(nbytes: int) -> int:
-            chunk = round_up(max(_total(buffers) // _CHUNK_SHARE, _LEAST_CHUNK), _ALIGNMENT)
+            chunk = round_up(max(_total(buffers) // _CHUNK_SHARE, least), _ALIGNMENT)
             try:
                 buffers.append(buffer := backend.allocate(max(nbytes, chunk) // WORD_BYTES))
             except BaseException as error:

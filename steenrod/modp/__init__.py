@@ -1,9 +1,9 @@
 """The algebras with the Milnor basis Q(E) P(R): those of the odd primes, and C-motivic A/τ.
 
-docs/algebras.md describes them. Each line imports only from those below it. Only `resolver` and
-`composing` need the compiler.
+docs/algebras.md describes them. Each line imports only from those below it. Only the first two
+lines need the compiler.
 
-    resolver/                  the engine
+    piece_algebra, actions     what the resolver reads: the generators, and their action tables
     composing, coproduct       applying maps of free modules, for checks and products
     lookup, files, builtin     the MODULE argument
     listed, presented          modules from the actions or the relations that a user wrote

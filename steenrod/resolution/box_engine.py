@@ -1,6 +1,6 @@
 """What an engine does with a window, over any algebra.
 
-engine.py takes the steps on lanes of bits, and ../modp/resolver/engine.py on rows of residues.
+engine.py takes the steps on lanes of bits, and residues/engine.py on rows of residues.
 """
 
 from abc import ABC, abstractmethod
@@ -69,6 +69,25 @@ class BoxEngine(ABC, Generic[SomeModule]):
         self._note_ranks(window.s, found)
         return found
 
+    def _in_less_memory(self, window: Window) -> Callable[[], Differentials] | None:
+        """Halve the window, if its halves are independent. Otherwise let a card use its host."""
+        if len(window.degrees) > 1 and self._can_halve(window):
+            middle = (window.start + window.stop) // 2
+            first, second = window._replace(stop=middle), window._replace(start=middle)
+            return lambda: Differentials(self.resolve_window(first) | self.resolve_window(second))
+        frugal = self._frugally(window)
+        if frugal is None and len(window.degrees) == 1 and not self.backend.can_overflow:
+            return None
+        return partial(overflowing, self.backend, frugal or partial(self._resolve, window))
+
+    def _can_halve(self, window: Window) -> bool:
+        """Whether the later degrees of a window need none of the generators of the earlier."""
+        return False
+
+    def _frugally(self, window: Window) -> Callable[[], Differentials] | None:
+        """A slower way to resolve the whole window in less memory, if the layout has one."""
+        return None
+
     def _is_killed_in(self, window: Window) -> bool:
         """Whether a cofibre's killed class lies in the window, which is then one degree."""
         killed = self.module.killed
@@ -89,10 +108,6 @@ class BoxEngine(ABC, Generic[SomeModule]):
     @abstractmethod
     def _resolve(self, window: Window) -> Differentials:
         """Run algorithm.py on a window with s > 0, and note the ranks that its zero steps give."""
-
-    @abstractmethod
-    def _in_less_memory(self, window: Window) -> Callable[[], Differentials] | None:
-        """A slower way to do the same, or None if there is none."""
 
     @abstractmethod
     def _resolve_without_killed(self, window: Window) -> Words:

@@ -1,21 +1,25 @@
-"""The basis of B\\F_s: the elements u g, for a coset u and a generator g.
+"""The basis of B\\F_s at the classical p = 2, which is that of pbw.py in a single column."""
 
-That basis has two orders. A matrix has its rows in the *canonical* order, which is by generator and
-then as in `Cosets`. Horner's rule has its lanes in the order of `lane_starts`.
-"""
-
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from steenrod.algebra.algebra import Algebra
+from steenrod.algebra.mod2 import Mod2Algebra
 from steenrod.arrays import Ints, Words
 from steenrod.device.jobs import Column
 from steenrod.device.views import add_bit
-from steenrod.jit.decorators import brief_kernel, kernel, portable
+from steenrod.jit.decorators import brief_kernel, portable
 from steenrod.jit.memory import lowest_bit
 from steenrod.jit.records import address_of, new_table, write
+from steenrod.resolution.pbw import (
+    PbwBasis,
+    PbwStage,
+    count_lanes,
+    exponent_words,
+    list_row_lanes,
+    row_order,
+    stage_table,
+)
 from steenrod.resolution.subalgebra import Subalgebra
 
 
@@ -28,34 +32,30 @@ class Cosets(NamedTuple):
     dimensions: Ints
     generators: Ints  # those outside B, innermost in a PBW monomial first
     generator_degrees: Ints
+    stages: Ints  # [PbwStage], of the same generators
 
 
-@kernel
-def total_weights(monomials: Ints, weight: Ints) -> Ints:
-    """For each monomial, the sum of a weight over its algebra generators."""
-    result = np.zeros(len(monomials), np.int64)
-    for i, monomial in enumerate(monomials):
-        while monomial:
-            result[i] += weight[lowest_bit(monomial)]
-            monomial &= monomial - 1
-    return result
-
-
-def list_cosets(algebra: Algebra, subalgebra: Subalgebra, top: int) -> Cosets:
+def list_cosets(algebra: Mod2Algebra, subalgebra: Subalgebra, top: int) -> Cosets:
     """The cosets of B through degree `top`."""
     generators = np.array([g for g in subalgebra.outside if algebra.degrees[g] <= top], np.int64)
     monomials, first = algebra.monomials(tuple(sorted(generators)), top)
-    weights = total_weights(monomials, algebra.may_weights).astype(np.int16)  # which sort fast
-    for start, stop in pairwise(first.tolist()):
-        monomials[start:stop] = monomials[start:stop][
-            np.argsort(-weights[start:stop], kind="stable")
-        ]
-    bit_outside = np.zeros_like(algebra.degrees)
-    bit_outside[generators] = 1 << np.arange(len(generators))
-    outside = total_weights(monomials, bit_outside)
-    return Cosets(
-        monomials, outside, first, np.diff(first), generators, algebra.degrees[generators]
+    return cosets_in(algebra, generators, monomials[row_order(algebra, monomials, first)], first)
+
+
+def cosets_in(algebra: Mod2Algebra, generators: Ints, monomials: Ints, first: Ints) -> Cosets:
+    """Some monomials as PBW monomials in these generators, which are listed from the innermost."""
+    outside, stages = (
+        exponent_words(algebra, generators, monomials),
+        stage_table(algebra, generators),
     )
+    degrees = algebra.degrees[generators]
+    return Cosets(monomials, outside, first, np.diff(first), generators, degrees, stages)
+
+
+@portable
+def in_one_column(starts: Ints) -> Ints:
+    """A table from `lane_starts`, as the `starts` of pbw.py."""
+    return starts.reshape((len(starts), 1, starts.shape[1]))
 
 
 @brief_kernel
@@ -63,16 +63,18 @@ def lane_starts(degrees: Ints, base: Ints) -> Ints:
     """The order of the elements u g as lanes, for algebra generators of these degrees.
 
     base[e] counts the g of degree e. Entry (l, e) of the result counts the u g of degree e whose u
-    lies in the first l algebra generators. Those come first. Then come those whose outermost
-    algebra generator is number l, in the order that they have without it.
+    lies in the first l algebra generators.
     """
-    result = np.empty((len(degrees) + 1, len(base)), np.int64)
-    for e in range(len(base)):
-        result[0, e] = base[e]
-        for number, degree in enumerate(degrees):
-            moved = result[number, e - degree] if e >= degree else 0
-            result[number + 1, e] = result[number, e] + moved
-    return result
+    starts, stages = (
+        np.empty((len(degrees) + 1, len(base)), np.int64),
+        new_table(PbwStage, len(degrees)),
+    )
+    for number, degree in enumerate(degrees):
+        write(stages, number, PbwStage(number, 0, degree, 2, 0))
+    for e, rank in enumerate(base):
+        starts[0, e] = rank
+    count_lanes(stages, in_one_column(starts), 0, 0, len(base))
+    return starts
 
 
 @brief_kernel
@@ -84,31 +86,14 @@ def basis_size(dimensions: Ints, ranks: Ints, degree: int) -> int:
     return count
 
 
-@portable
-def _lane_of(cosets: Cosets, starts: Ints, coset: int, degree: int) -> int:
-    """The lane of u g, for the coset with this number and the first generator g of this degree."""
-    lane, remaining = 0, cosets.outside[coset]
-    while remaining:
-        depth = lowest_bit(remaining)
-        remaining &= remaining - 1
-        degree += cosets.generator_degrees[depth]
-        lane += starts[depth, degree]
-    return lane
-
-
 @brief_kernel
 def basis_lanes(cosets: Cosets, starts: Ints, degree: int) -> Ints:
-    """The lane of each basis element, if the generators of this very degree are left out."""
-    own = starts[0, degree]
-    lanes, row = np.empty(starts[-1, degree] - own, np.int64), 0
-    for lower in range(degree):
-        count, rank = cosets.dimensions[degree - lower], starts[0, lower]
-        for i in range(count if rank else 0):
-            lane = _lane_of(cosets, starts, cosets.first[degree - lower] + i, lower) - own
-            for generator in range(rank):
-                lanes[row + generator * count + i] = lane + generator
-        row += rank * count
-    return lanes
+    """The lane of each row of a matrix, if the generators of this very degree are left out."""
+    first, dimensions = cosets.first.reshape((1, -1)), cosets.dimensions.reshape((1, -1))
+    basis = PbwBasis(cosets.stages, cosets.outside, 0, first, dimensions)
+    lanes, own = np.empty(starts[-1, degree], np.int64), starts[0, degree]
+    list_row_lanes(basis, in_one_column(starts), 0, degree, lanes)
+    return lanes[: len(lanes) - own] - own
 
 
 @brief_kernel

@@ -3,9 +3,8 @@
 import threading
 import weakref
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Future
-from functools import partial
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from steenrod.modules.module import Module
 from steenrod.resolution import algorithm
 from steenrod.resolution.appetite import leaving_room_for_solvers, window_bytes
 from steenrod.resolution.bordered.steps import BorderedFactors
-from steenrod.resolution.box_engine import BoxEngine, overflowing
+from steenrod.resolution.box_engine import BoxEngine
 from steenrod.resolution.cover import cover, lift_from_module
 from steenrod.resolution.differential import OF_ONE_DEGREE, Differential, Filtration
 from steenrod.resolution.factor.factoriser import Offload
@@ -35,6 +34,7 @@ from steenrod.resolution.summands import (
     summand_of_each_cell,
     summand_on,
 )
+from steenrod.resolution.sweep.state import LaneSweep
 from steenrod.resolution.tables import AlgebraTables
 from steenrod.resolution.windows import Window, first_degree_in_use
 
@@ -152,7 +152,8 @@ class Engine(BoxEngine[Module]):
                 by_subalgebra.setdefault(name, {})[t] = rows
         for name, group in by_subalgebra.items():
             differential = Differential.finished(self.tables, self.filtration(s), max(group))
-            found = algorithm.lift(self._factors(differential, self.subalgebra(name)), group)
+            factors = self._factors(differential, self.subalgebra(name))
+            found = algorithm.lift(LaneSweep(factors, group, lifting=True))
             result.update(_in_every_degree(found, list(group), differential, with_units=True))
         return result
 
@@ -208,7 +209,7 @@ class Engine(BoxEngine[Module]):
     def _resolve(self, window: Window) -> Differentials:
         below = self.factors_below(window)
         with leaving_room_for_solvers(below.differential, below.subalgebra):
-            found = algorithm.resolve_window(below, self.so_far(window), window.degrees)
+            found = new_differentials(below, self.so_far(window), window.degrees)
         return window_result(window, below, found)
 
     def _cover(self, t: int) -> Words:
@@ -244,15 +245,18 @@ class Engine(BoxEngine[Module]):
             }
         )
 
-    def _in_less_memory(self, window: Window) -> Callable[[], Differentials] | None:
-        """Halve the window, if its halves are independent. Otherwise let a card use its host."""
-        if len(window.degrees) > 1 and self.subalgebra(window.subalgebra).window != UNLIMITED:
-            middle = (window.start + window.stop) // 2
-            first, second = window._replace(stop=middle), window._replace(start=middle)
-            return lambda: Differentials(self.resolve_window(first) | self.resolve_window(second))
-        if len(window.degrees) == 1 and not self.backend.can_overflow:
-            return None
-        return partial(overflowing, self.backend, partial(self._resolve, window))
+    def _can_halve(self, window: Window) -> bool:
+        return self.subalgebra(window.subalgebra).window != UNLIMITED
+
+
+def new_differentials(below: Factors, so_far: Differential, degrees: range) -> dict[int, Words]:
+    """Run algorithm.py on lanes of bits. The ranks are noted before the sweep, which may fail."""
+
+    def sweep_from(leading_parts: Mapping[int, Words]) -> LaneSweep:
+        so_far.filtration.ranks_found.update((t, len(leading_parts.get(t, ()))) for t in degrees)
+        return LaneSweep(below, leading_parts)
+
+    return algorithm.resolve_window(below, so_far, degrees, sweep_from)
 
 
 def window_result(window: Window, below: Factors, found: Mapping[int, Words]) -> Differentials:

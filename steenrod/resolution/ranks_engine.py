@@ -20,11 +20,10 @@ from steenrod.device.backend import Backend
 from steenrod.errors import NotComputedError, ResidualError
 from steenrod.grading import Bidegree, Box
 from steenrod.modules.module import Module
-from steenrod.resolution import algorithm
 from steenrod.resolution.appetite import window_bytes
 from steenrod.resolution.box_engine import overflowing, within_memory
 from steenrod.resolution.differential import FACTORISATION, Differential, Filtration
-from steenrod.resolution.engine import Engine, window_result
+from steenrod.resolution.engine import Engine, new_differentials, window_result
 from steenrod.resolution.factors import wrong_generators
 from steenrod.resolution.finished import Differentials, Finished
 from steenrod.resolution.quotient.on_device import PrunedFactors
@@ -116,7 +115,7 @@ class QuotientEngine:
         differential = Differential.below(self._tables, lower, window)
         below = (HostFactors if on_host else PrunedFactors)(differential, self._trivial)
         so_far = Differential.so_far(self._tables, own, window, self._trivial)
-        found = algorithm.resolve_window(below, so_far, window.degrees)
+        found = new_differentials(below, so_far, window.degrees)
         for t, rows in below.foreseen.items() if isinstance(below, PrunedFactors) else ():
             if not np.array_equal(rows, found[t]):
                 raise wrong_generators(Bidegree(window.s, t))

@@ -32,6 +32,7 @@ from steenrod.resolution.factor.on_device import DeviceFactors
 from steenrod.resolution.factors import Factors
 from steenrod.resolution.finished import Differentials
 from steenrod.resolution.quotient.on_host import HostFactors
+from steenrod.resolution.sweep.state import LaneSweep
 from steenrod.resolution.sweep.steps import SweepSteps, level_zero
 from steenrod.resolution.windows import Window
 
@@ -83,7 +84,7 @@ class StagedEngine(Engine):
     def sweep(self, window: Window, share: Share) -> Differentials:
         """The result of a relayed window, given the columns that name its generators."""
         below, leading_parts = self._zero_step(window, share)
-        result = window_result(window, below, algorithm.complete(below, leading_parts))
+        result = window_result(window, below, algorithm.complete(LaneSweep(below, leading_parts)))
         self.release(window.s, window.stop)
         return result
 

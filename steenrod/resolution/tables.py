@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 
 from steenrod.algebra.actions import MOST_SOURCES, START
-from steenrod.algebra.algebra import Algebra
+from steenrod.algebra.mod2 import Mod2Algebra
 from steenrod.arrays import WORD_BYTES, Ints, starts
 from steenrod.cpu.terms import as_terms
 from steenrod.device.backend import Backend, Buffer
 from steenrod.device.tuning import LEAST_ACTION_BYTES
 from steenrod.errors import InputError
-from steenrod.resolution.cosets import Cosets, lane_starts, list_cosets, total_weights
+from steenrod.resolution.cosets import Cosets, lane_starts, list_cosets
 from steenrod.resolution.kept_tables import DeviceTable, KeptTables
 from steenrod.resolution.subalgebra import Subalgebra
 
@@ -41,7 +41,7 @@ class ActionTables(DeviceTable):
     def __init__(
         self,
         backend: Backend,
-        algebra: Algebra,
+        algebra: Mod2Algebra,
         generators: Ints,
         targets: tuple[Ints, Ints],
         renumbering: Ints = NO_RENUMBERING,
@@ -110,13 +110,13 @@ class Signatures:
     """The monomials of B through degree `top`, and the tables of them that `Horner` names."""
 
     def __init__(
-        self, backend: Backend, algebra: Algebra, subalgebra: Subalgebra, top: int
+        self, backend: Backend, algebra: Mod2Algebra, subalgebra: Subalgebra, top: int
     ) -> None:
         innermost_first = [g for g in reversed(subalgebra.generators) if algebra.degrees[g] <= top]
         self.generators = np.array(innermost_first, np.int64)
         monomials, first = algebra.monomials(tuple(innermost_first), top)
-        levels = total_weights(monomials, algebra.levels)
-        keys = levels * (top + 1) + total_weights(monomials, algebra.degrees)
+        levels = algebra.total_weights(monomials, algebra.levels)
+        keys = levels * (top + 1) + algebra.total_weights(monomials, algebra.degrees)
         keys, classes, sizes = np.unique(keys, return_inverse=True, return_counts=True)
         class_levels, class_degrees = np.divmod(keys, top + 1)
         class_first = starts(sizes)
@@ -143,7 +143,7 @@ class AlgebraTables(KeptTables):
     Each is built on first use.
     """
 
-    def __init__(self, backend: Backend, algebra: Algebra, top: int) -> None:
+    def __init__(self, backend: Backend, algebra: Mod2Algebra, top: int) -> None:
         self.algebra = algebra
         self.dimensions = algebra.dimensions[: top + 1].copy()
         self.block_words = (self.dimensions + 63) >> 6  # that a coefficient of each degree takes

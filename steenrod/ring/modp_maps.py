@@ -18,8 +18,8 @@ from steenrod.grading import Bidegree, Box
 from steenrod.modp.composing import COLUMN, PLACE, PieceElements, add_images
 from steenrod.modp.coproduct import structure_constants, term_counts
 from steenrod.modp.grading import Grading, PieceBasis
-from steenrod.modp.resolver.engine import ModpEngine
-from steenrod.modp.resolver.lifting import PieceLifter
+from steenrod.resolution.residues.engine import ModpEngine
+from steenrod.resolution.residues.lifting import PieceLifter
 from steenrod.save.modp_elements import (
     differentials,
     generator_pieces,

@@ -25,6 +25,7 @@ from steenrod.resolution.differential import Differential, Filtration
 from steenrod.resolution.factor.on_device import DeviceFactors
 from steenrod.resolution.quotient.rows import project
 from steenrod.resolution.subalgebra import Subalgebra
+from steenrod.resolution.sweep.state import LaneSweep
 from steenrod.resolution.tables import AlgebraTables
 
 
@@ -101,7 +102,8 @@ class QuotientLift:
             below = filtrations[-1] if filtrations else None
             filtrations.append(Filtration(self._finished, module, module.bottom, below))
         differential = Differential.finished(self._tables, filtrations[s], max(boundaries))
-        return algorithm.lift(DeviceFactors(differential, self._trivial, None), boundaries)
+        factors = DeviceFactors(differential, self._trivial, None)
+        return algorithm.lift(LaneSweep(factors, boundaries, lifting=True))
 
     def release(self, s: int) -> None:
         """Free the matrices of F_s."""

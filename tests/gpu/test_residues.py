@@ -21,9 +21,9 @@ from steenrod.device.residue_jobs import (
 )
 from steenrod.either import load_module
 from steenrod.grading import Box
-from steenrod.modp.resolver.engine import ModpEngine
-from steenrod.modp.resolver.lifting import PieceLifter
 from steenrod.modp.rows import columns_of, unpacked
+from steenrod.resolution.residues.engine import ModpEngine
+from steenrod.resolution.residues.lifting import PieceLifter
 from tests.gpu.emulator import EmulatedDevice
 from tests.modp.runs import resolved
 

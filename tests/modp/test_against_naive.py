@@ -15,8 +15,8 @@ from steenrod.errors import ResidualError
 from steenrod.grading import Box
 from steenrod.modp import subalgebras
 from steenrod.modp.files import read_modp_module
-from steenrod.modp.resolver import engine, window
 from steenrod.modp.rows import columns_of
+from steenrod.resolution.residues import engine, window
 from tests.modp.naive import naive_ranks
 from tests.modp.runs import SPHERES, checksums, random_module, ranks_of, resolved
 

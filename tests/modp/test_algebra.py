@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 from steenrod import InputError, P, Q, load_module
+from steenrod.modp.actions import action_table
 from steenrod.modp.algebra import ModpAlgebra, monomials_in
 from steenrod.modp.coproduct import coproduct
 from steenrod.modp.milnor import monomial_product, product, reduced
 from steenrod.modp.names import parse_modp_algebra, short_name
-from steenrod.modp.resolver.actions import action_table
-from steenrod.modp.resolver.tables import ModpTables
 from steenrod.modp.subalgebras import ModpSubalgebra, candidates
+from steenrod.resolution.residues.tables import ModpTables
 from tests.modp.naive import basis_by_degree
 from tests.modp.runs import SPHERES, shared_backend
 
@@ -60,7 +60,7 @@ def test_action_tables_are_milnors_product(prime, top):
             sources, targets = (basis.words_at(c + k * across, a + k * along) for k in (0, 1))
             runs = np.array([[0, len(targets), basis.first[c, a], len(sources)]])
             table, _ = action_table(
-                tables.fields, g.power, g.slot, targets, runs, basis.words, places
+                tables.algebra.fields, g.power, g.slot, targets, runs, basis.words, places
             )
             found = [
                 ((int(target), int(sources[e >> 4])), e & 15)

@@ -202,7 +202,7 @@ def test_the_examples_in_the_manual_run():
 def test_a_run_at_two_imports_no_kernel_of_the_other_algebras():
     program = (
         "import actors, sys; actors.resolve('S_2', 3, threads=1, progress=False);"
-        "assert not [m for m in sys.modules if 'modp.resolver' in m or 'composing' in m]"
+        "assert not [m for m in sys.modules if 'resolution.residues' in m or 'composing' in m]"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
 

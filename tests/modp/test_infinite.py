@@ -11,7 +11,7 @@ from steenrod import InputError, lazy_module, load_module
 from steenrod.grading import Box
 from steenrod.modp import subalgebras
 from steenrod.modp.module import ModpModule
-from steenrod.modp.resolver import window
+from steenrod.resolution.residues import window
 from tests.modp.naive import naive_ranks
 from tests.modp.runs import checksums, ranks_of, resolved
 

@@ -11,7 +11,7 @@ from steenrod.grading import Box
 from steenrod.modules.lookup import load_module
 from steenrod.resolution import summands
 from steenrod.resolution.engine import Engine
-from steenrod.resolution.sweep import groups
+from steenrod.resolution.sweep import state
 from steenrod.resolution.windows import windows
 from tests import naive
 from tests.resolution import runs
@@ -48,7 +48,7 @@ def test_generators_that_mix_summands_are_resolved_whole(monkeypatch):
 def test_groups_of_generators_give_the_same_differentials(monkeypatch):
     module, box = load_module("C2^C2^Ceta"), Box(24, 8)
     together = runs.run(module, box)
-    monkeypatch.setattr(groups, "ENTRIES_SHARE", 200 * groups.ENTRY_BYTES / (1 << 30))
+    monkeypatch.setattr(state, "ENTRIES_SHARE", 200 * state.ENTRY_BYTES / (1 << 30))
     backend = CpuBackend(1)
     backend.memory = 1 << 30
     assert runs.contents(runs.run(module, box, backend)) == runs.contents(together)

@@ -10,9 +10,9 @@ import numpy as np
 from steenrod.arrays import WORD_BYTES, pack, unpack
 from steenrod.cpu.backend import CpuBackend
 from steenrod.grading import Bidegree
-from steenrod.resolution import algorithm
 from steenrod.resolution.engine import Engine
 from steenrod.resolution.finished import Differentials, generator_degrees
+from steenrod.resolution.sweep.state import LaneSweep
 from steenrod.save.writer import SaveWriter
 
 KINDS = ("lost generator", "extra generator", "flipped bit")
@@ -102,18 +102,18 @@ def before_checksum(fault):
 @contextmanager
 def after_zero_step(fault):
     """The leading parts of the new generators are spoiled before the sweep."""
-    complete = algorithm.complete
+    start = LaneSweep.__init__
 
-    def faulty_complete(below, leading_parts):
+    def faulty_start(sweep, below, leading_parts, lifting=False):
         s, t = below.differential.filtration.s + 1, fault.bidegree.t
-        if t in leading_parts and fault.is_due(s, t):
+        if not lifting and t in leading_parts and fault.is_due(s, t):
             rows = leading_parts[t]
             used = np.flatnonzero(unpack(rows, 64 * rows.shape[1]).any(axis=0))
             spoiled = {**leading_parts, t: fault.spoil(rows, range(used[-1] + 1))}
             leading_parts = {t: rows for t, rows in spoiled.items() if len(rows)}
-        return complete(below, leading_parts)
+        start(sweep, below, leading_parts, lifting)
 
-    with patch.object(algorithm, "complete", faulty_complete):
+    with patch.object(LaneSweep, "__init__", faulty_start):
         yield
 
 

@@ -35,7 +35,7 @@ from steenrod.save.writer import SaveWriter
 
 if TYPE_CHECKING:
     from steenrod.device.backend import Backend
-    from steenrod.modp.resolver.engine import ModpEngine
+    from steenrod.resolution.residues.engine import ModpEngine
 
 # What each new kind of worker must get right: the sphere at p = 3. A test compares the digest with
 # that of a range whose ranks are those of a naive resolver.
@@ -149,7 +149,9 @@ class PieceTasks:
     @cached_property
     def _engine(self) -> "ModpEngine":
         """It is made inside a task, because that can fail for want of memory."""
-        from steenrod.modp.resolver.engine import ModpEngine  # The coordinator needs no Numba.
+        from steenrod.resolution.residues.engine import (
+            ModpEngine,  # The coordinator needs no Numba.
+        )
 
         return ModpEngine(self._module, self._box, self._received, self._backend)
 

@@ -13,9 +13,8 @@ a *combination*. A(3) has 1,786 shifts, 162,858 pairs (ρ, S), and 9,134 combina
 import numpy as np
 
 from steenrod.algebra.actions import ROWS, START
-from steenrod.algebra.algebra import Algebra
+from steenrod.algebra.mod2 import Mod2Algebra
 from steenrod.arrays import Ints, starts
-from steenrod.resolution.cosets import total_weights
 from steenrod.resolution.subalgebra import Subalgebra
 from steenrod.resolution.tables import NO_RENUMBERING
 
@@ -29,21 +28,23 @@ class SignatureCoproduct:
     has a bit for each. A signature σ stands for its PBW monomial, and ρ for its Milnor monomial.
     """
 
-    def __init__(self, algebra: Algebra, subalgebra: Subalgebra, top: int) -> None:
+    def __init__(self, algebra: Mod2Algebra, subalgebra: Subalgebra, top: int) -> None:
         self.top = top = min(top, subalgebra.top)
         inner_first = [g for g in reversed(subalgebra.generators) if algebra.degrees[g] <= top]
         monomials, first = algebra.monomials(algebra.generators, top)
         signatures, first_signature = algebra.monomials(tuple(inner_first), top)
         self.counts = np.diff(first_signature)  # the signatures of each degree
         assert self.counts.max() <= MOST_OF_ONE_DEGREE
-        degrees = total_weights(signatures, algebra.degrees)
-        signatures = signatures[np.lexsort((total_weights(signatures, algebra.levels), degrees))]
+        degrees = algebra.total_weights(signatures, algebra.degrees)
+        signatures = signatures[
+            np.lexsort((algebra.total_weights(signatures, algebra.levels), degrees))
+        ]
         numbers = np.arange(len(signatures)) - first_signature[degrees]
 
         found = _signatures_in_products(algebra, inner_first, monomials, first, signatures, numbers)
         is_shift = found.any(axis=0)
         self.shifts, found = monomials[is_shift], found[:, is_shift]
-        self.shift_degrees = total_weights(self.shifts, algebra.degrees)
+        self.shift_degrees = algebra.total_weights(self.shifts, algebra.degrees)
 
         combinations, separations, keys, pairs = [], [], [], []
         for degree, rows in enumerate(np.split(found, first_signature[1:-1])):
@@ -67,7 +68,7 @@ class SignatureCoproduct:
 
 
 def _signatures_in_products(
-    algebra: Algebra,
+    algebra: Mod2Algebra,
     inner_first: list[int],
     monomials: Ints,
     first: Ints,
@@ -87,7 +88,7 @@ def _signatures_in_products(
     return found.T[by_name[np.searchsorted(names, signatures, sorter=by_name)]]
 
 
-def _action_pairs(algebra: Algebra, generator: int, monomials: Ints, first: Ints) -> Ints:
+def _action_pairs(algebra: Mod2Algebra, generator: int, monomials: Ints, first: Ints) -> Ints:
     """The targets and the sources of a generator's action tables, as places among all monomials."""
     step, pairs = int(algebra.degrees[generator]), []
     for degree in range(step, len(first) - 1):

@@ -15,7 +15,7 @@ from steenrod.device.backend import Buffer
 from steenrod.device.jobs import JobKind
 from steenrod.device.lanes import Horner
 from steenrod.device.views import after
-from steenrod.resolution.cosets import total_weights
+from steenrod.resolution.pbw import exponent_words
 from steenrod.resolution.sweep.contractor import ContractionProblem
 from steenrod.resolution.sweep.horner import (
     Contraction,
@@ -134,9 +134,7 @@ class TensorContractor:
         def upload() -> tuple[Buffer, Ints]:
             generators = problem.stages.table[: most_depth(problem), 0]
             monomials, first = tables.algebra.monomials(tuple(generators.tolist()), tables.top)
-            stages = np.zeros_like(tables.algebra.degrees)
-            stages[generators] = 1 << np.arange(len(generators))
-            buffer = self._backend.upload(total_weights(monomials, stages))
+            buffer = self._backend.upload(exponent_words(tables.algebra, generators, monomials))
             return buffer, buffer.address + WORD_BYTES * first
 
         return tables.memo("tabulated by psi", problem.subalgebra.name, upload)[1]

@@ -52,9 +52,8 @@ def layers_at_depth(problem: ContractionProblem, level: int) -> Ints:
 
 
 def seed_runs(problem: ContractionProblem, depths: Ints, state: HornerBlocks) -> SeedRuns:
-    level = len(state.live_from) - 1
+    level, is_seeded = len(state.offsets) - 1, state.is_seeded
     layers = layers_at_depth(problem, level)
-    is_seeded = state.live_from[level] == 0
     own = np.flatnonzero(is_seeded & (state.lanes[layers[depths], np.arange(len(depths))] > 0))
     stage, other = np.nonzero(state.beside * is_seeded)
     degree, depth = np.append(own, other), np.append(depths[own], stage)

@@ -11,7 +11,8 @@ import numpy as np
 from steenrod.arrays import Ints
 from steenrod.maps.horner.kernels import MapKernels
 from steenrod.maps.horner.layout import RowRange, Space
-from steenrod.resolution.cosets import Cosets, lane_starts, total_weights
+from steenrod.resolution.cosets import Cosets, cosets_in, lane_starts
+from steenrod.resolution.pbw import exponent_words
 from steenrod.resolution.tables import AlgebraTables
 
 
@@ -54,10 +55,6 @@ class PbwBasis:
         """The monomials without the first `depth` generators: by degree, then in order of lanes."""
         algebra, generators = self.tables.algebra, self.generators[depth:]
         monomials, first = algebra.monomials(tuple(sorted(generators)), self.top)
-        bits, counts = np.zeros_like(algebra.degrees), np.diff(first)
-        bits[generators] = 1 << np.arange(len(generators))
-        words = total_weights(monomials, bits)
-        order = np.lexsort((words, np.arange(len(counts)).repeat(counts)))
-        return Cosets(
-            monomials[order], words[order], first, counts, generators, self.degrees[depth:]
-        )
+        degrees = np.arange(len(first) - 1).repeat(np.diff(first))
+        order = np.lexsort((exponent_words(algebra, generators, monomials), degrees))
+        return cosets_in(algebra, generators, monomials[order], first)

@@ -21,7 +21,7 @@ from steenrod.resolution.bordered.planning import (
     run_jobs,
     transpose_job,
 )
-from steenrod.resolution.cosets import Cosets, lane_starts, total_weights
+from steenrod.resolution.cosets import Cosets, cosets_in, lane_starts
 from steenrod.resolution.expand.matrices import list_rows
 from steenrod.resolution.expand.products import KnownProducts, MapShape, RowBasis, expand_map
 from steenrod.resolution.subalgebra import Subalgebra
@@ -42,13 +42,8 @@ class Reordering:
         self._cosets, degrees = tables.cosets(self._plain), tables.algebra.degrees
         order = [*subalgebra.larger.outside, *reversed(subalgebra.inner)]
         generators = np.array([g for g in order if degrees[g] <= tables.top], np.int64)
-        bit_outside = np.zeros_like(degrees)
-        bit_outside[generators] = 1 << np.arange(len(generators))
-        self._reordered = self._cosets._replace(
-            outside=total_weights(self._cosets.monomials, bit_outside),
-            generators=generators,
-            generator_degrees=degrees[generators],
-        )
+        monomials, first = self._cosets.monomials, self._cosets.first
+        self._reordered = cosets_in(tables.algebra, generators, monomials, first)
         one, _ = identity_matrix(tables.backend, 1)
         self._buffers, self._lock, self._last = [one], threading.Lock(), 0
         self._addresses = np.zeros((2, tables.top + 1), np.int64)

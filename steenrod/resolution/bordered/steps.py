@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from steenrod.arrays import Ints, Words, word_count
+from steenrod.arrays import Ints, Words, cut_by_size, word_count
 from steenrod.device.jobs import Gather, JobKind
 from steenrod.device.views import after
 from steenrod.errors import InputError
@@ -30,7 +30,6 @@ from steenrod.resolution.differential import (
     Cached,
     Differential,
 )
-from steenrod.resolution.expand.matrices import runs
 from steenrod.resolution.factor.factoriser import NOTHING_GIVEN
 from steenrod.resolution.factors import Factors, Solvers, no_solvers, wrong_generators
 from steenrod.resolution.subalgebra import Subalgebra
@@ -174,9 +173,7 @@ class BorderedFactors(Factors):
             for ranks in (differential.ranks, differential.target_ranks)
         )
         sizes = bits(rows, columns, 512 * np.minimum(columns, bands)) // 8
-        return [
-            degrees[run] for run in runs(sizes.tolist(), differential.tables.working_bytes // 3)
-        ]
+        return [degrees[run] for run in cut_by_size(sizes, differential.tables.working_bytes // 3)]
 
     def _item(self, kind: int, degree: int) -> Cached:
         return Cached(kind, self._bordered.name, degree)

@@ -1,11 +1,10 @@
 """The matrices of d on B\\F_s, for a batch of degrees: expanded as lanes, and then transposed."""
 
-from collections.abc import Iterator
 from itertools import accumulate
 
 import numpy as np
 
-from steenrod.arrays import Ints
+from steenrod.arrays import Ints, cut_by_size
 from steenrod.device.backend import Buffer
 from steenrod.device.jobs import JobKind, Matrix, Transpose, transposition
 from steenrod.device.views import after, matrix_stride, strided
@@ -76,12 +75,12 @@ def _make_in_parts(
     """Make one matrix, a few degrees of generators at a time. Their rows lie together in it."""
     tables, table = differential.tables, uploaded_differentials(differential)
     cosets = tables.cosets(subalgebra)
-    heights = (differential.ranks[:degree] * cosets.dimensions[degree:0:-1]).tolist()
+    heights = differential.ranks[:degree] * cosets.dimensions[degree:0:-1]
     with tables.backend.phase("expand"):
-        buffer, (whole,) = _reserve(differential, [sum(heights)], [columns])
-        for part in runs(heights, int(tables.working_bytes * LARGEST_PART / row_bytes)):
-            address = after(whole.address, whole.stride * sum(heights[: part.start]))
-            matrix = whole._replace(address=address, rows=sum(heights[part]))
+        buffer, (whole,) = _reserve(differential, [int(heights.sum())], [columns])
+        for part in cut_by_size(heights, tables.working_bytes * LARGEST_PART / row_bytes):
+            address = after(whole.address, whole.stride * int(heights[: part.start].sum()))
+            matrix = whole._replace(address=address, rows=int(heights[part].sum()))
             restricted = differential.only(part)
             starts = lane_starts(cosets.generator_degrees, restricted.ranks)
             rows = list_rows(cosets, starts, np.array([degree]))[2]
@@ -138,15 +137,3 @@ def _transpose(
     _buffer, lists = differential.backend.upload_together(rows, columns)
     jobs = _plan_transposes(table_of(matrices, Matrix), table_of(blocks, ExpandedBlock), *lists)
     differential.backend.run(JobKind.TRANSPOSE, jobs)
-
-
-def runs(sizes: list[int], budget: int) -> Iterator[slice]:
-    """Cut a list into runs whose sizes sum to at most the budget, or that have one member."""
-    first, total = 0, 0
-    for i, size in enumerate(sizes):
-        if total + size > budget and i > first:
-            yield slice(first, i)
-            first, total = i, 0
-        total += size
-    if sizes:
-        yield slice(first, len(sizes))

@@ -12,7 +12,6 @@ import numpy as np
 from steenrod.arrays import WORD_BYTES, Ints
 from steenrod.device.backend import Buffer
 from steenrod.device.lanes import Multiples
-from steenrod.device.tuning import MULTIPLES_SHARE
 from steenrod.device.views import after
 from steenrod.jit.decorators import brief_kernel
 from steenrod.jit.records import new_table, table_of, write
@@ -20,6 +19,7 @@ from steenrod.resolution.cosets import Cosets, lane_starts
 from steenrod.resolution.differential import DIFFERENTIALS, MULTIPLES, Cached, Differential
 from steenrod.resolution.expand.products import KnownProducts
 from steenrod.resolution.expand.tabulate import Tabulation, least_scratch, tabulate
+from steenrod.resolution.pbw import tabulated_depth
 from steenrod.resolution.subalgebra import Subalgebra
 
 
@@ -127,7 +127,7 @@ def multiples(differential: Differential, subalgebra: Subalgebra, through: int) 
         cosets.generator_degrees[: backend.tabulated_generators], differential.ranks
     )
     sizes = WORD_BYTES * counts @ differential.block_starts.diagonal()
-    depth = int(np.count_nonzero(sizes[1:] <= tables.working_bytes * MULTIPLES_SHARE))
+    depth = tabulated_depth(sizes, tables.working_bytes)
     with differential.building(), backend.phase("tabulate"):
         table = differential.recall(item)
         if table is None or table.depth > depth:

@@ -1,9 +1,8 @@
 """The products u d(g), for every PBW monomial u in a list of algebra generators.
 
-The block of degree e has a row for each basis element of F_(s-1), and a lane for each u g, in the
-order of `lane_starts`. The lanes whose outermost algebra generator is P are P times the first lanes
-of the block |P| degrees lower. The blocks that are asked for, the *results*, need only the rows of
-signature zero. The *inner* blocks from which they are made need every row.
+These are the blocks of pbw.py as lanes of bits, with a row for each basis element of F_(s-1). The
+blocks that are asked for, the *results*, need only the rows of signature zero. The *inner* blocks
+from which they are made need every row.
 
 The generators of F_(s-1), the targets, are independent. So the work is cut into pieces by them.
 """
@@ -27,11 +26,14 @@ from steenrod.device.jobs import (
 )
 from steenrod.device.lanes import read_multiples
 from steenrod.device.views import View, after, lane_stride, lanes_from, stacked, strided
-from steenrod.jit.decorators import brief_kernel, kernel, portable
+from steenrod.jit.decorators import kernel, portable
 from steenrod.jit.records import new_table, write
-from steenrod.resolution.cosets import Cosets, lane_starts
+from steenrod.resolution.cosets import Cosets, in_one_column, lane_starts
 from steenrod.resolution.differential import Differential
+from steenrod.resolution.pbw import deepen_sources, products_at
 from steenrod.resolution.tables import AlgebraTables
+
+_LEAST_DEGREE = np.ones(1, np.int64)  # of a lane, since a minimal d raises the relative degree
 
 
 class ExpandedBlock(NamedTuple):
@@ -67,12 +69,9 @@ class MapShape(NamedTuple):
 
 
 class _LaneLayout(NamedTuple):
-    generators: Ints
-    generator_degrees: Ints
+    stages: Ints  # [PbwStage]
     starts: Ints  # from `lane_starts`
-    depths: (
-        Ints  # how many generators the inner block of each degree covers, or -1 if there is none
-    )
+    depths: Ints  # of the inner block of each degree, or -1 if there is none
     target_ranks: Ints
     block_starts: Ints
 
@@ -104,17 +103,14 @@ class _BlockFamily(NamedTuple):
     left_out: Ints  # how many of the first lanes it does not have
 
 
-@brief_kernel
-def _inner_depths(degrees: Ints, starts: Ints, known_depth: int, wanted: Ints) -> Ints:
-    """How many algebra generators each inner block must cover, for the degrees wanted."""
-    depths = np.full(starts.shape[1], -1, np.int64)
-    for degree in range(len(depths) - 1, 0, -1):
-        first, stop = (0, len(degrees)) if wanted[degree] else (known_depth, depths[degree])
-        for depth in range(first, stop):
-            lower = degree - degrees[depth]
-            if lower > 0 and starts[depth, lower]:
-                depths[lower] = max(depths[lower], depth)
-    return depths
+def _lane_layout(shape: MapShape, cosets: Cosets, known: int, wanted: Ints) -> _LaneLayout:
+    """The lanes for results in the degrees where `wanted` is not 0, from a `known` depth."""
+    starts, depths = (
+        lane_starts(cosets.generator_degrees, shape.ranks),
+        np.full((1, len(wanted)), -1),
+    )
+    deepen_sources(cosets.stages, _LEAST_DEGREE, depths, wanted[None], known)
+    return _LaneLayout(cosets.stages, starts, depths[0], shape.target_ranks, shape.block_starts)
 
 
 @portable
@@ -187,7 +183,7 @@ def _result_blocks(task: _Expansion, piece: _TargetPiece) -> _BlockFamily:
     for degree, result in enumerate(task.results):
         if result:
             strides[degree] = lane_stride(layout.starts[-1, degree] - layout.starts[0, degree])
-            stop_depth[degree], word = len(layout.generators), 0
+            stop_depth[degree], word = len(layout.stages), 0
             for lower in range(degree):
                 step = basis.dimensions[degree - lower] * strides[degree]
                 addresses[degree, lower] = after(result, word + piece.skipped[lower] * step)
@@ -226,17 +222,18 @@ def _plan_products(
     size = len(layout.depths)
     most = len(target_degrees) * (inner.stop_depth.sum() + size + results.stop_depth.sum())
     jobs, planned = new_table(Act, most), 0
-    stages = np.zeros(len(layout.generators) + 1, np.int64)
-    for depth, generator in enumerate(layout.generators):
+    stages, starts = np.zeros(len(layout.stages) + 1, np.int64), in_one_column(layout.starts)
+    for depth in range(len(layout.stages)):
         for family in (inner, results):
-            for degree in range(size - 1, layout.generator_degrees[depth], -1):
-                source = degree - layout.generator_degrees[depth]
-                lanes = layout.starts[depth, source]
-                if not (lanes and family.first_depth[degree] <= depth < family.stop_depth[degree]):
+            for degree in range(size - 1, 0, -1):
+                if not family.first_depth[degree] <= depth < family.stop_depth[degree]:
                     continue
-                first_lane = layout.starts[depth, degree] - family.left_out[degree]
+                first, lanes, generator, _, source = products_at(
+                    layout.stages, starts, depth, 0, degree
+                )
+                first_lane = first - family.left_out[degree]
                 for lower in target_degrees:
-                    if lower >= source:
+                    if lower >= source or not lanes:
                         break
                     action = action_into(family.basis.directory, degree - lower, generator)
                     if action.rows:
@@ -301,9 +298,11 @@ def expand_map(
     `zeros` may give the buffer of the blocks, for so many words.
     """
     backend, last = tables.backend, len(shape.ranks) - 1
-    starts = lane_starts(cosets.generator_degrees, shape.ranks)
+    results = np.zeros(last + 1, np.int64)
+    results[degrees] = 1
+    layout = _lane_layout(shape, cosets, known.depth, results)
     heights = np.convolve(shape.target_ranks, basis.dimensions[1 : last + 1]).tolist()
-    widths, shapes, offsets = (starts[-1] - starts[0]).tolist(), [], [0]
+    widths, shapes, offsets = (layout.starts[-1] - layout.starts[0]).tolist(), [], [0]
     for degree in degrees:
         rows, stride = heights[degree - 1] if degree else 0, lane_stride(widths[degree])
         shapes.append((rows, widths[degree], stride))
@@ -314,16 +313,7 @@ def expand_map(
     if offsets[-1] == 0:
         return buffer, blocks
 
-    results = np.zeros(last + 1, np.int64)
     results[degrees] = addresses
-    layout = _LaneLayout(
-        generators=cosets.generators,
-        generator_degrees=cosets.generator_degrees,
-        starts=starts,
-        depths=_inner_depths(cosets.generator_degrees, starts, known.depth, results),
-        target_ranks=shape.target_ranks,
-        block_starts=shape.block_starts,
-    )
     task = _Expansion(layout, known, shape.every_row, basis, results)
     budget = min(backend.expand_bytes, tables.working_bytes // 4) // WORD_BYTES
     first, words = 0, max(min(backend.spare_words, budget), 1)
@@ -341,11 +331,9 @@ def inner_blocks(
 
     This gives the address and the stride of each, by degree.
     """
-    starts, wanted = lane_starts(cosets.generator_degrees, shape.ranks), np.zeros_like(shape.ranks)
+    wanted = np.zeros_like(shape.ranks)
     wanted[-1], everything = 1, np.iinfo(np.int64).max
-    depths = _inner_depths(cosets.generator_degrees, starts, known.depth, wanted)
-    generators = cosets.generators, cosets.generator_degrees
-    layout = _LaneLayout(*generators, starts, depths, shape.target_ranks, shape.block_starts)
+    layout = _lane_layout(shape, cosets, known.depth, wanted)
     task = _Expansion(layout, known, shape.every_row, shape.every_row, np.zeros_like(wanted))
     piece = _next_piece(layout, shape.every_row.dimensions, first, everything)[0]
     words = int(piece.offsets[-1])

@@ -13,14 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from steenrod.arrays import Ints, Words, starts, unpack, word_count
+from steenrod.arrays import Ints, Words, cut_by_size, starts, unpack, word_count
 from steenrod.device.backend import Buffer
 from steenrod.device.jobs import JobKind, Matrix
 from steenrod.errors import InputError
 from steenrod.jit.records import table_of
 from steenrod.resolution.cosets import basis_size, lane_starts
 from steenrod.resolution.differential import FACTORISATION, Cached, Differential
-from steenrod.resolution.expand.matrices import list_rows, make_matrices, runs
+from steenrod.resolution.expand.matrices import list_rows, make_matrices
 from steenrod.resolution.factor.elimination_jobs import list_free_rows, plan_selections
 from steenrod.resolution.factor.factorisation import Factorisation
 from steenrod.resolution.subalgebra import Subalgebra
@@ -61,13 +61,15 @@ class Factoriser:
 
     def batches(self, degrees: list[int]) -> list[list[int]]:
         """Cut the degrees into runs whose matrices fit in memory together, with their copies."""
-        sizes = [self._matrix_bytes[degree] for degree in degrees]
-        return [degrees[run] for run in runs(sizes, self.differential.tables.working_bytes // 3)]
+        sizes = self._matrix_bytes[degrees]
+        return [
+            degrees[run] for run in cut_by_size(sizes, self.differential.tables.working_bytes // 3)
+        ]
 
     @cached_property
-    def _matrix_bytes(self) -> list[int]:
+    def _matrix_bytes(self) -> Ints:
         columns = lane_starts(self.cosets.generator_degrees, self.differential.target_ranks)[-1]
-        return ((self.starts[-1] + columns) * (columns + 512) // 8).tolist()
+        return (self.starts[-1] + columns) * (columns + 512) // 8
 
     def get(
         self,
@@ -98,7 +100,7 @@ class Factoriser:
             missing = [degree for degree, known in found.items() if not will_do(known)]
             # An expansion cannot be cut finer than by target generator.
             largest = differential.tables.dimensions[missing] * self.starts[-1, missing] // 8
-            for run in runs(largest.tolist(), differential.tables.working_bytes // 4):
+            for run in cut_by_size(largest, differential.tables.working_bytes // 4):
                 found.update((built.degree, built) for built in self.build(missing[run], columns))
         return list(found.values())
 

@@ -12,7 +12,11 @@ from steenrod.resolution.factor.factorisation import Factorisation, cycles_of
 from steenrod.resolution.factor.factoriser import NOTHING_GIVEN, Factoriser, Offload
 from steenrod.resolution.factor.solvers import ready_for_solves
 from steenrod.resolution.factors import Factors, Solvers, no_solvers, wrong_generators
+from steenrod.resolution.pbw import PLACE
 from steenrod.resolution.subalgebra import Subalgebra
+from steenrod.resolution.zero_step import as_pieces, zero_steps
+
+_Batch = dict[int, Factorisation]  # by degree t
 
 
 class DeviceFactors(Factors):
@@ -35,13 +39,17 @@ class DeviceFactors(Factors):
         self._factoriser = Factoriser(differential, subalgebra, offload, masks)
 
     def zero_step(self, above: Differential, degrees: range) -> dict[int, Words]:
-        upper, cycles = Factoriser(above, self.subalgebra, self._offload), dict[int, Words]()
-        for batch in self._factorisations(degrees):
-            # The matrix above has a column for each cycle here. Those without a pivot are not hit.
+        def eliminate(upper: Factoriser, pieces: Ints) -> tuple[list[Ints], _Batch]:
+            batch = next(self._factorisations(pieces[:, PLACE].tolist()))
             columns = {t - above.origin: lower.free_rows for t, lower in batch.items()}
-            images = zip(batch, upper.get(list(columns), columns), strict=True)
-            cycles |= self._cycles_of(batch, {t: image.missed_columns for t, image in images})
-        return cycles
+            return [image.pivot_rows for image in upper.get(list(columns), columns)], batch
+
+        def cycles(_: Factoriser, batch: _Batch, missed: list[Ints]) -> dict[int, Words]:
+            return self._cycles_of(batch, dict(zip(batch, missed, strict=True)))
+
+        upper = Factoriser(above, self.subalgebra, self._offload)
+        found = zero_steps(upper, as_pieces(degrees), upper.cosets.stages, eliminate, cycles)
+        return {t: rows for batch in found for t, rows in batch.items()}
 
     def homology(self, above: Differential, degrees: range) -> dict[int, int]:
         upper, result = Factoriser(above, self.subalgebra, self._offload), dict[int, int]()
@@ -104,15 +112,13 @@ class DeviceFactors(Factors):
             cycles |= self._cycles_of(batch, {t: missed[t].astype(np.int64) for t in batch})
         return cycles
 
-    def _factorisations(self, degrees: Collection[int]) -> Iterator[dict[int, Factorisation]]:
+    def _factorisations(self, degrees: Collection[int]) -> Iterator[_Batch]:
         """The factorisations of these degrees t, as many at a time as fit in memory."""
         origin = self.differential.origin
         for batch in self.batches([t - origin for t in degrees]):
             yield {origin + each.degree: each for each in self._factoriser.get(batch)}
 
-    def _cycles_of(
-        self, batch: Mapping[int, Factorisation], numbers: Mapping[int, Ints]
-    ) -> dict[int, Words]:
+    def _cycles_of(self, batch: _Batch, numbers: Mapping[int, Ints]) -> dict[int, Words]:
         wanted = {t: (batch[t], each) for t, each in numbers.items() if len(each)}
         found = cycles_of(self.differential.backend, list(wanted.values()), self.differential.ranks)
         return dict(zip(wanted, found, strict=True))

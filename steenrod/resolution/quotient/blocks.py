@@ -1,6 +1,6 @@
 """The differential over a small quotient algebra, expanded one degree at a time on the host.
 
-A block is laid out as in expand/products.py, with its rows in the canonical order of cosets.py.
+A block is laid out as in expand/products.py, with its rows in the order that pbw.py gives to rows.
 Every lower block is kept, so a new one is a single step from them.
 """
 
@@ -23,7 +23,8 @@ from steenrod.device.views import (
 )
 from steenrod.jit.decorators import brief_kernel, kernel, portable
 from steenrod.jit.records import address_of, keep_alive
-from steenrod.resolution.cosets import Cosets, basis_size
+from steenrod.resolution.cosets import Cosets, basis_size, in_one_column
+from steenrod.resolution.pbw import count_lanes, products_at
 
 GUARD_WORDS = 16  # the sparse kernel may read this far on either side of a block
 
@@ -49,13 +50,11 @@ def build_block(
 
     `own` has a row for each generator of that degree, which is its leading part.
     """
-    starts, dimensions = blocks.starts, cosets.dimensions
-    starts[0, degree] = len(own)
-    for depth, step in enumerate(cosets.generator_degrees):
-        moved = starts[depth, degree - step] if step <= degree else 0
-        starts[depth + 1, degree] = starts[depth, degree] + moved
+    starts, dimensions = in_one_column(blocks.starts), cosets.dimensions
+    starts[0, 0, degree] = len(own)
+    count_lanes(cosets.stages, starts, 0, degree, degree + 1)
     rows = basis_size(dimensions, blocks.target_ranks, degree) + blocks.target_ranks[degree]
-    memory = np.zeros(rows * lane_stride(starts[-1, degree]) + 2 * GUARD_WORDS, np.int64)
+    memory = np.zeros(rows * lane_stride(starts[-1, 0, degree]) + 2 * GUARD_WORDS, np.int64)
     blocks.addresses[degree] = address_of(memory[GUARD_WORDS:])
     block = block_at(blocks, degree, rows)
     for lane in range(len(own)):
@@ -63,9 +62,9 @@ def build_block(
             add_bit(after(block.address, row * block.stride), lane, int(own[lane, row] != 0))
 
     masks = np.empty(MASK_WORDS, np.int64)
-    for depth, generator in enumerate(cosets.generators):
-        below = degree - cosets.generator_degrees[depth]
-        if below < 0 or starts[depth, below] == 0:
+    for depth in range(len(cosets.stages)):
+        first, lanes, generator, _, below = products_at(cosets.stages, starts, depth, 0, degree)
+        if lanes == 0:
             continue
         lower_block = block_at(blocks, below, rows)
         target_at, source_at = block.address, lower_block.address
@@ -78,11 +77,8 @@ def build_block(
             target = stacked(target_at, dimensions[degree - lower], block.stride)
             source = stacked(source_at, dimensions[below - lower], lower_block.stride)
             if rank and action.rows:
-                products = lanes_from(target, starts[depth, degree])
-                act(
-                    left_multiplication(action, source, products, starts[depth, below], rank),
-                    address_of(masks),
-                )
+                job = left_multiplication(action, source, lanes_from(target, first), lanes, rank)
+                act(job, address_of(masks))
             target_at, source_at = (
                 after(target_at, rank * target.step),
                 after(source_at, rank * source.step),

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from steenrod.arrays import WORD_BYTES, Ints, Words
+from steenrod.arrays import WORD_BYTES, Ints, Words, cut_by_size
 from steenrod.device.backend import Buffer
 from steenrod.device.jobs import JobKind, Matrix, Transpose, transposition
 from steenrod.device.lanes import Multiples
@@ -17,7 +17,6 @@ from steenrod.device.views import matrix_stride, strided
 from steenrod.jit.records import table_of
 from steenrod.resolution.cosets import basis_lanes, lane_starts
 from steenrod.resolution.differential import Differential
-from steenrod.resolution.expand.matrices import runs
 from steenrod.resolution.expand.multiples import uploaded_differentials
 from steenrod.resolution.expand.products import ExpandedBlock, MapShape, RowBasis, expand_map
 from steenrod.resolution.subalgebra import Subalgebra
@@ -91,7 +90,7 @@ class GrowingMatrices:
         degrees = [degree for degree in self._degrees if degree >= first][:LONGEST_BATCH]
         bits = self._batch_starts[-1] * lane_starts(steps, differential.target_ranks)[-1]
         budget = int(differential.tables.working_bytes * BATCH_SHARE)
-        degrees = degrees[next(runs((bits[degrees] // 8).tolist(), budget))]
+        degrees = degrees[cut_by_size(bits[degrees] // 8, budget)[0]]
         _, blocks = self._expand(self._batch_ranks, degrees, self._scratch)
         self._batch = dict(zip(degrees, blocks, strict=True))
 

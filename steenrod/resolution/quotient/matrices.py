@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from steenrod.algebra.basis import positions
+from steenrod.algebra.mod2 import Mod2Algebra
 from steenrod.arrays import LINE_WORDS, Bits, Ints, pack, round_up, unpack, word_count
 from steenrod.device.tuning import QUOTIENTS_REMEMBERED
 from steenrod.device.views import lane_stride
@@ -40,7 +41,7 @@ class QuotientTables:
 
     def __init__(self, tables: AlgebraTables, subalgebra: Subalgebra) -> None:
         assert subalgebra.quotient is not None
-        algebra = tables.algebra.quotient(subalgebra.quotient)
+        algebra = Mod2Algebra(subalgebra.quotient)
         self._lock = threading.Lock()
         self.cosets = cosets = tables.cosets(subalgebra)
         self.positions = positions(tables.algebra.index_table, cosets.monomials)

@@ -17,12 +17,14 @@ from steenrod.grading import Bidegree
 from steenrod.resolution.cosets import basis_lanes, basis_size, lane_starts
 from steenrod.resolution.differential import FACTORISATION, Cached, Differential
 from steenrod.resolution.factors import Factors, Solvers, no_solvers, wrong_generators
+from steenrod.resolution.pbw import PLACE
 from steenrod.resolution.quotient.expansion import GrowingMatrices
 from steenrod.resolution.quotient.matrices import QuotientTables
 from steenrod.resolution.quotient.rows import milnor_forms, multiples_of_free_rows, write_cycles
 from steenrod.resolution.quotient.staircase import SLAB_COLUMNS, eliminate, select_rows
 from steenrod.resolution.subalgebra import Subalgebra
 from steenrod.resolution.tables import AlgebraTables
+from steenrod.resolution.zero_step import as_pieces, zero_steps
 
 
 class Cycles(NamedTuple):
@@ -66,15 +68,22 @@ class PrunedFactors(Factors):
         self.foreseen: dict[int, Words] = {}  # by t, the differentials that later degrees relied on
 
     def zero_step(self, above: Differential, degrees: range) -> dict[int, Words]:
-        relative, found = [t - above.origin for t in degrees], {}
-        below = self._cycles(degrees)
+        relative, found = [t - above.origin for t in degrees], dict[int, Words]()
+        below = dict(zip(degrees, self._cycles(degrees), strict=True))
+
+        def pivots(upper: GrowingMatrices, pieces: Ints) -> tuple[list[Ints], tuple[int, Ints]]:
+            t = int(pieces[0, PLACE])
+            columns = _last_first(unpack(below[t].is_free, 64 * len(below[t].is_free)))
+            return [self._eliminate(upper, t - above.origin, columns).pivot_rows], (t, columns)
+
+        def add(upper: GrowingMatrices, step: tuple[int, Ints], missed: list[Ints]) -> None:
+            t, columns = step
+            if len(missed[0]):
+                found[t], self.foreseen[t] = self._cycles_of(below[t], t, columns[missed[0]])
+                upper.add_generators(t - above.origin, self.foreseen[t])
+
         with closing(GrowingMatrices(above, self.subalgebra, relative)) as upper:
-            for t, lower in zip(degrees, below, strict=True):
-                columns = _last_first(unpack(lower.is_free, 64 * len(lower.is_free)))
-                image = self._eliminate(upper, t - above.origin, columns)
-                if len(missed := columns[image.pivot_rows < 0]):
-                    found[t], self.foreseen[t] = self._cycles_of(lower, t, missed)
-                    upper.add_generators(t - above.origin, self.foreseen[t])
+            zero_steps(upper, as_pieces(degrees), self._cosets.stages, pivots, add)
         return found
 
     def homology(self, above: Differential, degrees: range) -> dict[int, int]:

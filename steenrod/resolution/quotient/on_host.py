@@ -10,7 +10,8 @@ from steenrod.resolution.differential import SOLVERS, Cached, Differential
 from steenrod.resolution.factors import Factors, Solvers, no_solvers
 from steenrod.resolution.quotient.elimination import HostFactorisation
 from steenrod.resolution.quotient.matrices import QuotientMatrices
-from steenrod.resolution.quotient.zero_steps import homology, zero_steps
+from steenrod.resolution.quotient.zero_steps import HostMatrices, find_generators, homology
+from steenrod.resolution.zero_step import as_pieces
 
 _FREE_COUNT = HostFactorisation._fields.index("free_count")
 
@@ -25,21 +26,26 @@ class HostFactors(Factors):
             lower = self._factored(degrees)
             self.cycle_counts = lower.factorisations[:, _FREE_COUNT]
             upper = QuotientMatrices(above, self.subalgebra, above.known)
-            found, memory = zero_steps(
-                upper.cosets,
-                upper.directory,
+            psi, relative = (
                 upper.quotient.psi(above.last),
-                lower.compiled,
-                upper.compiled,
-                degrees.start - above.origin,
+                range(degrees.start - above.origin, above.last + 1),
             )
-            upper.memory, upper.complete = upper.memory + memory, above.last
-            upper.foreseen = {degree: milnor for degree, _, milnor in found}
-            upper.memory.append(above.backend.charge(sum(m.nbytes for _, _, m in found)))
+            matrices = HostMatrices(
+                upper.cosets, upper.directory, psi, lower.compiled, upper.compiled
+            )
+            steps, found = find_generators(matrices, as_pieces(relative)), {}
+            upper.memory, upper.complete, upper.foreseen = [*upper.memory], above.last, {}
+            for degree, (cycles, milnor, *memory) in zip(relative, steps, strict=True):
+                upper.memory += memory
+                if len(cycles):
+                    found[above.origin + degree], upper.foreseen[degree] = cycles, milnor
+            upper.memory.append(
+                above.backend.charge(sum(m.nbytes for m in upper.foreseen.values()))
+            )
             upper.remember()
             if found and self.subalgebra.generators:  # the sweep is about to need them
                 self.differential.keep(self._item, lower.solvers())
-        return {above.origin + degree: cycles for degree, cycles, _ in found}
+        return found
 
     def homology(self, above: Differential, degrees: range) -> dict[int, int]:
         lower, upper = self._factored(degrees), QuotientMatrices(above, self.subalgebra, above.last)

@@ -1,6 +1,6 @@
 """The compiled work on the host for on_device.py, and the projection of differentials.
 
-Rows of matrices are numbered in the canonical order of cosets.py.
+Rows of matrices are numbered as in pbw.py.
 """
 
 import numpy as np

@@ -1,7 +1,7 @@
-"""The classical algorithm over a small quotient algebra, compiled for the host.
+"""The zero steps over a small quotient algebra, compiled for the host.
 
-A zero step eliminates the block of F_s, on the columns that are free rows of F_(s-1). With the new
-generators added, that is also the factorisation which F_(s+1) needs.
+With the new generators added, the elimination of a zero step is also the factorisation which
+F_(s+1) needs.
 """
 
 from typing import NamedTuple
@@ -14,8 +14,10 @@ from steenrod.jit.decorators import kernel, portable
 from steenrod.jit.memory import bit_count, load_i64
 from steenrod.jit.records import address_of, ints_at
 from steenrod.resolution.cosets import Cosets, basis_lanes, write_cycle
+from steenrod.resolution.pbw import PLACE
 from steenrod.resolution.quotient.blocks import QuotientBlocks, build_block
 from steenrod.resolution.quotient.elimination import (
+    EliminatedBlock,
     HostFactorisation,
     add_generators,
     eliminate_block,
@@ -23,6 +25,7 @@ from steenrod.resolution.quotient.elimination import (
     keep,
     read_factorisation,
 )
+from steenrod.resolution.zero_step import zero_steps
 
 
 class QuotientPsi(NamedTuple):
@@ -37,6 +40,16 @@ class HostDifferential(NamedTuple):
 
     blocks: QuotientBlocks
     factorisations: Ints  # [HostFactorisation], by relative degree
+
+
+class HostMatrices(NamedTuple):
+    """What the zero steps of F_s read and add to."""
+
+    cosets: Cosets
+    directory: Ints
+    psi: QuotientPsi
+    below: HostDifferential
+    own: HostDifferential
 
 
 @portable
@@ -89,37 +102,38 @@ def _new_cycles(
     return cycles, milnor
 
 
-@kernel
-def zero_steps(
-    cosets: Cosets,
-    directory: Ints,
-    psi: QuotientPsi,
-    below: HostDifferential,
-    own: HostDifferential,
-    first: int,
-) -> tuple[list[tuple[int, Words, Bits]], list[Ints]]:
-    """Find the generators of F_s from its relative degree `first` on, and add them to `own`.
+@portable
+def _eliminate(
+    matrices: HostMatrices, pieces: Ints
+) -> tuple[list[Ints], tuple[int, Ints, EliminatedBlock]]:
+    (cosets, directory, _, below, own), degree = matrices, pieces[0, PLACE]
+    lower = read_factorisation(below.factorisations, degree + 1)  # that is the same t
+    block = build_block(cosets, directory, own.blocks, degree, np.zeros((0, 0), np.uint8))
+    columns = ints_at(lower.free_rows, lower.free_count)
+    eliminated = eliminate_block(cosets, own.blocks, degree, columns)
+    return [eliminated.pivot_rows], (degree, block, eliminated)
 
-    Returns each degree that has any, with their leading parts as from `_new_cycles`; and the memory
-    that `own` now needs.
+
+@portable
+def _add_generators(
+    matrices: HostMatrices, step: tuple[int, Ints, EliminatedBlock], missed: list[Ints]
+) -> tuple[Words, Bits, Ints, Ints]:
+    (cosets, directory, psi, below, own), (degree, block, eliminated) = matrices, step
+    cycles, milnor = np.zeros((0, 0), np.uint64), np.zeros((0, 0), np.uint8)
+    if len(missed[0]):
+        lower = read_factorisation(below.factorisations, degree + 1)
+        cycles, milnor = _new_cycles(cosets, psi, below.blocks.starts, degree + 1, lower, missed[0])
+        block = build_block(cosets, directory, own.blocks, degree, milnor)
+    return cycles, milnor, block, keep(cosets, own.blocks, degree, eliminated, own.factorisations)
+
+
+@kernel
+def find_generators(matrices: HostMatrices, pieces: Ints) -> list[tuple[Words, Bits, Ints, Ints]]:
+    """Find the generators of F_s in some relative degrees, and add them to the `own` differential.
+
+    Returns for each their leading parts as from `_new_cycles`, and two arrays that `own` now needs.
     """
-    found, memory = [], []
-    for degree in range(first, len(own.factorisations)):
-        degree_below = degree + 1  # the same t, relative to the origin of F_(s-1)
-        lower = read_factorisation(below.factorisations, degree_below)
-        block = build_block(cosets, directory, own.blocks, degree, np.zeros((0, 0), np.uint8))
-        columns = ints_at(lower.free_rows, lower.free_count)
-        eliminated = eliminate_block(cosets, own.blocks, degree, columns)
-        missed = np.flatnonzero(eliminated.pivot_rows < 0)
-        if len(missed):
-            cycles, milnor = _new_cycles(
-                cosets, psi, below.blocks.starts, degree_below, lower, missed
-            )
-            found.append((degree, cycles, milnor))
-            block = build_block(cosets, directory, own.blocks, degree, milnor)
-        memory.append(block)
-        memory.append(keep(cosets, own.blocks, degree, eliminated, own.factorisations))
-    return found, memory
+    return zero_steps(matrices, pieces, matrices.cosets.stages, _eliminate, _add_generators)
 
 
 @kernel

@@ -1,9 +1,8 @@
-"""A contraction: the sum of w v over PBW monomials w and vectors v, by Horner's rule.
+"""A contraction by ../horner.py on lanes of bits: where its blocks lie, and its jobs.
 
-The state has a block for each degree of v, and for each amount of level that the rest of w must
-still supply. The stage of an algebra generator P multiplies the lanes whose w contains P by it, and
-adds them to the lanes without P in a higher block. All entries of the result share the lanes of a
-block, as device/lanes.py describes, so one pass over an action table serves them all.
+The results are the entries of a matrix over the algebra, and a block has a row for each monomial of
+its degree. All the entries share its lanes, as device/lanes.py describes, so one pass over an
+action table serves them all.
 
 A block may be seeded as it would be after some of the stages, whose number is its *depth*. Those
 stages then leave it out as a target. Where one of them still needs it as a source, for a block of
@@ -13,6 +12,7 @@ less depth, the lanes that it multiplies are seeded beside the others.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steenrod.arrays import LINE_WORDS, Ints, round_up
 from steenrod.device.commands import CommandQueue, Scratch, clear, run, run_stages, upload
@@ -25,7 +25,7 @@ from steenrod.device.jobs import (
     left_multiplication,
     transposition,
 )
-from steenrod.device.lanes import Horner, layer, read_stage
+from steenrod.device.lanes import Horner, layer
 from steenrod.device.views import (
     View,
     after,
@@ -37,8 +37,18 @@ from steenrod.device.views import (
 )
 from steenrod.jit.decorators import kernel, portable
 from steenrod.jit.records import new_table, write
+from steenrod.resolution.horner import (
+    COUNT,
+    LEFT,
+    NEVER,
+    SEEDED,
+    PartialSums,
+    count_sums,
+    read_stage_product,
+    stage_products,
+)
+from steenrod.resolution.pbw import COLUMN, PLACE, read_pbw_stage
 
-NEVER = 1 << 30
 _LEVEL, _FIRST_ENTRY, _LANE_COUNTS = map(
     Horner._fields.index, ("level", "first_entry", "lane_counts")
 )
@@ -47,7 +57,8 @@ _LEVEL, _FIRST_ENTRY, _LANE_COUNTS = map(
 class HornerStages(NamedTuple):
     """The stages of a contraction, and the degrees whose blocks are seeded before the first."""
 
-    table: Ints  # [HornerStage]
+    pbw: Ints  # [PbwStage]
+    table: Ints  # [HornerStage]: the same, as the seeding kernels read them
     outside_count: int
     first_seeded: int
     stop_seeded: int
@@ -72,13 +83,14 @@ class HornerBlocks(NamedTuple):
     """Where the blocks lie. A block is named by its level still to come, and its degree."""
 
     lanes: Ints  # [layer, degree]: how many lanes a block has before that stage
-    live_from: Ints  # [level, degree]: the first stage before which the block holds anything
+    blocks: Ints  # as in `PartialSums`
+    products: Ints  # [StageProduct]
+    is_seeded: NDArray[np.bool_]  # by degree
     offsets: Ints  # [level, degree]
-    strides: Ints  # [level, degree]
+    strides: Ints  # [level, degree], or 0 if the block never holds anything
     beside: Ints  # [stage, degree]: the first lane that is seeded for that stage alone, or 0
     seeded_words: int  # the seeded blocks come first
     words: int
-    multiplications: int
 
 
 @portable
@@ -87,25 +99,26 @@ def _block(state: HornerBlocks, address: int, left: int, degree: int, rows: int)
 
 
 @kernel
-def count_lanes(stages: HornerStages, level: int, first_entry: Ints) -> Ints:
-    """The lanes of each block before each stage, counted backwards from the entries themselves."""
-    count, outside, size = len(stages.table), stages.outside_count, len(first_entry) - 1
-    lanes = np.zeros((layer(count, level, outside, level) + 1, size), np.int64)
-    at_the_end = lanes[layer(count, 0, outside, level)]
+def _count(stages: HornerStages, level: int, first_entry: Ints) -> tuple[PartialSums, Ints]:
+    """The partial sums for the entries of each degree, and their lanes by layer and degree."""
+    count, outside, size = len(stages.pbw), stages.outside_count, len(first_entry) - 1
+    entries, listed = np.empty((size, 3), np.int64), 0
     for degree in range(size):
-        at_the_end[degree] = first_entry[degree + 1] - first_entry[degree]
-    for number in range(count - 1, -1, -1):
-        stage = read_stage(stages.table, number)
-        for left in range(level if number < outside else 0, level + 1):
-            here = lanes[layer(number, left, outside, level)]
-            without = lanes[layer(number + 1, left, outside, level)]
-            for degree in range(size):
-                here[degree] = without[degree]
-            if left >= stage.level:
-                moved = lanes[layer(number + 1, left - stage.level, outside, level), stage.degree :]
-                for degree in range(len(moved)):
-                    here[degree] += moved[degree]
-    return lanes
+        entries[listed, COLUMN], entries[listed, PLACE] = 0, degree
+        entries[listed, COUNT] = first_entry[degree + 1] - first_entry[degree]
+        listed += entries[listed, COUNT] > 0
+    sums = count_sums(stages.pbw, outside, (level, level), entries[:listed], np.zeros(1, np.int64))
+    lanes = np.zeros((layer(count, level, outside, level) + 1, size), np.int64)
+    for block in range(len(sums.blocks)):
+        degree, left = sums.blocks[block, PLACE], sums.blocks[block, LEFT]
+        for number in range(0 if left == level else outside, count + 1):
+            lanes[layer(number, left, outside, level), degree] = sums.lanes[block, number]
+    return sums, lanes
+
+
+def count_lanes(stages: HornerStages, level: int, first_entry: Ints) -> Ints:
+    """The `lanes` of a `HornerBlocks`."""
+    return _count(stages, level, first_entry)[1]
 
 
 @kernel
@@ -113,89 +126,73 @@ def lay_out_blocks(
     stages: HornerStages, level: int, first_entry: Ints, dimensions: Ints
 ) -> HornerBlocks:
     """Give each block its place, in the order in which they first hold anything."""
-    lanes = count_lanes(stages, level, first_entry)
-    outside, size = stages.outside_count, len(first_entry) - 1
-    live_from = np.full((level + 1, size), NEVER, np.int64)
-    offsets, strides = np.zeros_like(live_from), np.zeros_like(live_from)
-    depths, words, multiplications = stages.depths, 0, 0
+    sums, lanes = _count(stages, level, first_entry)
+    outside, size, depths, words = stages.outside_count, len(first_entry) - 1, stages.depths, 0
+    offsets, strides = np.zeros((level + 1, size), np.int64), np.zeros((level + 1, size), np.int64)
+    born, is_seeded = np.full(len(sums.blocks), NEVER), np.zeros(size, np.bool_)
     beside = np.zeros((depths[0], size), np.int64)  # no block is deeper than the first
     for degree in range(stages.first_seeded, min(stages.stop_seeded, size)):
         width = lanes[layer(depths[degree], level, outside, level), degree]
         for number in range(depths[degree]):
-            higher = degree + read_stage(stages.table, number).degree
+            higher = degree + read_pbw_stage(stages.pbw, number).place
             if higher < size and depths[higher] <= number:
                 moving = lanes[layer(number + 1, level, outside, level), higher]
                 if moving:
                     beside[number, degree] = round_up(max(width, 1), 64)
                     width = beside[number, degree] + moving
         if width and dimensions[degree]:
-            live_from[level, degree], offsets[level, degree] = 0, words
-            strides[level, degree] = least_stride(width, stages.half_word_rows)
-            words += block_size(dimensions[degree], strides[level, degree])
-    seeded_words = words
-    for number in range(len(stages.table)):
-        stage = read_stage(stages.table, number)
-        for left in range(level if number < outside else 0, level + 1 - stage.level):
-            widths = lanes[layer(number + 1, left, outside, level), stage.degree :]
-            for source, width in enumerate(widths):
-                degree = source + stage.degree
-                is_wanted = width and dimensions[degree] and depths[degree] <= number
-                if is_wanted and live_from[left + stage.level, source] <= number:
-                    multiplications += 1
-                    if live_from[left, degree] == NEVER:
-                        live_from[left, degree], offsets[left, degree] = number + 1, words
-                        strides[left, degree] = least_stride(width, stages.half_word_rows)
-                        words += block_size(dimensions[degree], strides[left, degree])
+            born[sums.numbers[0, degree, level] - 1], is_seeded[degree] = SEEDED, True
+            stride = least_stride(width, stages.half_word_rows)
+            offsets[level, degree], strides[level, degree] = words, stride
+            words += block_size(dimensions[degree], stride)
+    seeded_words, opens = words, np.empty((1, size), np.int64)
+    for degree in range(size):
+        opens[0, degree] = depths[degree] if dimensions[degree] else NEVER
+    products = stage_products(sums, level, born, opens)
+    for i in range(len(products)):
+        product = read_stage_product(products, i)
+        degree, left = sums.blocks[product.target, PLACE], sums.blocks[product.target, LEFT]
+        if not product.adds:
+            stride = least_stride(product.lanes, stages.half_word_rows)
+            offsets[left, degree], strides[left, degree] = words, stride
+            words += block_size(dimensions[degree], stride)
     return HornerBlocks(
-        lanes, live_from, offsets, strides, beside, seeded_words, words, multiplications
+        lanes, sums.blocks, products, is_seeded, offsets, strides, beside, seeded_words, words
     )
 
 
 @kernel
 def plan_stages(task: Contraction, state: HornerBlocks, address: int) -> tuple[Ints, Ints]:
-    """The multiplications, and where those of each stage start."""
-    stages, dimensions = task.stages, task.dimensions
-    level, outside = len(state.live_from) - 1, stages.outside_count
-    jobs, planned = new_table(Act, state.multiplications), 0
-    first = np.zeros(len(stages.table) + 1, np.int64)
-    for number in range(len(stages.table)):
-        stage = read_stage(stages.table, number)
-        for degree in range(state.lanes.shape[1] - 1, stage.degree - 1, -1):
-            if stages.depths[degree] > number:
-                break
-            action, lower = (
-                action_into(task.directory, degree, stage.generator),
-                degree - stage.degree,
+    """The jobs for the products, and where those of each stage start."""
+    stages, dimensions, blocks, planned = task.stages, task.dimensions, state.blocks, 0
+    jobs, first = new_table(Act, len(state.products)), np.zeros(len(stages.pbw) + 1, np.int64)
+    for i in range(len(jobs)):
+        product = read_stage_product(state.products, i)
+        lower, degree = blocks[product.source, PLACE], blocks[product.target, PLACE]
+        generator = read_pbw_stage(stages.pbw, product.stage).generator
+        action, lane = action_into(task.directory, degree, generator), product.source_lane
+        if action.rows:
+            if stages.depths[lower] > product.stage:
+                lane = state.beside[product.stage, lower]
+            source = _block(state, address, blocks[product.source, LEFT], lower, dimensions[lower])
+            target = _block(
+                state, address, blocks[product.target, LEFT], degree, dimensions[degree]
             )
-            for left in range(level if number < outside else 0, level + 1 - stage.level):
-                width, before = (
-                    state.lanes[layer(number + 1, left, outside, level), degree],
-                    left + stage.level,
-                )
-                if width and action.rows and state.live_from[before, lower] <= number:
-                    # The source's lanes that contain P come after those that do not.
-                    without_p = state.lanes[layer(number + 1, before, outside, level), lower]
-                    if stages.depths[lower] > number:
-                        without_p = state.beside[number, lower]
-                    source = _block(state, address, before, lower, dimensions[lower])
-                    target = _block(state, address, left, degree, dimensions[degree])
-                    write(
-                        jobs,
-                        planned,
-                        left_multiplication(action, lanes_from(source, without_p), target, width),
-                    )
-                    planned += 1
-        first[number + 1] = planned
+            job = left_multiplication(action, lanes_from(source, lane), target, product.lanes)
+            write(jobs, planned, job)
+            first[product.stage + 1] = planned = planned + 1
+    for number in range(len(stages.pbw)):
+        first[number + 1] = max(first[number + 1], first[number])
     return jobs[:planned], first
 
 
 @kernel
 def _plan_seeds(task: Contraction, state: HornerBlocks, address: int) -> Ints:
     """The jobs that seed the blocks, if they all have depth 0."""
-    level, size, seeded = len(state.live_from) - 1, state.lanes.shape[1], 0
+    level, size, seeded = len(state.offsets) - 1, state.lanes.shape[1], 0
     seeds = new_table(Seed, size)
     for degree in range(size):
-        if state.live_from[level, degree] == 0:
+        if state.is_seeded[degree]:
             lanes = state.lanes[layer(0, level, task.stages.outside_count, level), degree]
             block = _block(state, address, level, degree, task.dimensions[degree])
             write(seeds, seeded, Seed(degree, block.rows, lanes, block.address, block.stride))
@@ -206,11 +203,11 @@ def _plan_seeds(task: Contraction, state: HornerBlocks, address: int) -> Ints:
 @kernel
 def plan_results(task: Contraction, state: HornerBlocks, address: int, first_entry: Ints) -> Ints:
     """The jobs that add the finished lanes of each degree to its entries, from the first given."""
-    level, size, finished = len(state.live_from) - 1, state.lanes.shape[1], 0
+    level, size, finished = len(state.offsets) - 1, state.lanes.shape[1], 0
     counts = state.lanes[layer(len(task.stages.table), 0, task.stages.outside_count, level)]
     sums = new_table(Transpose, size)
     for degree in range(size - 1, -1, -1):
-        if counts[degree] and state.live_from[0, degree] != NEVER:
+        if counts[degree] and state.strides[0, degree]:
             block = _block(state, address, 0, degree, task.dimensions[degree])
             places = after(task.entry_offsets, first_entry[degree])
             entries = scattered(places, counts[degree], task.output)

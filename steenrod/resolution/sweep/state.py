@@ -1,112 +1,112 @@
-"""A whole sweep on one device, which owns its corrections and its residual."""
+"""A sweep on lanes of bits, which owns its corrections and its residual."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from steenrod.arrays import Words
+from steenrod.arrays import WORD_BYTES, Words
 from steenrod.device.backend import Buffer
 from steenrod.errors import InputError
 from steenrod.grading import Bidegree
 from steenrod.resolution.factors import Factors
-from steenrod.resolution.sweep.steps import (
-    CONTRACT,
-    NO_SOLVERS,
-    SOLVE,
-    SweepStep,
-    SweepSteps,
-    level_zero,
-)
+from steenrod.resolution.sweep.steps import NO_SOLVERS, SweepStep, SweepSteps, level_zero
+from steenrod.resolution.sweeping import CONTRACT, SOLVE, Sweep
+
+# What an entry takes on the host besides its words: its record and its place, in three copies.
+# That limits a group for modules with many cells, where a bidegree has thousands of generators.
+ENTRY_BYTES = 96
+ENTRIES_SHARE = 1 / 8  # of a task's memory
 
 
-class Sweep:
-    """Finds elements x of F_s as sums of corrections, so as to make a residual in F_(s-1) zero.
+class LaneSweep(Sweep[dict[int, Words]]):
+    """A sweep from the `given` leading parts of each degree t, or if `lifting` from boundaries."""
 
-    `solve` and `contract` only record a step. The steps run when the residual is looked at, so
-    that all the levels can share one compiled call.
-    """
+    def __init__(self, factors: Factors, given: Mapping[int, Words], lifting: bool = False) -> None:
+        self._factors, self._given, self._lifting = factors, dict(sorted(given.items())), lifting
+        self._differential, self._backend = factors.differential, factors.differential.backend
+        self._found: dict[int, Words] = {}
+        self._charges: list[object] = []
+        degrees = np.repeat(list(self._given), np.array([*map(len, self._given.values())], int))
+        s = self._differential.filtration.s + (not lifting)
+        super().__init__(s, degrees, np.ones_like(degrees))
 
-    def __init__(self, factors: Factors, steps: SweepSteps) -> None:
-        self._factors, self._steps, self._backend = factors, steps, factors.differential.backend
-        self.levels = steps.levels
-        self._corrections = self._backend.allocate(steps.correction_words, zero=True)
-        self._residual: Buffer | None = None
-        self._leading_parts: Mapping[int, Words] | None = None
-        self._recorded: list[SweepStep] = []
+    def _lay_out(self, group: slice) -> float:
+        differential = self._differential
+        entries = max(differential.ranks.sum(), differential.target_ranks.sum())
+        share = max(differential.tables.working_bytes * ENTRIES_SHARE, 1)
+        return (group.stop - group.start) * entries * ENTRY_BYTES / share
 
-    @classmethod
-    def from_leading_parts(cls, factors: Factors, leading_parts: Mapping[int, Words]) -> "Sweep":
-        """A sweep whose corrections at level 0 are given, by degree t.
+    def _start(self, group: slice) -> None:
+        self._rows, first = dict[int, slice](), 0  # those of each degree that the group has
+        for t, rows in self._given.items():
+            if first < group.stop and first + len(rows) > group.start:
+                self._rows[t] = slice(max(group.start - first, 0), group.stop - first)
+            first += len(rows)
+        self._own = own = {t: self._given[t][rows] for t, rows in self._rows.items()}
+        counts, backend = {t: len(rows) for t, rows in own.items()}, self._backend
+        self._steps = SweepSteps(
+            self._differential, self._factors.subalgebra, counts, self._lifting
+        )
+        self.levels = self._steps.levels
+        self._corrections = backend.allocate(self._steps.correction_words, zero=True)
+        if self._lifting:
+            self._residual = self._as_residual(own)
+        else:
+            backend.write(self._corrections.address, level_zero(own))
+            self._residual = backend.allocate(self._steps.residual.words, zero=True)
 
-        Its residual starts at zero.
-        """
-        counts = {t: len(rows) for t, rows in leading_parts.items()}
-        sweep = cls(factors, SweepSteps(factors.differential, factors.subalgebra, counts))
-        sweep._backend.write(sweep._corrections.address, level_zero(leading_parts))
-        sweep._residual = sweep._backend.allocate(sweep._steps.residual.words, zero=True)
-        sweep._leading_parts = leading_parts
-        return sweep
-
-    @classmethod
-    def from_residual(cls, factors: Factors, residual: Mapping[int, Words]) -> "Sweep | None":
-        """A sweep with no corrections yet, whose residual is given by degree t.
-
-        Returns None if the residual has a unit coefficient, as no boundary in a minimal resolution
-        has.
-        """
-        differential, counts = factors.differential, {t: len(rows) for t, rows in residual.items()}
-        steps = SweepSteps(differential, factors.subalgebra, counts, lifting=True)
-        flat = np.zeros(steps.residual.words, np.uint64)
-        for t, rows in residual.items():
-            words = steps.residual.row_words(t - differential.origin)
+    def _as_residual(self, boundaries: Mapping[int, Words]) -> Buffer | None:
+        """None if one has a unit coefficient, as no boundary in a minimal resolution has."""
+        layout, origin = self._steps.residual, self._differential.origin
+        flat = np.zeros(layout.words, np.uint64)
+        for t, rows in boundaries.items():
+            words = layout.row_words(t - origin)
             if rows.shape[1] < words:
-                place = Bidegree(differential.filtration.s, t)
-                raise InputError(f"an element to lift into {place} has too few words")
+                raise InputError(f"an element to lift into {Bidegree(self.s, t)} has too few words")
             if rows[:, words:].any():
                 return None
-            steps.residual.write(flat, t - differential.origin, rows[:, :words])
-        sweep = cls(factors, steps)
-        sweep._residual = sweep._backend.upload(flat)
-        return sweep
+            layout.write(flat, t - origin, rows[:, :words])
+        return self._backend.upload(flat)
 
-    def solve(self, level: int) -> None:
-        """Find the corrections of a level from the residual."""
-        self._recorded.append(SweepStep(SOLVE, level))
+    def _run(self, steps: list[tuple[int, int]]) -> bool:
+        if self._residual is None:
+            return False
+        addresses = self._corrections.address, self._residual.address
+        if entries := self._steps.residual.count:
+            leading_parts = None if self._lifting else self._own
+            is_zero = self._steps.offer_whole(self._factors, leading_parts, *addresses)
+            if is_zero is not None:
+                return is_zero
+            self._run_here([SweepStep(*step, 0, entries) for step in steps], *addresses)
+        return self._backend.is_zero(self._residual.address, self._residual.words)
 
-    def contract(self, level: int) -> None:
-        """Add d of the corrections of a level to the residual."""
-        self._recorded.append(SweepStep(CONTRACT, level, 0, self._steps.residual.count))
-
-    def residual_is_zero(self) -> bool:
-        """Run the recorded steps, which must be those of a whole sweep."""
-        assert self._residual is not None
-        addresses, is_zero = (self._corrections.address, self._residual.address), None
-        if self._steps.residual.count:
-            is_zero = self._steps.offer_whole(self._factors, self._leading_parts, *addresses)
-            if is_zero is None:
-                self._run_recorded(*addresses)
-        self._recorded = []
-        if is_zero is None:
-            return self._backend.is_zero(self._residual.address, self._residual.words)
-        return is_zero
-
-    def psi(self) -> dict[int, Words]:
-        """End the sweep, and return each x in the Milnor basis, by degree t."""
-        assert not self._recorded
-        self._residual = None
-        return self._steps.psi(self._corrections.address)
-
-    def _run_recorded(self, corrections: int, residual: int) -> None:
+    def _run_here(self, recorded: list[SweepStep], corrections: int, residual: int) -> None:
         """Run the steps in one call if all their solvers fit in memory, and else one by one."""
         steps, factors = self._steps, self._factors
-        levels = [step.level for step in self._recorded if step.kind == SOLVE]
+        levels = [step.level for step in recorded if step.kind == SOLVE]
         batches = factors.batches(steps.solve_degrees(levels))
         if len(batches) == 1:
-            steps.run(self._recorded, factors.solvers(batches[0]), corrections, residual)
+            steps.run(recorded, factors.solvers(batches[0]), corrections, residual)
             return
-        for step in self._recorded:
+        for step in recorded:
             if step.kind == CONTRACT:
                 steps.run([step], NO_SOLVERS, corrections, residual)
             else:
                 for batch in factors.batches(steps.solve_degrees([step.level])):
                     steps.run([step], factors.solvers(batch), corrections, residual)
+
+    def psi(self) -> None:
+        self._residual = None
+        for t, rows in self._steps.psi(self._corrections.address).items():
+            if len(self._own) == len(self._given) and len(rows) == len(self._given[t]):
+                self._found[t] = rows
+                continue
+            if t not in self._found:
+                shape = len(self._given[t]), rows.shape[1]
+                self._charges.append(self._backend.charge(WORD_BYTES * shape[0] * shape[1]))
+                self._found[t] = np.empty(shape, np.uint64)
+            self._found[t][self._rows[t]] = rows
+        del self._steps, self._corrections
+
+    def result(self) -> dict[int, Words]:
+        return self._found

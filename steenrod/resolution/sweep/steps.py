@@ -16,6 +16,7 @@ from steenrod.resolution.cosets import lane_starts
 from steenrod.resolution.differential import Differential
 from steenrod.resolution.expand.multiples import MultiplesTable, multiples
 from steenrod.resolution.factors import Factors, Solvers
+from steenrod.resolution.horner import horner_stages
 from steenrod.resolution.subalgebra import Subalgebra
 from steenrod.resolution.sweep.contractor import (
     ContractionProblem,
@@ -26,8 +27,8 @@ from steenrod.resolution.sweep.contractor import (
 from steenrod.resolution.sweep.corrections import Residual, Solving, lay_out_corrections, solve
 from steenrod.resolution.sweep.entries import EntryLayout
 from steenrod.resolution.sweep.horner import Contraction, HornerStages, contract
+from steenrod.resolution.sweeping import CONTRACT, SOLVE
 
-SOLVE, CONTRACT = range(2)
 # With so few entries a block is one word wide whatever they are, and cutting gains nothing.
 FEWEST_ENTRIES = 4
 
@@ -43,7 +44,7 @@ class SweepStep(NamedTuple):
 
 _read_step = reader(SweepStep)
 _NO_ROW, _NO_TABLE = np.zeros(0, np.int64), np.zeros((0, 0), np.int64)
-_NO_STAGES = HornerStages(_NO_TABLE, 0, 0, 0, _NO_ROW, False)
+_NO_STAGES = HornerStages(_NO_TABLE, _NO_TABLE, 0, 0, 0, _NO_ROW, False)
 _NO_CONTRACTION = Contraction(
     _NO_ROW, _NO_STAGES, False, _NO_ROW, np.zeros((0, 0, 0), np.int64), _NO_ROW, 0, 0
 )
@@ -297,15 +298,15 @@ class SweepSteps:
         """
         outside, algebra = self._cosets.generators[tabulated:], self._tables.algebra
 
-        def build() -> Ints:
-            generators = np.concatenate([outside, self._signatures.generators])
-            levels = algebra.levels[generators] * by_level
-            levels[: len(outside)] = 0
-            return np.stack([generators, algebra.degrees[generators], levels], axis=1)
+        def build() -> tuple[Ints, Ints]:
+            stages = horner_stages(algebra, outside, self._signatures.generators, by_level)
+            return stages, stages[:, ::2].copy()  # the generator, the place and the level
 
-        table = self._tables.memo(f"stages {tabulated} {by_level}", self._subalgebra.name, build)
+        tables = self._tables.memo(f"stages {tabulated} {by_level}", self._subalgebra.name, build)
         depths, half_word_rows = np.zeros_like(self._counts), self._backend.half_word_rows
-        return HornerStages(table, len(outside), seeded.start, seeded.stop, depths, half_word_rows)
+        return HornerStages(
+            tables[0], tables[1], len(outside), seeded.start, seeded.stop, depths, half_word_rows
+        )
 
     def _horner(self, stages: HornerStages, table: MultiplesTable) -> tuple[Buffer, Horner]:
         """Upload the tables that the seeding kernels read. `contract` fills in the zero fields."""

@@ -11,12 +11,10 @@ from steenrod.device.backend import Backend, Buffer
 from steenrod.errors import ResidualError
 from steenrod.grading import Bidegree
 from steenrod.modp.module import ModpModule
-from steenrod.modp.resolver.free import (
-    LENGTH,
-)
-from steenrod.modp.resolver.matrices import PieceDifferential
 from steenrod.modp.rows import columns_of, row_words
 from steenrod.resolution.finished import Finished
+from steenrod.resolution.residues.free import LENGTH
+from steenrod.resolution.residues.matrices import PieceDifferential
 
 
 class SavedGenerators(NamedTuple):

@@ -10,26 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steenrod.arrays import WORD_BYTES, Ints, Words, starts
-from steenrod.device import tuning
 from steenrod.device.backend import Buffer
 from steenrod.jit.decorators import kernel
-from steenrod.modp.resolver.free import (
-    COLUMN,
-    LENGTH,
-    PLACE,
-    ROW_BYTES,
-    ROWS,
-    PieceModule,
-    UnitModule,
-)
-from steenrod.modp.resolver.matrices import PieceDifferential, PieceFactors, PieceImages
-from steenrod.modp.resolver.parts import Waiting, WindowPart
-from steenrod.modp.resolver.saved import SavedDifferentials, check_widths
-from steenrod.modp.resolver.sweep import PieceSweep, reserve_rows, sweep_in_groups
-from steenrod.modp.resolver.tables import ModpTables
-from steenrod.modp.rows import row_words
 from steenrod.modp.subalgebras import ModpSubalgebra, candidates, chosen, lowest_degrees
 from steenrod.resolution import algorithm
+from steenrod.resolution.pbw import COLUMN, PLACE
+from steenrod.resolution.residues.free import ROW_BYTES, ROWS, PieceModule, UnitModule
+from steenrod.resolution.residues.matrices import PieceDifferential, PieceFactors, PieceImages
+from steenrod.resolution.residues.parts import Flags, Waiting, WindowPart
+from steenrod.resolution.residues.saved import SavedDifferentials, check_widths
+from steenrod.resolution.residues.sweep import PACKED, WORDS, PieceSweep
+from steenrod.resolution.residues.tables import ModpTables
 from steenrod.resolution.windows import Window
 
 
@@ -140,8 +131,8 @@ class PieceWindow:
                 check_widths(differential, self._saved[i], self._s - i)
             self._differentials[tables.top] = pair
         above, below = self._differentials[tables.top]
-        room = 0 if self._is_frugal else int(self._tables.working_bytes * tuning.MULTIPLES_SHARE)
-        return PieceImages(above, subalgebra, own), PieceFactors(below, subalgebra, own, room)
+        factors = PieceFactors(below, subalgebra, own, self._is_frugal)
+        return PieceImages(above, subalgebra, own), factors
 
     def _resolve(
         self, number: int, pieces: Ints, waiting: Waiting, own: WindowPart
@@ -149,31 +140,23 @@ class PieceWindow:
         """Resolve a batch. Return the column, place and words of each generator, and their rows."""
         if number not in self._filtered:
             self._filtered[number] = self._under(number, pieces)
-        (above, below), backend = self._filtered[number], self._tables.backend
-        found = above.zero_step(below, pieces)
-        if not len(found):
-            return found, np.zeros(0, np.uint64)
-        spaces = above.differential.target_rows.space, above.coset_rows.space
-        columns, places = found[:, COLUMN], found[:, PLACE]
-        words = np.asarray(row_words(self._module.prime, spaces[0][columns, places, LENGTH]))
-        buffer, elements = reserve_rows(backend, found, words)
-        is_swept, is_returned = own.share_of(columns, places, words, waiting)
-        degrees = self._module.grading.degree(columns, places)[is_swept]
+        above, below = self._filtered[number]
 
-        def run(sweep: PieceSweep, part: slice) -> None:
-            algorithm.cycles_of(sweep.start(), self._s, degrees[part].tolist())
+        def sweep_from(found: Ints) -> PieceSweep:
+            spaces = above.differential.target_rows.space, above.coset_rows.space
+            return PieceSweep(below, self._s, spaces, found, share=lambda each: share(each)[0])
 
-        if not is_swept.all():
-            backend.zero(buffer.address, buffer.words)
-        if is_swept.any():
-            sweep_in_groups(below, spaces, elements[is_swept], run)
+        def share(elements: Ints) -> tuple[Flags, Flags]:
+            columns, places, words = elements[:, [COLUMN, PLACE, WORDS]].T
+            return own.share_of(columns, places, words, waiting)
+
+        elements, buffer, rows = algorithm.resolve_window(below, above, pieces, sweep_from)
         self._buffers.append(buffer)
-        first = np.diff(found[:, :2], axis=0, prepend=-1).any(axis=1)
-        grid = self._free[0].grid
-        grid[columns[first], places[first], ROWS] = elements[first, -2]
-        grid[columns[first], places[first], ROW_BYTES] = WORD_BYTES * elements[first, -1]
-        rows = backend.download(buffer.address, buffer.words)
-        if not is_returned.all():
-            rows = rows * np.repeat(is_returned, words)
-            rows[starts(words)[:-1]] = columns
-        return elements[:, [COLUMN, PLACE, -1]], rows
+        first = elements[np.diff(elements[:, :2], axis=0, prepend=-1).any(axis=1)]
+        grid, words = self._free[0].grid, elements[:, WORDS]
+        grid[first[:, COLUMN], first[:, PLACE], ROWS] = first[:, PACKED]
+        grid[first[:, COLUMN], first[:, PLACE], ROW_BYTES] = WORD_BYTES * first[:, WORDS]
+        if own.parts > 1:
+            rows = rows * np.repeat(share(elements)[1], words)
+            rows[starts(words)[:-1]] = elements[:, COLUMN]
+        return elements[:, [COLUMN, PLACE, WORDS]], rows

@@ -1,53 +1,45 @@
-"""The matrix of d on B\\F_s in one piece: its elimination, and the zero step.
+"""The matrices of d on B\\F_s as rows of residues: the jobs that make and eliminate them.
 
-Its rows u g go by generator and then as the cosets do, and so do its columns. ψ is triangular in
-that order. So the last nonzero column of a cycle is a free row, and each free row that is not the
-pivot of a row of the next matrix needs a new generator.
+Their columns go in the order of the rows below, so a row's pivot is its last nonzero column. In a
+zero step they keep the columns that are not free rows, which the elimination marks as EXCLUDED.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from steenrod.arrays import Bits, Int32s, Ints
+from steenrod.arrays import Int32s, Ints
 from steenrod.device.job_list import add_job, borrow, download_list, flush, take, upload_list
 from steenrod.device.residue_jobs import (
-    NO_PIVOT,
     ChangeBasis,
     EliminateRows,
     ResidueJobKind,
     stride_for,
 )
 from steenrod.jit.decorators import kernel, portable
-from steenrod.modp.resolver.free import (
-    COLUMN,
+from steenrod.resolution.pbw import COLUMN, PLACE, PbwBasis, list_row_lanes
+from steenrod.resolution.residues.free import (
     LAYOUT,
     LENGTH,
-    LISTED_RANK,
     NO,
-    PLACE,
     RANK,
     WITH_UNITS,
     YES,
     ZERO,
-    MonomialBasis,
-    PieceRanks,
 )
-from steenrod.modp.resolver.multiples import (
+from steenrod.resolution.residues.multiples import (
     ADDRESS,
     DEPTH,
     PENDING,
     PieceMultiples,
     PieceRows,
     build_blocks,
-    count_lanes,
-    lane_of,
-    lanes_before,
+    count_through,
     missing_blocks,
-    round_length,
     row_sum,
     write_lanes,
 )
+from steenrod.resolution.zero_step import zero_steps
 
 # What is kept of an elimination, as in an `EliminateRows`. ROW_LANES lists the lane of each row.
 ROW_LANES, PIVOTS, COMBINATIONS = range(3)
@@ -64,17 +56,9 @@ class PieceMatrices(NamedTuple):
     most_bytes: int  # for the matrices that are eliminated together
 
 
-class PieceCosets(NamedTuple):
-    """The monomials of signature zero. In a piece they go by falling May weight, then by word."""
-
-    basis: MonomialBasis
-    factors: Bits  # for each, the stage of each of its factors from the innermost, and then END
-
-
 @portable
 def _row_count(matrices: PieceMatrices, column: int, place: int) -> int:
-    lanes = matrices.multiples.lanes
-    return lanes_before(lanes.generators, lanes.starts, column, place, len(lanes.stages))
+    return ZERO + matrices.multiples.lanes.starts[-1, column, place]
 
 
 @kernel
@@ -102,41 +86,21 @@ def _expand(jobs: Ints, matrices: PieceMatrices, pieces: Ints, anew: bool) -> tu
 
 
 @kernel
-def _row_lanes(
-    matrices: PieceMatrices, free: PieceRanks, cosets: PieceCosets, pieces: Ints
-) -> Int32s:
+def _row_lanes(matrices: PieceMatrices, cosets: PbwBasis, pieces: Ints) -> Int32s:
     """The lane of each row, for each of some matrices in turn."""
-    stages, generators, _, _, starts = matrices.multiples.lanes
-    (dimensions, first, _), factors, listed = cosets.basis, cosets.factors, free.listed
-    total = 0
+    starts, total = matrices.multiples.lanes.starts, 0
     for i in range(len(pieces)):
-        total += _row_count(matrices, pieces[i, COLUMN], pieces[i, PLACE])
+        total += starts[-1, pieces[i, COLUMN], pieces[i, PLACE]]
     lanes, row = np.zeros(total + (total & 1), np.int32), 0
     for i in range(len(pieces)):
-        column, place = pieces[i, COLUMN], pieces[i, PLACE]
-        for c in range(max(column + 1 - len(dimensions), 0), column + 1):
-            for key in range(free.column_first[c], free.column_first[c + 1]):
-                a, rank = listed[key, PLACE], listed[key, LISTED_RANK]
-                if a > place:
-                    break
-                count = dimensions[column - c, place - a] if place - a < first.shape[1] else 0
-                for k in range(count):
-                    u = first[column - c, place - a] + k
-                    lane = lane_of(stages, generators, starts, factors, u, c, a)
-                    for generator in range(rank):
-                        lanes[row + generator * count + k] = lane + generator
-                row += rank * count
+        list_row_lanes(cosets, starts, pieces[i, COLUMN], pieces[i, PLACE], lanes[row:])
+        row += starts[-1, pieces[i, COLUMN], pieces[i, PLACE]]
     return lanes
 
 
 @kernel
 def factorise(
-    jobs: Ints,
-    matrices: PieceMatrices,
-    free: PieceRanks,
-    cosets: PieceCosets,
-    solvers: Ints,
-    pieces: Ints,
+    jobs: Ints, matrices: PieceMatrices, cosets: PbwBasis, solvers: Ints, pieces: Ints
 ) -> None:
     """Eliminate those of some counted matrices that have rows, and are not yet in `solvers`."""
     multiples, space, count = matrices.multiples, matrices.rows.space, 0
@@ -150,7 +114,7 @@ def factorise(
     build_blocks(jobs, multiples, missing_blocks(multiples, wanted, not matrices.are_blocks))
     while len(wanted):
         planned, work, _ = _expand(jobs, matrices, wanted, not matrices.are_blocks)
-        wanted, lanes = wanted[len(planned) :], _row_lanes(matrices, free, cosets, planned)
+        wanted, lanes = wanted[len(planned) :], _row_lanes(matrices, cosets, planned)
         row_list = take(multiples.arena, 4 * len(lanes))
         upload_list(jobs, row_list, lanes)
         for i in range(len(planned)):
@@ -211,64 +175,75 @@ def _keep_as_blocks(
     flush(jobs)
 
 
-@kernel
-def _zero_steps_of(
-    jobs: Ints, above: PieceMatrices, below: CycleSource, pieces: Ints, found: Ints
-) -> tuple[int, int]:
-    """List the new generators of the first few of some independent pieces. Count both."""
-    space, generators, solvers = above.rows.space, above.multiples.lanes.generators, below.solvers
+class _ZeroSteps(NamedTuple):
+    jobs: Ints
+    above: PieceMatrices
+    below: CycleSource
+    missing: Ints  # the blocks that the matrices need, as from `missing_blocks`
+    built: Ints  # its one entry counts those that are built
+
+
+@portable
+def _eliminate(task: _ZeroSteps, pieces: Ints) -> tuple[list[Int32s], Ints]:
+    (jobs, above, below, missing, built), last = task, pieces[-1, COLUMN] + pieces[-1, PLACE]
+    space, first, at = above.rows.space, built[0], 0
+    while built[0] < len(missing) and missing[built[0], COLUMN] + missing[built[0], PLACE] < last:
+        built[0] += 1
+    build_blocks(jobs, above.multiples, missing[first : built[0]])
+    count_through(above.multiples.lanes, pieces)
     planned, work, pivots = _expand(jobs, above, pieces, YES)
-    at = count = 0
+    places = np.empty((len(planned), 2), np.int64)
     for i in range(len(planned)):
         c, a = planned[i, COLUMN], planned[i, PLACE]
         rows, columns = _row_count(above, c, a), space[c, a, LENGTH]
-        excluded = solvers[c, a, PIVOTS] + 4 * below.columns[c, a, LENGTH]
+        excluded = below.solvers[c, a, PIVOTS] + 4 * below.columns[c, a, LENGTH]
         job = EliminateRows(
             planned[i, ADDRESS], ZERO, rows, columns, work, pivots + 4 * at, ZERO, excluded
         )
         add_job(jobs, ResidueJobKind.ELIMINATE_ROWS, job)
+        places[i, 0], places[i, 1] = at, at + columns
         work, at = work + rows * stride_for(columns), at + rows + columns
-    pivot_rows, at = download_list(jobs, pivots, at), 0
-    for i in range(len(planned)):
+    pivot_rows = download_list(jobs, pivots, at)
+    return [pivot_rows[places[i, 0] : places[i, 1]] for i in range(len(places))], planned
+
+
+@portable
+def _add_generators(task: _ZeroSteps, planned: Ints, missed: list[Ints]) -> Ints:
+    (jobs, above, below, _, _), count = task, 0
+    _, generators, _, _, starts = above.multiples.lanes
+    for rows in missed:
+        count += len(rows)
+    found, count = np.empty((count, 3), np.int64), 0
+    for i, rows in enumerate(missed):
         c, a = planned[i, COLUMN], planned[i, PLACE]
-        rows, columns, before = _row_count(above, c, a), space[c, a, LENGTH], count
-        stride = stride_for(space[c, a, WITH_UNITS])
-        for row in range(columns - 1, -1, -1):
-            if pivot_rows[at + row] == NO_PIVOT:
-                found[count, COLUMN], found[count, PLACE] = c, a
-                found[count, CYCLE] = solvers[c, a, COMBINATIONS] + row * stride
-                count += 1
-        generators[c, a, RANK], at = count - before, at + rows + columns
+        stride = stride_for(above.rows.space[c, a, WITH_UNITS])
+        for k in range(len(rows) - 1, -1, -1):
+            found[count, COLUMN], found[count, PLACE] = c, a
+            found[count, CYCLE] = below.solvers[c, a, COMBINATIONS] + rows[k] * stride
+            count += 1
+        generators[c, a, RANK] = len(rows)
+        for stage in range(len(starts) if len(rows) else 0):
+            starts[stage, c, a] += len(rows)
     if above.are_blocks:
         _keep_as_blocks(jobs, above, below, planned, found)
-    return len(planned), count
+    return found
 
 
 @kernel
-def zero_steps(jobs: Ints, above: PieceMatrices, below: CycleSource, pieces: Ints) -> Ints:
-    """The new generators of some pieces, which are sorted by the sum of their column and place.
+def new_generators(
+    jobs: Ints, above: PieceMatrices, below: CycleSource, pieces: Ints
+) -> list[Ints]:
+    """Tables with the COLUMN, the PLACE and the CYCLE of each new generator in some pieces.
 
-    Each has its COLUMN, its PLACE and its CYCLE. The pieces must have been factorised below.
+    The pieces are sorted as for `zero_steps`, and must have been factorised below. Unless their
+    matrices `are_blocks`, none may need the new generators of another.
     """
-    multiples, most = above.multiples, 0
-    for i in range(len(pieces)):
-        most += above.rows.space[pieces[i, COLUMN], pieces[i, PLACE], LENGTH]
-        if above.are_blocks:
-            multiples.blocks[pieces[i, COLUMN], pieces[i, PLACE]] = PENDING
-    missing = missing_blocks(multiples, pieces, YES)
-    found, count = np.empty((most, 3), np.int64), 0
-    length = round_length(multiples.lanes.stages) if above.are_blocks else 1 << 30
-    while len(pieces):
-        # A round needs only the blocks of earlier rounds, which may be those of its new generators.
-        start, stop, built = pieces[0, COLUMN] + pieces[0, PLACE], 0, 0
-        while stop < len(pieces) and pieces[stop, COLUMN] + pieces[stop, PLACE] < start + length:
-            stop += 1
-        while (
-            built < len(missing) and missing[built, COLUMN] + missing[built, PLACE] < start + length
-        ):
-            built += 1
-        build_blocks(jobs, multiples, missing[:built])
-        count_lanes(multiples.lanes, pieces[:stop])
-        done, more = _zero_steps_of(jobs, above, below, pieces[:stop], found[count:])
-        pieces, missing, count = pieces[done:], missing[built:], count + more
-    return found[:count]
+    multiples, stages = above.multiples, above.multiples.lanes.stages
+    for i in range(len(pieces) if above.are_blocks else 0):
+        multiples.blocks[pieces[i, COLUMN], pieces[i, PLACE]] = PENDING
+    task = _ZeroSteps(
+        jobs, above, below, missing_blocks(multiples, pieces, YES), np.zeros(1, np.int64)
+    )
+    return zero_steps(
+        task, pieces, stages[: len(stages) * above.are_blocks], _eliminate, _add_generators
+    )

@@ -8,24 +8,23 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from steenrod.arrays import WORD_BYTES, Bits, Int32s, Ints, starts
+from steenrod.arrays import WORD_BYTES, Int32s, Ints, starts
 from steenrod.cpu.residues.act import as_shuffles
 from steenrod.device.backend import Backend
 from steenrod.device.residue_jobs import FACTOR_BITS
+from steenrod.modp.actions import action_table
 from steenrod.modp.algebra import AlgebraGenerator, monomials_in, poincare_series
 from steenrod.modp.grading import PieceBasis
 from steenrod.modp.module import ModpModule
-from steenrod.modp.resolver.actions import WordFields, action_table
-from steenrod.modp.resolver.corrections import PieceSignatures
-from steenrod.modp.resolver.factors import PieceCosets
-from steenrod.modp.resolver.free import MonomialBasis
-from steenrod.modp.resolver.horner import OuterFactors
-from steenrod.modp.resolver.multiples import END
+from steenrod.modp.piece_algebra import PieceAlgebra
 from steenrod.modp.subalgebras import ModpSubalgebra
 from steenrod.resolution.kept_tables import KeptTables
+from steenrod.resolution.pbw import PbwBasis, exponent_words, row_order, stage_table
+from steenrod.resolution.residues.contraction import OuterFactors
+from steenrod.resolution.residues.corrections import PieceSignatures
+from steenrod.resolution.residues.free import MonomialBasis
 
 _LEAST_BYTES = 4  # for each monomial and each algebra generator
-_SPARE_SLOTS = 16
 _LEAST_PERIODS = 16
 
 
@@ -44,7 +43,8 @@ class ModpTables(KeptTables):
 
     def __init__(self, backend: Backend, module: ModpModule, top: int) -> None:
         self.module, self.layout, self.grading = module, module.algebra.layout, module.grading
-        self.generators = [g for g in module.algebra.generators if g.degree <= top]
+        self.algebra = PieceAlgebra(module, top)
+        self.generators = self.algebra.generators
         series = poincare_series(self.generators, top)
         module.check_degree(top)
         super().__init__(backend, top, int(series.sum()) * len(self.generators) * _LEAST_BYTES)
@@ -66,28 +66,16 @@ class ModpTables(KeptTables):
         """The address of a byte that is 1."""
         return self.keep(np.ones(1, np.int64))
 
-    def within(self, generators: Sequence[AlgebraGenerator]) -> list[AlgebraGenerator]:
-        return [g for g in generators if g.degree <= self.top]
-
-    def stages(self, generators: Sequence[AlgebraGenerator], with_levels: bool = False) -> Ints:
-        """The [PieceStage] table of some generators."""
-        rows = [
-            (self.generators.index(g), *self.grading.piece_of(g), g.height, g.slot * with_levels)
-            for g in self.within(generators)
-        ]
-        return np.array(rows, np.int64).reshape(-1, 5)
-
-    def factors(self, generators: Sequence[AlgebraGenerator], words: Ints) -> Bits:
-        """For each monomial, the number of each of its factors among the generators, then END."""
-        digits = [self.layout.digits(g, words).astype(np.uint8) for g in self.within(generators)]
-        so_far = np.zeros(len(words), np.uint8)
-        steps = np.arange(int(sum(digits, so_far).max(initial=0)) + 1, dtype=np.uint8)
-        result = np.zeros((len(steps), len(words)), np.uint8)
-        for digit in digits:
-            so_far += digit
-            result += so_far <= steps[:, None]
-        result[result == len(digits)] = END
-        return result.T.copy()
+    def pbw_basis(
+        self, generators: Sequence[AlgebraGenerator], monomials: OrderedMonomials
+    ) -> PbwBasis:
+        """Some monomials as PBW monomials in these generators, which go from the innermost."""
+        algebra, numbers, basis = self.algebra, self.algebra.numbers(generators), monomials.basis
+        stages, exponents = (
+            stage_table(algebra, numbers),
+            exponent_words(algebra, numbers, monomials.words),
+        )
+        return PbwBasis(stages, exponents, algebra.exponent_shift, basis.first, basis.dimensions)
 
     def _numbered(self, dimensions: Ints) -> MonomialBasis:
         order = np.argsort(self.grading.degree(*np.indices(dimensions.shape)).ravel(), stable=True)
@@ -99,14 +87,13 @@ class ModpTables(KeptTables):
         """The cosets of a subalgebra, or else the whole algebra in the order of a save."""
 
         def build() -> OrderedMonomials:
-            generators = self.within(subalgebra.outside) if subalgebra else self.generators
+            generators = self.algebra.within(subalgebra.outside) if subalgebra else self.generators
             by_word = PieceBasis(generators, self.grading, self.top)
             words, basis = by_word.words, self._numbered(by_word.dimensions)
-            weights = np.zeros_like(words)
-            for g in generators if subalgebra else ():
-                weights += g.may_weight * self.layout.digits(g, words)
             first = basis.first.ravel()[by_word.pieces]
-            order, places = np.lexsort((-weights, first)), -first
+            order, places = first.argsort(stable=True), -first
+            if subalgebra:
+                order = order[row_order(self.algebra, words[order], basis.first.ravel())]
             places[order] += np.arange(len(order))
             degrees = self.grading.degree(*np.divmod(by_word.pieces, basis.first.shape[1]))
             return OrderedMonomials(
@@ -115,10 +102,9 @@ class ModpTables(KeptTables):
 
         return self.memo("monomials", subalgebra.name if subalgebra else "", build)
 
-    def cosets(self, subalgebra: ModpSubalgebra) -> PieceCosets:
-        def build() -> PieceCosets:
-            cosets = self.monomials(subalgebra)
-            return PieceCosets(cosets.basis, self.factors(subalgebra.outside, cosets.words))
+    def cosets(self, subalgebra: ModpSubalgebra) -> PbwBasis:
+        def build() -> PbwBasis:
+            return self.pbw_basis(subalgebra.outside, self.monomials(subalgebra))
 
         return self.memo("cosets", subalgebra.name, build)
 
@@ -127,8 +113,9 @@ class ModpTables(KeptTables):
             basis = PieceBasis(subalgebra.outside[tabulated:], self.grading, self.top)
             pieces = np.stack(np.divmod(basis.pieces, basis.first.shape[1]), axis=1)
             order = np.argsort(pieces[:, 1], stable=True)
-            factors = self.factors(subalgebra.outside, basis.words[order])
-            return OuterFactors(tabulated, pieces[order], factors)
+            outside = self.algebra.numbers(subalgebra.outside)
+            exponents = exponent_words(self.algebra, outside, basis.words[order])
+            return OuterFactors(tabulated, pieces[order], exponents)
 
         return self.memo(f"outer factors {tabulated}", subalgebra.name, build)
 
@@ -139,9 +126,9 @@ class ModpTables(KeptTables):
         """
 
         def build() -> Ints:
-            targets, fields = self.monomials(subalgebra), self.fields
+            targets, fields = self.monomials(subalgebra), self.algebra.fields
             own = targets if subalgebra and subalgebra.is_ideal else self.monomials()
-            wanted = self.within(subalgebra.outside) if subalgebra else self.generators
+            wanted = self.algebra.within(subalgebra.outside) if subalgebra else self.generators
             sources, shape = own.by_word, targets.basis.dimensions.shape
             result = np.zeros(len(self.generators), np.int64)
 
@@ -175,28 +162,16 @@ class ModpTables(KeptTables):
             )
         return self.keep(np.where(first < 0, 0, self.keep(tables) + tables.itemsize * first))
 
-    @cached_property
-    def fields(self) -> WordFields:
-        layout, size = self.layout, self.top // self.layout.period + 1
-        binomials = np.zeros((size, size), np.uint8)
-        binomials[:, 0] = 1
-        for r in range(1, size):
-            binomials[r, 1:] = (binomials[r - 1, 1:] + binomials[r - 1, :-1]) % layout.prime
-        shifts, masks = (
-            np.array([0, *each, *[0] * _SPARE_SLOTS]) for each in (layout.shifts, layout.masks)
-        )
-        return WordFields(layout.prime, shifts, masks, binomials)
-
     def signatures(self, subalgebra: ModpSubalgebra) -> PieceSignatures:
         def build() -> PieceSignatures:
-            generators, p = self.within(subalgebra.inside[::-1]), self.layout.prime
+            generators, p = self.algebra.within(subalgebra.inside[::-1]), self.layout.prime
             words, degrees, columns = monomials_in(generators, self.top)
             columns *= self.grading.is_split
-            levels, swaps, scales = np.zeros_like(words), np.zeros_like(words), np.ones_like(words)
+            algebra, swaps, scales = self.algebra, np.zeros_like(words), np.ones_like(words)
+            levels = algebra.total_weights(words, algebra.levels)
             inverses = np.array([pow(factorial(e), -1, p) for e in range(p)])
             for g in generators:
                 digits = self.layout.digits(g, words)
-                levels += g.slot * digits
                 scales = scales * inverses[digits] % p
                 swaps ^= g.is_q * digits * (g.word - 1)  # the Q's of a coset that change the sign
             # Each monomial of the algebra is one signature plus one coset.
@@ -212,8 +187,9 @@ class ModpTables(KeptTables):
             places = (degrees - columns) // self.grading.step
             order = np.lexsort((places, levels))
             table = np.stack([columns, places, positions], axis=1)[order]
-            factors = self.factors(generators, words[order])
-            return PieceSignatures(table, starts(np.bincount(levels)), factors)
+            exponents = exponent_words(algebra, algebra.numbers(generators), words[order])
+            level_first = starts(np.bincount(levels))
+            return PieceSignatures(table, level_first, exponents, algebra.exponent_shift)
 
         return self.memo("signatures", subalgebra.name, build)
 

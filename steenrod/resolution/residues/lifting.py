@@ -7,17 +7,17 @@ from contextlib import contextmanager
 import numpy as np
 
 from steenrod.arrays import Bits, Ints, starts
-from steenrod.device import tuning
 from steenrod.device.job_list import Arena
 from steenrod.device.residue_jobs import stride_for
-from steenrod.modp.resolver.engine import ModpEngine
-from steenrod.modp.resolver.free import COLUMN, LENGTH, PLACE, WITH_UNITS, PieceModule
-from steenrod.modp.resolver.matrices import PieceDifferential, PieceFactors
-from steenrod.modp.resolver.saved import check_widths
-from steenrod.modp.resolver.sweep import PieceSweep, reserve_rows, sweep_in_groups
-from steenrod.modp.rows import row_words, unpacked
+from steenrod.modp.rows import unpacked
 from steenrod.modp.subalgebras import candidates, chosen
 from steenrod.resolution import algorithm
+from steenrod.resolution.pbw import COLUMN, PLACE
+from steenrod.resolution.residues.engine import ModpEngine
+from steenrod.resolution.residues.free import LENGTH, PieceModule
+from steenrod.resolution.residues.matrices import PieceDifferential, PieceFactors
+from steenrod.resolution.residues.saved import check_widths
+from steenrod.resolution.residues.sweep import WORDS, PieceSweep
 
 
 class PieceLifter:
@@ -56,8 +56,7 @@ class PieceLifter:
                 differential.space(differential.source, each.basis, pieces, arena)
                 for each in (tables.monomials(), tables.monomials(subalgebra))
             )
-            room = int(tables.working_bytes * tuning.MULTIPLES_SHARE)
-            kept = PieceFactors(differential, subalgebra, pieces, room), (whole, cosets), arena
+            kept = PieceFactors(differential, subalgebra, pieces), (whole, cosets), arena
         yield kept[:2]
         tables.backend.cache.put(self._owner, choice, kept)
 
@@ -72,36 +71,23 @@ class PieceLifter:
         for choice in np.unique(choices).tolist():
             numbers = order[choices[order] == choice].tolist()
             if choice < 0:  # F_s is zero there
-                algorithm.preimages_of(None, self._s, self._degrees(pieces[numbers]))
+                degrees = self._engine.module.grading.degree(*pieces[numbers].T[:2])
+                raise algorithm.not_a_boundary(self._s, degrees)
             with self._under(choice) as (factors, spaces):
                 rows = [boundaries[i] for i in numbers]
                 found = self._lift(factors, spaces, pieces[numbers, :2], rows)
             result.update(zip(numbers, found, strict=True))
         return [result[i] for i in range(len(pieces))]
 
-    def _degrees(self, pieces: Ints) -> list[int]:
-        return list(self._engine.module.grading.degree(pieces[:, COLUMN], pieces[:, PLACE]))
-
     def _lift(
         self, factors: PieceFactors, spaces: tuple[Ints, Ints], pieces: Ints, boundaries: list[Bits]
     ) -> list[Bits]:
-        backend, p = self._engine.backend, self._engine.module.prime
-        counts = np.array(list(map(len, boundaries)))
-        strides = stride_for(self._differential.target_rows.space[*pieces.T, LENGTH])
-        first, residual = starts(np.repeat(strides, counts)), []
-        for rows, stride in zip(boundaries, strides.tolist(), strict=True):  # type: ignore[attr-defined]
+        p, counts, residual = self._engine.module.prime, np.array(list(map(len, boundaries))), []
+        lengths = self._differential.target_rows.space[*pieces.T, LENGTH].tolist()
+        for rows, stride in zip(boundaries, map(stride_for, lengths), strict=True):
             residual.append(np.pad((p - rows) % p, [(0, 0), (0, stride - rows.shape[1])]).ravel())
         each = np.repeat(np.column_stack([pieces, 0 * counts]), counts, axis=0)
-        words = row_words(p, spaces[0][each[:, COLUMN], each[:, PLACE], WITH_UNITS])
-        (buffer, elements), flat = reserve_rows(backend, each, words), np.concatenate(residual)  # type: ignore[arg-type]
-
-        def run(sweep: PieceSweep, part: slice) -> None:
-            sweep.start(flat[first[part.start] : first[part.stop]])
-            algorithm.preimages_of(sweep, self._s, self._degrees(each[part]))
-
-        sweep_in_groups(factors, spaces, elements, run)
-        ends = starts(elements[:, -1])[counts.cumsum()[:-1]]
-        parts = zip(
-            np.split(backend.download(buffer.address, buffer.words), ends), counts, strict=True
-        )
+        found = algorithm.lift(PieceSweep(factors, self._s, spaces, each, np.concatenate(residual)))
+        ends = starts(found.elements[:, WORDS])[counts.cumsum()[:-1]]
+        parts = zip(np.split(found.words, ends), counts, strict=True)
         return [unpacked(p, rows.reshape(count, -1)) for rows, count in parts]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steenrod.arrays import Bits, Ints
+from steenrod.arrays import Ints
 from steenrod.device.job_list import add_job, clear_bytes, flush
 from steenrod.device.residue_jobs import (
     BYTE_SHIFT,
@@ -21,17 +21,11 @@ from steenrod.device.residue_jobs import (
 )
 from steenrod.jit.decorators import kernel
 from steenrod.jit.records import new_table, reader, write
-from steenrod.modp.resolver.factors import COMBINATIONS, CYCLE, PIVOTS, ROW_LANES
-from steenrod.modp.resolver.free import COLUMN, LAYOUT, LENGTH, PLACE, WITH_UNITS, ZERO
-from steenrod.modp.resolver.horner import (
-    CORRECTIONS,
-    COUNT,
-    IN_PBW,
-    LEFT,
-    RESIDUAL,
-    PieceHorner,
-    first_lane,
-)
+from steenrod.resolution.horner import COUNT, LEFT, PartialSums, first_lane
+from steenrod.resolution.pbw import COLUMN, PLACE
+from steenrod.resolution.residues.contraction import IN_PBW, RESIDUAL
+from steenrod.resolution.residues.factors import COMBINATIONS, CYCLE, PIVOTS, ROW_LANES
+from steenrod.resolution.residues.free import LAYOUT, LENGTH, WITH_UNITS, ZERO
 
 POSITIONS = 2
 
@@ -43,7 +37,8 @@ class PieceSignatures(NamedTuple):
     # coefficient in PBW(σ) T, which is ±σ!.
     table: Ints
     level_first: Ints
-    factors: Bits  # as for a coset, with the stages inside B
+    exponents: Ints  # of the generators of B, from the innermost
+    shift: int  # of those
 
 
 class PieceSolving(NamedTuple):
@@ -56,6 +51,7 @@ class PieceSolving(NamedTuple):
     target: Ints
     target_cosets: Ints
     least: Ints  # as in `PieceLanes`
+    groups: Ints  # [block of Horner's rule]: the address that `place_groups` gave its corrections
     pbw_length: int  # LENGTH, or WITH_UNITS if an x may involve generators of its own degree
     p: int
 
@@ -77,25 +73,25 @@ _read_run = reader(_CorrectionRun)
 
 @kernel
 def place_groups(
-    state: PieceHorner, task: PieceSolving, level: int, memory: int
+    sums: PartialSums, task: PieceSolving, level: int, memory: int
 ) -> tuple[int, int, int]:
     """Place the groups of a level from an address on.
 
     Returns their bytes, the bytes of their right-hand sides, and their rows.
     """
-    blocks, used, sides, total = state.blocks, ZERO, ZERO, ZERO
+    blocks, used, sides, total = sums.blocks, ZERO, ZERO, ZERO
     for group in range(len(blocks)):
-        c, a, rows = blocks[group, COLUMN], blocks[group, PLACE], state.lanes[group, state.outer]
+        c, a, rows = blocks[group, COLUMN], blocks[group, PLACE], sums.lanes[group, sums.outer]
         if blocks[group, LEFT] == level and task.source_cosets[c, a, WITH_UNITS]:
-            blocks[group, CORRECTIONS] = memory + used
+            task.groups[group] = memory + used
             used += rows * stride_for(task.source_cosets[c, a, WITH_UNITS])
             sides, total = sides + rows * stride_for(task.target_cosets[c, a, LENGTH]), total + rows
     return used, sides, total
 
 
 @kernel
-def _store(jobs: Ints, state: PieceHorner, task: PieceSolving, elements: Ints, runs: Ints) -> None:
-    blocks, cosets, whole, solvers = state.blocks, task.source_cosets, task.source, task.solvers
+def _store(jobs: Ints, sums: PartialSums, task: PieceSolving, elements: Ints, runs: Ints) -> None:
+    blocks, cosets, whole, solvers = sums.blocks, task.source_cosets, task.source, task.solvers
     for i in range(len(runs)):
         run = _read_run(runs, i)
         c, a = blocks[run.group, COLUMN], blocks[run.group, PLACE]
@@ -107,7 +103,7 @@ def _store(jobs: Ints, state: PieceHorner, task: PieceSolving, elements: Ints, r
             length=length,
             layout=cosets[c, a, LAYOUT],
             lanes=solvers[c, a, ROW_LANES],
-            by_lane=blocks[run.group, CORRECTIONS] + run.row * stride_for(length),
+            by_lane=task.groups[run.group] + run.row * stride_for(length),
             target=elements[run.element, IN_PBW] + run.first * stride,
             target_stride=stride,
             target_layout=whole[column, place, LAYOUT],
@@ -119,10 +115,10 @@ def _store(jobs: Ints, state: PieceHorner, task: PieceSolving, elements: Ints, r
 
 @kernel
 def lead(
-    jobs: Ints, state: PieceHorner, task: PieceSolving, elements: Ints, cycles: Ints, memory: int
+    jobs: Ints, sums: PartialSums, task: PieceSolving, elements: Ints, cycles: Ints, memory: int
 ) -> None:
     """Take the cycles of some new generators as the corrections of level 0."""
-    clear_bytes(jobs, memory, place_groups(state, task, ZERO, memory)[0])
+    clear_bytes(jobs, memory, place_groups(sums, task, ZERO, memory)[0])
     runs, positions, done = (
         new_table(_CorrectionRun, len(cycles)),
         task.signatures.table[0, POSITIONS],
@@ -132,25 +128,26 @@ def lead(
         for x in range(elements[i, COUNT]):
             write(runs, done, _CorrectionRun(positions, i, x, 1, i, x, cycles[done, CYCLE]))
             done += 1
-    _store(jobs, state, task, elements, runs)
+    _store(jobs, sums, task, elements, runs)
 
 
 @kernel
 def solve(
-    jobs: Ints, state: PieceHorner, task: PieceSolving, elements: Ints, level: int, memory: int
+    jobs: Ints, sums: PartialSums, task: PieceSolving, elements: Ints, level: int, memory: int
 ) -> None:
     """Find the corrections that cancel the residual at a level.
 
     The memory holds them, then the same as they are solved for, and then the right-hand sides.
     """
-    (stages, inside, blocks, numbers, lanes), (table, level_first, factors) = state, task.signatures
+    stages, inside, blocks, numbers, lanes, _ = sums
+    table, level_first, exponents, shift = task.signatures
     cosets, columns, whole, solvers = (
         task.source_cosets,
         task.target_cosets,
         task.target,
         task.solvers,
     )
-    size, _, most = place_groups(state, task, level, memory)
+    size, _, most = place_groups(sums, task, level, memory)
     clear_bytes(jobs, memory, size)
     sides, at = np.empty(len(blocks), np.int64), memory + 2 * size
     for group in range(len(blocks)):
@@ -166,9 +163,11 @@ def solve(
                 break
             if c < 0 or cosets[c, a, WITH_UNITS] == 0:
                 continue
-            group, length = numbers[level, c, a] - 1, columns[c, a, LENGTH]
-            row = first_lane(stages, numbers, lanes, factors, number, inside, (level, c, a))
-            answers = blocks[group, CORRECTIONS] + size + row * stride_for(cosets[c, a, WITH_UNITS])
+            group, length = numbers[c, a, level] - 1, columns[c, a, LENGTH]
+            row = first_lane(
+                stages, numbers, lanes, (exponents[number], shift, inside), (c, a, level)
+            )
+            answers = task.groups[group] + size + row * stride_for(cosets[c, a, WITH_UNITS])
             write(
                 runs,
                 count,
@@ -193,15 +192,15 @@ def solve(
         c, a = blocks[group, COLUMN], blocks[group, PLACE]
         if blocks[group, LEFT] == level and cosets[c, a, WITH_UNITS] and lanes[group, inside]:
             product = MultiplyRows(
-                target=blocks[group, CORRECTIONS] + size,
+                target=task.groups[group] + size,
                 left=sides[group],
                 left_stride=stride_for(columns[c, a, LENGTH]),
                 right=solvers[c, a, COMBINATIONS],
                 row_list=solvers[c, a, PIVOTS],
-                rows=ZERO + lanes[group, inside],
+                rows=lanes[group, inside],
                 inner=columns[c, a, LENGTH],
                 length=cosets[c, a, WITH_UNITS],
                 accumulate=ZERO,
             )
             add_job(jobs, ResidueJobKind.MULTIPLY_ROWS, product)
-    _store(jobs, state, task, elements, runs[:count])
+    _store(jobs, sums, task, elements, runs[:count])

@@ -4,53 +4,42 @@ import threading
 
 import numpy as np
 
-from steenrod.arrays import Bits, Ints
+from steenrod.arrays import Ints
 from steenrod.device.job_list import Arena, add_job, flush, job_list, upload_list
 from steenrod.device.residue_jobs import ChangeBasis, PackRows, ResidueJobKind, stride_for
 from steenrod.jit.decorators import kernel
-from steenrod.modp.resolver.free import (
-    COLUMN,
+from steenrod.modp.subalgebras import ModpSubalgebra
+from steenrod.resolution.horner import COUNT
+from steenrod.resolution.kept_tables import DeviceTable
+from steenrod.resolution.pbw import COLUMN, PLACE, PbwBasis, list_row_lanes
+from steenrod.resolution.residues.contraction import IN_PBW
+from steenrod.resolution.residues.free import (
     LAYOUT,
-    LENGTH,
-    PLACE,
-    ZERO,
-    MonomialBasis,
     PieceRegion,
     UnitModule,
 )
-from steenrod.modp.resolver.horner import COUNT, IN_PBW
-from steenrod.modp.resolver.multiples import (
+from steenrod.resolution.residues.multiples import (
     PieceMultiples,
     PieceRows,
     build_blocks,
-    lane_of,
     missing_blocks,
     no_lanes,
 )
-from steenrod.modp.resolver.tables import ModpTables
-from steenrod.modp.subalgebras import ModpSubalgebra
-from steenrod.resolution.kept_tables import DeviceTable
+from steenrod.resolution.residues.tables import ModpTables
 
 
 @kernel
 def _list_images(
-    jobs: Ints,
-    multiples: PieceMultiples,
-    basis: MonomialBasis,
-    pieces: Ints,
-    factors: Bits,
-    images: int,
+    jobs: Ints, multiples: PieceMultiples, basis: PbwBasis, pieces: Ints, images: int
 ) -> None:
-    """Upload the address of each monomial's image. `factors` has those of the pieces in turn."""
-    (stages, generators, _, _, starts), u = multiples.lanes, 0
+    """Upload the address of the image of each monomial in some pieces."""
     for i in range(len(pieces)):
         c, a = pieces[i, COLUMN], pieces[i, PLACE]
-        addresses = np.empty(multiples.rows.space[c, a, LENGTH], np.int64)
-        for k in range(len(addresses)):
-            lane = lane_of(stages, generators, starts, factors, u + k, ZERO, ZERO)
+        addresses = np.empty(basis.dimensions[c, a], np.int64)
+        list_row_lanes(basis, multiples.lanes.starts, c, a, addresses)
+        for k, lane in enumerate(addresses):
             addresses[k] = multiples.blocks[c, a] + lane * stride_for(len(addresses))
         upload_list(jobs, images + 8 * basis.first[c, a], addresses.view(np.int32))
-        u += len(addresses)
 
 
 class PsiTable(DeviceTable):
@@ -62,15 +51,16 @@ class PsiTable(DeviceTable):
     def __init__(self, tables: ModpTables, subalgebra: ModpSubalgebra, on_quotient: bool) -> None:
         backend, of_basis = tables.backend, subalgebra if on_quotient else None
         self._tables, self._lock = tables, threading.Lock()
-        self._generators = subalgebra.outside + (() if on_quotient else subalgebra.inside[::-1])
+        generators = subalgebra.outside + (() if on_quotient else subalgebra.inside[::-1])
         self._monomials, self._actions = tables.monomials(of_basis), tables.actions(of_basis)
+        self._pbw = tables.pbw_basis(generators, self._monomials)
         self._images = backend.allocate(len(self._monomials.words))
         self._unit = UnitModule(backend, self._monomials.basis.dimensions.shape)
         self._built: tuple[Arena, PieceMultiples] | None = None
 
     def _empty(self, jobs: Ints) -> tuple[Arena, PieceMultiples]:
         arena, basis = Arena(self._tables.backend), self._monomials.basis
-        (columns, places), stages = basis.dimensions.shape, self._tables.stages(self._generators)
+        (columns, places), stages = basis.dimensions.shape, self._pbw.stages
         region = PieceRegion(np.zeros(columns, np.int64), np.full(columns, places))
         rows = PieceRows(self._unit.space(jobs, arena, basis, region), self._actions, 0)
         depths, blocks = np.full((columns, places), len(stages)), np.zeros_like(basis.first)
@@ -79,7 +69,7 @@ class PsiTable(DeviceTable):
 
     def images(self, last_places: Ints | None = None) -> int:
         """The `images` of a `ChangeBasis`, through some place in each column, or everywhere."""
-        tables, (basis, words, *_) = self._tables, self._monomials
+        tables, basis = self._tables, self._pbw
         is_wanted = basis.dimensions > 0
         if last_places is not None:
             is_wanted &= np.arange(is_wanted.shape[1]) <= last_places[:, None]
@@ -94,13 +84,8 @@ class PsiTable(DeviceTable):
                 multiples, before = self._built[1], self._built[1].blocks.copy()
                 try:
                     pieces = missing_blocks(multiples, np.argwhere(is_wanted).copy(), False)
-                    first, sizes = basis.first[*pieces.T], basis.dimensions[*pieces.T]
-                    numbers = np.arange(sizes.sum()) + np.repeat(
-                        first + sizes - sizes.cumsum(), sizes
-                    )
-                    factors = tables.factors(self._generators, words[numbers])
                     build_blocks(jobs, multiples, pieces)
-                    _list_images(jobs, multiples, basis, pieces, factors, self._images.address)
+                    _list_images(jobs, multiples, basis, pieces, self._images.address)
                 except BaseException:  # other tasks may be using what was there before
                     multiples.blocks[:] = before
                     raise

@@ -9,31 +9,40 @@ import numpy as np
 from steenrod.arrays import Ints
 from steenrod.device import tuning
 from steenrod.device.job_list import Arena, job_list
-from steenrod.modp.resolver.corrections import POSITIONS
-from steenrod.modp.resolver.factors import CycleSource, PieceMatrices, factorise, zero_steps
-from steenrod.modp.resolver.free import (
+from steenrod.modp.subalgebras import ModpSubalgebra
+from steenrod.resolution.horner import NEVER
+from steenrod.resolution.pbw import (
     COLUMN,
-    LENGTH,
     PLACE,
-    RANK,
+    PbwStage,
+    deepen_sources,
+    stage_table,
+    tabulated_depth,
+)
+from steenrod.resolution.residues.corrections import POSITIONS
+from steenrod.resolution.residues.factors import (
+    CycleSource,
+    PieceMatrices,
+    factorise,
+    new_generators,
+)
+from steenrod.resolution.residues.free import (
+    LENGTH,
     MonomialBasis,
     PieceModule,
     PieceRegion,
     UnitModule,
 )
-from steenrod.modp.resolver.multiples import (
+from steenrod.resolution.residues.multiples import (
     PieceLanes,
     PieceMultiples,
     PieceRows,
-    PieceStage,
-    count_lanes,
-    deepen_sources,
+    count_through,
     no_lanes,
+    update_ranks,
 )
-from steenrod.modp.resolver.psi import psi_table
-from steenrod.modp.resolver.tables import ModpTables
-from steenrod.modp.rows import coefficient_bits
-from steenrod.modp.subalgebras import ModpSubalgebra
+from steenrod.resolution.residues.psi import psi_table
+from steenrod.resolution.residues.tables import ModpTables
 
 
 class PieceDifferential:
@@ -52,7 +61,6 @@ class PieceDifferential:
     ) -> None:
         self.tables, self.source, self.target, self.least = tables, source, target, least
         self.is_augmentation = isinstance(target, UnitModule)
-        self.shift = coefficient_bits(tables.layout.prime).bit_length() - 1
         self._pieces, self._arena = pieces, Arena(tables.backend)
 
     @contextmanager
@@ -79,6 +87,11 @@ class PieceDifferential:
         )
         return PieceRows(self.space(self.target, basis, self._pieces, self._arena), actions, 0)
 
+    @cached_property
+    def opens(self) -> Ints:
+        """The argument of `stage_products` that says in which pieces the target is zero."""
+        return np.where(self.target_rows.space[..., LENGTH], 0, NEVER)
+
 
 class _Filtered:
     """A differential under a subalgebra, for the steps at some pieces."""
@@ -88,7 +101,7 @@ class _Filtered:
     ) -> None:
         self.differential, self.subalgebra, self._pieces = differential, subalgebra, pieces
         self.tables = tables = differential.tables
-        self.outside, self._arena = tables.stages(subalgebra.outside), Arena(tables.backend)
+        self.outside, self._arena = tables.cosets(subalgebra).stages, Arena(tables.backend)
         self._shape = tuple(pieces[:, :2].max(axis=0) + 1)
         self.lanes: PieceLanes = no_lanes(
             self.outside, differential.source.grid, differential.least
@@ -113,8 +126,8 @@ class _Filtered:
     def _multiples(self, rows: PieceRows, depths: Ints, matrices: Ints) -> PieceMultiples:
         """Blocks of at least these depths, and those that the marked matrices need."""
         differential, blocks = self.differential, np.zeros(self._shape, np.int64)
-        deepen_sources(self.outside, differential.least, depths, matrices)
-        saved, shift = differential.target_rows.space, differential.shift
+        deepen_sources(self.outside, differential.least, depths, matrices, 0)
+        saved, shift = differential.target_rows.space, self.tables.algebra.exponent_shift
         return PieceMultiples(self.lanes, rows, saved, shift, depths, blocks, self._arena.state)
 
     def _matrices(self, multiples: PieceMultiples, scratch: Arena) -> PieceMatrices:
@@ -135,7 +148,7 @@ def _spread(marked: Ints, stages: Ints) -> Ints:
     """Mark each piece from which a monomial in these stages leads to a marked one."""
     first = max(int(marked.any(axis=1).argmax()) - int(stages[:, 1].sum()), 0)
     part = marked[first:].astype(np.bool_)
-    for stage in map(PieceStage._make, stages.tolist()):
+    for stage in map(PbwStage._make, stages.tolist()):
         for _ in range(1, stage.height):
             moved = part[stage.column :, stage.place :]
             part[: moved.shape[0], : moved.shape[1]] |= moved.copy()
@@ -147,26 +160,34 @@ def _spread(marked: Ints, stages: Ints) -> Ints:
 class PieceFactors(_Filtered):
     """The differential whose cycles are sought. All its generators are known.
 
-    The multiples that seed its contractions take at most `room` bytes, unless they are the d(g).
+    If it `is_frugal`, the only multiples that seed its contractions are the d(g).
     """
 
     def __init__(
-        self, differential: PieceDifferential, subalgebra: ModpSubalgebra, pieces: Ints, room: int
+        self,
+        differential: PieceDifferential,
+        subalgebra: ModpSubalgebra,
+        pieces: Ints,
+        is_frugal: bool = False,
     ) -> None:
         super().__init__(differential, subalgebra, pieces)
-        count_lanes(self.lanes, np.array([self._shape]) - 1)
-        self.inside = self.tables.stages(subalgebra.inside[::-1], with_levels=True)
-        self._solved, self._room = _spread(self._marked(), self.inside), room
+        count_through(self.lanes, np.array([self._shape]) - 1)
+        algebra = self.tables.algebra
+        self._solved = _spread(
+            self._marked(), stage_table(algebra, algebra.numbers(subalgebra.inside))
+        )
+        self._is_frugal = is_frugal
         self.solvers = np.zeros((*self._shape, 3), np.int64)
 
     @cached_property
     def tabulated(self) -> int:
-        """How many stages the multiples cover. That changes the cost, and not the result."""
+        """The depth of the multiples that seed the contractions."""
         c, a = np.nonzero(_spread(self._solved, self.outside))
-        lanes = self.lanes.starts[c, a] + self.lanes.generators[c, a, RANK, None]
-        sizes = self.differential.target_rows.space[c, a, LENGTH] @ lanes
-        most = tuning.TABULATED_STAGES[self.subalgebra.is_ideal]
-        return int(np.count_nonzero(sizes[1 : most + 1] <= self._room))
+        most = 0 if self._is_frugal else tuning.TABULATED_STAGES[self.subalgebra.is_ideal]
+        sizes = (
+            self.lanes.starts[: most + 1, c, a] @ self.differential.target_rows.space[c, a, LENGTH]
+        )
+        return tabulated_depth(sizes, self.tables.working_bytes)
 
     @cached_property
     def whole(self) -> PieceMultiples:
@@ -182,10 +203,25 @@ class PieceFactors(_Filtered):
     def factorise(self, pieces: Ints) -> None:
         """Eliminate the matrices of some pieces, unless that has been done."""
         matrices = self._matrices(self._for_matrices, scratch := Arena(self.tables.backend))
-        free, cosets = self.differential.source.ranks, self.tables.cosets(self.subalgebra)
         with self.differential.planning("eliminate") as jobs:
-            factorise(jobs, matrices, free, cosets, self.solvers, pieces)
+            factorise(jobs, matrices, self.tables.cosets(self.subalgebra), self.solvers, pieces)
         del scratch
+
+    def zero_step(self, above: "PieceImages", pieces: Ints) -> Ints:
+        """The COLUMN, PLACE and CYCLE of each new generator in some pieces, in that order."""
+        tables = self.tables
+        pieces = pieces[above.coset_rows.space[pieces[:, COLUMN], pieces[:, PLACE], LENGTH] > 0]
+        pieces = pieces[np.argsort(pieces.sum(axis=1), stable=True)]
+        self.factorise(pieces)
+        update_ranks(above.lanes)
+        psi = psi_table(tables, self.subalgebra, True).images() if above._is_quotient else 0
+        source = CycleSource(self.solvers, self.coset_rows.space, psi, tables.one)
+        matrices = above._matrices(above._for_matrices, scratch := Arena(tables.backend))
+        with above.differential.planning("zero step") as jobs:
+            rounds = new_generators(jobs, matrices, source, pieces)
+        del scratch
+        found = np.concatenate([np.zeros((0, 3), np.int64), *rounds])
+        return found[np.lexsort((found[:, PLACE], found[:, COLUMN]))]
 
 
 class PieceImages(_Filtered):
@@ -197,17 +233,3 @@ class PieceImages(_Filtered):
             return self._on_quotient(self._marked())
         depths = np.full(self._shape, -1)
         return self._multiples(self.differential.target_rows, depths, self._marked())
-
-    def zero_step(self, below: PieceFactors, pieces: Ints) -> Ints:
-        """The COLUMN, PLACE and CYCLE of each new generator in some pieces, in that order."""
-        tables = self.tables
-        pieces = pieces[self.coset_rows.space[pieces[:, COLUMN], pieces[:, PLACE], LENGTH] > 0]
-        pieces = pieces[np.argsort(pieces.sum(axis=1), stable=True)]
-        below.factorise(pieces)
-        psi = psi_table(tables, self.subalgebra, True).images() if self._is_quotient else 0
-        source = CycleSource(below.solvers, below.coset_rows.space, psi, tables.one)
-        matrices = self._matrices(self._for_matrices, scratch := Arena(tables.backend))
-        with self.differential.planning("zero step") as jobs:
-            found = zero_steps(jobs, matrices, source, pieces)
-        del scratch
-        return found[np.lexsort((found[:, PLACE], found[:, COLUMN]))]

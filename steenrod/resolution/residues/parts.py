@@ -25,7 +25,9 @@ class Waiting(NamedTuple):
 
     def need(self, columns: Ints, places: Ints) -> Flags:
         """Whether the generators of some pieces may have a row in the matrix of one of these."""
-        last = np.full(max(columns.max(), self.pieces[:, 0].max(initial=0)) + 1, -1)  # by column
+        last = np.full(
+            max(columns.max(initial=0), self.pieces[:, 0].max(initial=0)) + 1, -1
+        )  # by column
         for number in np.unique(self.choices).tolist():
             pieces = self.pieces[self.choices == number]
             for generator in candidates(self.module.algebra)[number].outside:

@@ -9,8 +9,8 @@ from steenrod.device.backend import Backend
 from steenrod.device.job_list import Arena, add_job, flush, take
 from steenrod.device.residue_jobs import LayOutRow, ResidueJobKind, layout_bytes
 from steenrod.jit.decorators import kernel
+from steenrod.resolution.pbw import COLUMN, PLACE
 
-COLUMN, PLACE = range(2)  # every table of pieces starts with these
 LISTED_RANK = 2
 RANK, ROWS, ROW_BYTES = range(3)  # of a module's grid
 LENGTH, WITH_UNITS, LAYOUT = range(3)  # of a *space*, which describes the rows of each piece

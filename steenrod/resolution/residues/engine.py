@@ -7,19 +7,19 @@ from functools import partial
 
 import numpy as np
 
-from steenrod.arrays import Bits, Words
+from steenrod.arrays import Words
 from steenrod.device.backend import Backend
 from steenrod.errors import InputError, ResidualError
 from steenrod.grading import Bidegree, Box
 from steenrod.modp.linear import echelon_pivots
 from steenrod.modp.module import ModpModule
-from steenrod.modp.resolver.parts import WindowPart
-from steenrod.modp.resolver.saved import SavedDifferentials
-from steenrod.modp.resolver.tables import ModpTables
-from steenrod.modp.resolver.window import PieceWindow
 from steenrod.modp.rows import packed
-from steenrod.resolution.box_engine import BoxEngine, overflowing, within_memory
+from steenrod.resolution.box_engine import BoxEngine, within_memory
 from steenrod.resolution.finished import Differentials, Finished
+from steenrod.resolution.residues.parts import WindowPart
+from steenrod.resolution.residues.saved import SavedDifferentials
+from steenrod.resolution.residues.tables import ModpTables
+from steenrod.resolution.residues.window import PieceWindow
 from steenrod.resolution.windows import Window
 
 
@@ -70,8 +70,8 @@ class ModpEngine(BoxEngine[ModpModule]):
         self._note_ranks(window.s, found)
         return Differentials(found)
 
-    def _in_less_memory(self, window: Window) -> Callable[[], Differentials]:
-        return partial(overflowing, self.backend, partial(self._resolve, window, is_frugal=True))
+    def _frugally(self, window: Window) -> Callable[[], Differentials]:
+        return partial(self._resolve, window, is_frugal=True)
 
     def _resolve_without_killed(self, window: Window) -> Words:
         self._check_inside(window.s, window.start)
@@ -81,7 +81,7 @@ class ModpEngine(BoxEngine[ModpModule]):
             raise InputError(
                 f"the cofibre needs the only class in {killed}, but that has rank {rank}"
             )
-        return stacked([])
+        return np.zeros((0, 0), np.uint64)
 
     def _note_ranks(self, s: int, found: Mapping[int, Words]) -> None:
         self._ranks_found.update((Bidegree(s, t), len(rows)) for t, rows in found.items())
@@ -89,29 +89,17 @@ class ModpEngine(BoxEngine[ModpModule]):
 
 def _cover(module: ModpModule, t: int) -> Words:
     """The images of the generators of F_0: the cells that the decomposables do not account for."""
-    parts = []
-    for column in sorted({module.grading.cell_columns[cell] for cell in module.cells(t)}):
-        cells = module.cells_of_piece(column, t)
-        images = [
-            [image.get(cell, 0) for cell in cells]
-            for g in module.algebra.generators
-            for source in module.cells(t - g.degree)
-            if (image := module.actions.get(g.word, {}).get(source))
-        ]
-        hit = echelon_pivots(np.array(images, np.int64).reshape(-1, len(cells)), module.prime)
-        units: Bits = np.delete(np.eye(len(cells), dtype=np.uint8), hit, axis=0)
-        parts.append(packed(module.prime, np.full(len(units), column), units))
-    return stacked(parts)
-
-
-def stacked(parts: list[Words]) -> Words:
-    """The rows of a bidegree, from those of its pieces."""
-    parts = [part for part in parts if len(part)]
-    if len(parts) == 1:
-        return parts[0]
-    rows = np.zeros((sum(map(len, parts)), max((p.shape[1] for p in parts), default=0)), np.uint64)
-    first = 0
-    for part in parts:
-        rows[first : first + len(part), : part.shape[1]] = part
-        first += len(part)
-    return rows
+    cells, columns = module.cells(t), module.grading.cell_columns
+    images = [
+        [image.get(cell, 0) for cell in cells]
+        for g in module.algebra.generators
+        for source in module.cells(t - g.degree)
+        if (image := module.actions.get(g.word, {}).get(source))
+    ]
+    hit = echelon_pivots(np.array(images, np.int64).reshape(len(images), len(cells)), module.prime)
+    new = sorted(np.delete(cells, hit).tolist(), key=columns.__getitem__)
+    if not new:
+        return np.zeros((0, 0), np.uint64)
+    pieces = [module.cells_of_piece(columns[cell], t) for cell in new]
+    units = np.eye(max(map(len, pieces)), dtype=np.uint8)[[*map(list.index, pieces, new)]]
+    return packed(module.prime, np.take(columns, new), units)
