@@ -4,6 +4,8 @@ import random
 from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
 
+import numpy as np
+
 from steenrod.algebra.monomials import SLOTS
 from steenrod.algebra.profile import STEENROD
 from steenrod.arrays import Bits
@@ -75,19 +77,24 @@ def _broken_for_hi(save: Save, stacks: Stacks) -> Iterator[str]:
 
     On the unit of the sphere this says that d2(h_i) is h_0 h_(i-1)^2, for every h_i in the range.
     """
-    times = lru_cache(64)(save.h_product)
+    times, filtrations = lru_cache(64)(save.h_product), {source.s for source in stacks}
     for source in stacks:
-        if not save.rank(*source):
+        if source.s + 1 not in filtrations or not save.rank(*source):
             continue
         (s, t), stack = source, stacks[source]
+        supports = stack.any()
         for i in range(save.profile.heights[0]):
-            product = Bidegree(s + 1, t + (1 << i))
-            if product not in stacks or not save.rank(product.s + 2, product.t + 1):
+            product, half = Bidegree(s + 1, t + (1 << i)), (1 << i) >> 1
+            if product not in stacks or not (rank := save.rank(product.s + 2, product.t + 1)):
                 continue
-            defect = times(i, s, t) @ stacks[product] + stack @ times(i, s + 2, t + 1)
-            if i >= FIRST_SUPPORTING:
-                half = 1 << (i - 1)
-                square = times(i - 1, s, t) @ times(i - 1, s + 1, t + half)
+            # Most of the three terms are zero, and reading a matrix of h_i is the main cost.
+            defect = np.zeros((*stack.shape[:2], rank), np.uint8)
+            if (of_product := stacks[product]).any():
+                defect += times(i, s, t) @ of_product
+            if supports:
+                defect += stack @ times(i, s + 2, t + 1)
+            if i >= FIRST_SUPPORTING and (once := times(i - 1, s, t)).any():
+                square = once @ times(i - 1, s + 1, t + half)
                 defect[0] += square @ times(0, s + 2, t + 2 * half)
             if not (defect & 1).any():
                 continue

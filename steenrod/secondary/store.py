@@ -99,8 +99,10 @@ def d2_of_component(
     found = {}
     for t in Box(stem, k).degrees(k, save.bottom):
         rank = save.rank(k, t)
-        stack = stacks.get(t + 1, np.zeros((layers, 0, rank), np.uint64))
-        found[t] = stack[:, :, stack.shape[2] - rank :].transpose(0, 2, 1).astype(np.uint8)
+        if (stack := stacks.get(t + 1)) is None:
+            found[t] = np.zeros((layers, rank, 0), np.uint8)
+        else:
+            found[t] = stack[:, :, stack.shape[2] - rank :].transpose(0, 2, 1).astype(np.uint8)
     return found
 
 
@@ -108,7 +110,8 @@ def add_d2(
     save: SaveWriter, s: int, stem: int, choices: int, stacks: Iterable[tuple[int, Bits]]
 ) -> None:
     """Keep d2 out of filtration s through a stem, given its stack out of each degree."""
-    entries = [[t, *place] for t, stack in stacks for place in np.argwhere(stack).tolist()]
+    nonzero = ((t, stack) for t, stack in stacks if stack.size and stack.any())
+    entries = [[t, *place] for t, stack in nonzero for place in np.argwhere(stack).tolist()]
     text = json.dumps(StoredFiltration(stem, choices, entries)._asdict(), separators=(",", ":"))
     save.add_derived(D2_STORE, D2_VERSION, str(s), text.encode(), _needs(save, stem, s + 2))
 
