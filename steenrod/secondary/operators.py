@@ -1,16 +1,18 @@
 """Sparse linear maps on the Steenrod algebra or on a quotient of it, in many degrees at once."""
 
+import threading
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from steenrod.algebra.basis import MilnorBasis, exponent, position
 from steenrod.algebra.monomials import SLOT_SHIFT, SLOTS
-from steenrod.arrays import Int32s, Ints, starts
+from steenrod.arrays import Int32s, Ints
 from steenrod.jit.decorators import kernel
 from steenrod.jit.records import address_of, keep_alive
 
-USUAL_TERMS = 24  # for each monomial; a product with more is enumerated twice
+RUN = 1 << 14  # of the target monomials: those that one thread takes at a time
 
 
 class Times(NamedTuple):
@@ -48,47 +50,73 @@ class SparseOperator(NamedTuple):
     sources: Int32s
 
 
+class _Binomials(NamedTuple):
+    """Binomial coefficients, and where those that are not zero lie."""
+
+    mod_4: Int32s
+    # Entry (b, n, k) is the least k' >= k for which C(n, k') is not zero mod 2^(b+1), or else huge.
+    following: Int32s
+
+
 @kernel
 def _product_terms(
-    name: Times, basis: tuple[Ints, Ints, Ints], binomials: Ints, gaps: Ints, found: SparseOperator
-) -> None:
-    """List the terms of Sq(r e_t) Sq(S) by target. Sources that do not fit are only counted.
+    name: Times,
+    basis: tuple[Ints, Ints, Ints],
+    binomials: _Binomials,
+    start: int,
+    counts: Ints,
+    sources: Int32s,
+) -> int:
+    """List the sources S of some targets T in Sq(r e_t) Sq(S), from the target number `start` on.
 
     Each is a solution of Σ 2^j x_j = r, with the product of the C(T_(t+j), x_j) as its coefficient.
-    `gaps[n, k]` leads to the next k whose binomial is not zero.
+    The search goes from the last j down, and leaves a branch once its coefficient is zero or the
+    lower j cannot make up the rest of r.
+
+    `counts` gets how many each target has. Returns their total, even if `sources` is too short.
     """
-    (r, t, bit), (words, first, index), (ends, sources) = name, basis, found
-    x, degree, count = np.zeros(SLOTS + 2, np.int64), r * ((1 << t) - 1), 0
-    for lower in range(len(first) - 1 - degree):
-        for number in range(first[lower + degree], first[lower + degree + 1]):
-            target, deepest = words[number], 0
-            while (2 << deepest) <= r and target >> SLOT_SHIFT[t + deepest + 1]:
-                deepest += 1
-            # An odometer over x_1, x_2, ...; x_0 is whatever they leave of r.
-            left, source, j, own = r, target, 0, exponent(target, t)
-            while j <= deepest:
-                coefficient = binomials[own, left]
-                if coefficient and bit:
-                    for i in range(1, deepest + 1):
-                        coefficient *= binomials[exponent(target, t + i), x[i]]
-                if (coefficient >> bit) & 1:
-                    if count < len(sources):
-                        place = position(address_of(index), source - (left << SLOT_SHIFT[t]))
-                        sources[count] = first[lower] + place
-                    count += 1
-                j = 1
-                while j <= deepest:
-                    step = gaps[exponent(target, t + j), x[j]]
-                    if (step << j) > left:
-                        step = -x[j]
-                    x[j] += step
-                    left -= step << j
-                    source += (step << SLOT_SHIFT[j]) - (step << SLOT_SHIFT[t + j])
-                    if x[j]:
-                        break
-                    j += 1
-            ends[number + 1] = count
+    (r, t, bit), (words, first, index), (mod_4, following), count = name, basis, binomials, 0
+    degree, own_degree = r * ((1 << t) - 1), np.searchsorted(first, start, "right") - 1
+    # For each j: T_(t+j), and the most that the x below it can make up. Then the state of the
+    # search there: the next x_j, what is left of r, the coefficient so far, and the source so far.
+    slots, room = np.empty(SLOTS + 2, np.int64), np.zeros(SLOTS + 2, np.int64)
+    x, lefts, values, moved = np.empty((4, SLOTS + 2), np.int64)
+    moves = np.zeros(SLOTS + 2, np.int64)  # what x_j = 1 adds to the source
+    for j in range(1, SLOTS + 1 - t):
+        moves[j] = (1 << SLOT_SHIFT[j]) - (1 << SLOT_SHIFT[t + j])
+    for row in range(len(counts)):
+        while start + row >= first[own_degree + 1]:
+            own_degree += 1
+        target, deepest, earlier = words[start + row], 1, count
+        slots[0] = room[1] = exponent(target, t)
+        while True:
+            slots[deepest] = exponent(target, t + deepest) if r > 1 else 0
+            room[deepest + 1] = room[deepest] + (slots[deepest] << deepest)
+            if (2 << deepest) > r or not target >> SLOT_SHIFT[t + deepest + 1]:
+                break
+            deepest += 1
+        j = deepest + (room[deepest + 1] < r)
+        x[j], lefts[j], values[j], moved[j] = 0, r, 1, target
+        while j <= deepest:
+            left, value = lefts[j], values[j]
+            least = max(x[j], (left - room[j] + (1 << j) - 1) >> j)
+            chosen = np.int64(following[bit & value, slots[j], least])
+            if (left := left - (chosen << j)) < 0:
+                j += 1
+                continue
+            x[j], value = chosen + 1, value * mod_4[slots[j], chosen] & 3
+            source = moved[j] + chosen * moves[j]
+            if j > 1:
+                j -= 1
+                x[j], lefts[j], values[j], moved[j] = 0, left, value, source
+            elif (value * mod_4[slots[0], left] >> bit) & 1:
+                if count < len(sources):
+                    place = position(address_of(index), source - (left << SLOT_SHIFT[t]))
+                    sources[count] = first[own_degree - degree] + place
+                count += 1
+        counts[row] = count - earlier
     keep_alive(index)
+    return count
 
 
 @kernel
@@ -115,42 +143,60 @@ def composite(operators: list[SparseOperator], count: int) -> SparseOperator:
     return outer
 
 
-def _binomials_mod_4(size: int) -> Ints:
-    table = np.zeros((size, size), np.int64)
+def _binomials(size: int) -> _Binomials:
+    table, columns = np.zeros((size, size), np.int32), np.arange(size, dtype=np.int32)
     table[:, 0] = 1
     for n in range(1, size):
         table[n, 1:] = (table[n - 1, 1:] + table[n - 1, :-1]) & 3
-    return table
-
-
-def _gaps_to_nonzero(table: Ints) -> Ints:
-    """For each entry, how far along its row the next nonzero one is. If none is, very far."""
-    columns = np.arange(table.shape[1])
-    later = np.where(table > 0, columns, 2 * len(columns))
-    later = np.minimum.accumulate(later[:, ::-1], axis=1)[:, ::-1]
-    return np.pad(later[:, 1:], ((0, 0), (0, 1)), "edge") - columns
+    nonzero = np.where([table & 1, table], columns, 2 * size)
+    return _Binomials(table, np.minimum.accumulate(nonzero[..., ::-1], axis=2)[..., ::-1].copy())
 
 
 class OperatorBuilder:
-    """Builds operators within a basis. Any thread may use it."""
+    """Builds operators within a basis, with a backend's `parallel_for`."""
 
-    def __init__(self, basis: MilnorBasis) -> None:
-        self._basis = basis
-        mod_4 = _binomials_mod_4(basis.top + 2)
-        self._binomials = [(mod_4 % m, _gaps_to_nonzero(mod_4 % m)) for m in (2, 4)]
+    def __init__(
+        self, basis: MilnorBasis, parallel_for: Callable[[int, Callable[[int], None]], None]
+    ) -> None:
+        self._basis, self._parallel_for = basis, parallel_for
+        self._binomials, self._own = _binomials(basis.top + 2), threading.local()
 
-    def build(self, name: OperatorName, top: int) -> SparseOperator:
-        """The operator into the degrees through `top`. Its sources must lie within the basis."""
-        basis, first = self._basis, self._basis.first[: top + 2]
+    def build(self, tops: Mapping[OperatorName, int]) -> dict[OperatorName, SparseOperator]:
+        """Each operator, into the degrees through its top. The basis must hold all its sources.
+
+        A few products have most of the terms, so the threads share each one, a run at a time.
+        """
+        names, first = list(tops), self._basis.first
+        ends = {name: np.zeros(first[top + 1] + 1, np.int64) for name, top in tops.items()}
+        runs = [(name, start) for name in names for start in range(0, len(ends[name]) - 1, RUN)]
+        parts: dict[OperatorName, dict[int, Int32s]] = {name: {} for name in names}
+        built: dict[OperatorName, SparseOperator] = {}
+
+        def build_run(number: int) -> None:
+            name, start = runs[number]
+            parts[name][start] = self._sources(name, start, ends[name][start + 1 :][:RUN])
+
+        def join(number: int) -> None:
+            name = names[number]
+            sources = np.concatenate([part for _, part in sorted(parts.pop(name).items())])
+            built[name] = SparseOperator(np.cumsum(ends[name], out=ends[name]), sources)
+
+        self._parallel_for(len(runs), build_run)
+        self._parallel_for(len(names), join)
+        return built
+
+    def _sources(self, name: OperatorName, start: int, counts: Ints) -> Int32s:
+        """The sources of some targets, from number `start` on. `counts` gets how many each has."""
+        basis, stop = self._basis, start + len(counts)
         if isinstance(name, Lowering):
-            places = basis.positions(basis.words[: first[-1]] + (1 << SLOT_SHIFT[name.slot]))
-            places += basis.first[-name.degree :][: top + 1].repeat(basis.dimensions[: top + 1])
-            return SparseOperator(starts(np.ones_like(places)), places.astype(np.int32))
-        ends, room = np.zeros(first[-1] + 1, np.int64), USUAL_TERMS * first[-1]
-        while True:  # Only the part of the room that is written takes any memory.
-            found = SparseOperator(ends, np.empty(room, np.int32))
-            tables = basis.words, first, basis.index
-            _product_terms(name, tables, *self._binomials[name.bit], found)
-            if ends[-1] <= room:
-                return SparseOperator(ends, found.sources[: ends[-1]].copy())
-            room = ends[-1]
+            counts[:] = 1
+            degrees = basis.first.searchsorted(np.arange(start, stop), "right") - 1
+            places = basis.positions(basis.words[start:stop] + (1 << SLOT_SHIFT[name.slot]))
+            return np.add(places, basis.first[degrees - name.degree], dtype=np.int32)
+        tables = basis.words, basis.first, basis.index
+        room: Int32s = getattr(self._own, "room", np.empty(0, np.int32))  # each thread keeps one
+        while (total := _product_terms(name, tables, self._binomials, start, counts, room)) > len(
+            room
+        ):
+            room = self._own.room = np.empty(2 * total, np.int32)
+        return room[:total].copy()

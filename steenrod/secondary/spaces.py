@@ -11,9 +11,10 @@ from steenrod.algebra.profile import Profile
 from steenrod.arrays import Int32s, Ints
 from steenrod.cpu.terms import as_terms
 from steenrod.device.backend import Backend, Buffer, host_address
+from steenrod.device.views import after
 from steenrod.jit.decorators import kernel
-from steenrod.jit.memory import load_i32, load_i64
-from steenrod.jit.records import reader, table_of
+from steenrod.jit.memory import load_i32
+from steenrod.jit.records import ints_at, reader, table_of
 from steenrod.maps.horner.layout import RowRange, Space
 from steenrod.resolution.tables import NO_RENUMBERING
 from steenrod.secondary.algebra import b0_bits
@@ -77,14 +78,18 @@ def _merge(
                 continue
             own, row = degree - parts.shifts[rule.target], parts.first[rule.target, degree]
             offset = parts.first[rule.source, lower] - first[lower - parts.shifts[rule.source]]
-            for i in range(first[own], first[own + 1]):
-                start, stop = load_i64(rule.first, i), load_i64(rule.first, i + 1)
-                if is_writing:
-                    shift = ends[row + 1] - start
-                    for k in range(start, stop):
-                        sources[k + shift] = load_i32(rule.sources, k) + offset
-                ends[row + 2 - is_writing] += stop - start
-                row += 1
+            bounds = ints_at(after(rule.first, first[own]), first[own + 1] - first[own] + 1)
+            if not is_writing:
+                counts = ends[row + 2 :]
+                for i in range(len(bounds) - 1):
+                    counts[i] += bounds[i + 1] - bounds[i]
+                continue
+            for i in range(len(bounds) - 1):
+                place = np.uint64(ends[row + 1 + i])
+                for k in range(bounds[i], bounds[i + 1]):
+                    sources[place] = load_i32(rule.sources, k) + offset
+                    place += np.uint64(1)
+                ends[row + 1 + i] = place
         if not is_writing:
             for row in range(1, len(ends)):
                 rows += ends[row] > 0
@@ -123,7 +128,8 @@ class SecondarySpaces:
 
     def __init__(self, backend: Backend, algebra: Profile, top: int) -> None:
         self._backend, self._basis = backend, MilnorBasis(algebra, top)
-        self._builder, self._parts = OperatorBuilder(self._basis), parts_through(algebra, top)
+        self._builder = OperatorBuilder(self._basis, backend.parallel_for)
+        self._parts = parts_through(algebra, top)
         heights = np.array([part_heights(algebra, each, top) for each in self._parts.values()])
         first = heights.cumsum(axis=0) - heights
         first[-1] = relations = first[-2]
@@ -199,13 +205,8 @@ class SecondarySpaces:
             for name in rule.chain:
                 tops[name] = max(tops.get(name, 0), basis.top if _is_shared(name) else top)
                 top -= name.degree
-        built, names = dict(shared), [name for name in tops if name not in shared]
-
-        def build(number: int) -> None:
-            built[names[number]] = self._builder.build(names[number], tops[names[number]])
-
-        self._backend.parallel_for(len(names), build)
-        shared.update((name, built[name]) for name in names if _is_shared(name))
+        built = shared | self._builder.build({x: top for x, top in tops.items() if x not in shared})
+        shared.update((name, each) for name, each in built.items() if _is_shared(name))
         found = dict.fromkeys(rules, SparseOperator(NO_RENUMBERING, np.zeros(0, np.int32)))
 
         def compose(number: int) -> None:
