@@ -26,6 +26,7 @@ from gpu.cuda.driver import (
 )
 from gpu.cuda.kernels import MAX_ARGUMENTS, Kernel, imported_kernels
 from gpu.cuda.staging import Staging
+from steenrod.bulk import map_in_bulk
 from steenrod.errors import OutOfMemoryError, SteenrodError
 
 EVERYTHING = 2**64 - 1
@@ -33,6 +34,7 @@ DRIVER_WITH_POOL_LIMITS = 12, 2
 LARGE_ALLOCATION = 256 << 20
 PARAMETER_BYTES = 256
 SIDE_STAGING_BYTES = 256 << 10
+DOWNLOAD_PART_BYTES = 32 << 20  # for one thread
 URGENT = -1  # a stream's priority
 MAX_BLOCKS = 2**31 - 1
 MAX_GRID_HEIGHT = 65535
@@ -284,7 +286,13 @@ class CudaDevice:
     def read(self, address: int, array: NDArray[Any]) -> None:
         """Download into a contiguous array."""
         assert array.flags.c_contiguous
-        self._bound_staging().download(int(address), array.ravel().view(np.uint8))
+        data = array.ravel().view(np.uint8)
+
+        def read_part(start: int) -> None:
+            part = data[start : start + DOWNLOAD_PART_BYTES]
+            self._bound_staging().download(int(address) + start, part)
+
+        map_in_bulk(read_part, range(0, max(len(data), 1), DOWNLOAD_PART_BYTES), len(data))
 
     def _bound_staging(self) -> Staging:
         _ = self.driver  # makes the card current on this thread

@@ -2,6 +2,8 @@
 
 import ctypes
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,17 +24,24 @@ class _Segment:
 
 
 class Staging:
-    """Uploads fill a ring of segments and wait only when it laps the card."""
+    """Small uploads fill a ring of segments and wait only when it laps the card.
+
+    A large upload and each download borrow two segments, so that threads can copy side by side.
+    """
 
     def __init__(self, driver: Driver, stream: int, segment_bytes: int) -> None:
         self._driver, self._stream, self._segment_bytes = driver, stream, segment_bytes
         self._ring = [_Segment(driver, segment_bytes) for _ in range(SEGMENTS)]
         self._current = self._used = 0
         self._lock = threading.Lock()
-        # A stream and two segments for each download that has run at once.
+        # A stream and two segments for each copy that has borrowed some at once.
         self._spare: list[tuple[int, tuple[_Segment, _Segment]]] = []
 
     def upload(self, address: int, data: Bytes) -> None:
+        """Queue a copy to the card. It is complete before any work that is queued later."""
+        if len(data) > self._segment_bytes * SEGMENTS // 2:
+            self._upload_on_its_own(address, data)
+            return
         for start in range(0, len(data), self._segment_bytes):
             piece = data[start : start + self._segment_bytes]
             with self._lock:
@@ -44,6 +53,16 @@ class Staging:
                 self._driver.cuMemcpyAsync(
                     address + start, segment.address + offset, len(piece), self._stream
                 )
+
+    def _upload_on_its_own(self, address: int, data: Bytes) -> None:
+        driver, size = self._driver, self._segment_bytes
+        with self._borrowing() as (_, segments):
+            for number, start in enumerate(range(0, len(data), size)):
+                piece, segment = data[start : start + size], segments[number % 2]
+                driver.cuEventSynchronize(segment.idle)
+                segment.bytes[: len(piece)] = piece
+                driver.cuMemcpyAsync(address + start, segment.address, len(piece), self._stream)
+                driver.cuEventRecord(segment.idle, self._stream)
 
     def _advance(self) -> None:
         self._driver.cuEventRecord(self._ring[self._current].idle, self._stream)
@@ -58,23 +77,30 @@ class Staging:
         each while the one before it is copied out of its segment.
         """
         driver, size = self._driver, self._segment_bytes
+        with self._borrowing() as (side_stream, segments):
+
+            def fetch(number: int, stream: int) -> None:
+                segment, nbytes = segments[number % 2], min(size, len(data) - number * size)
+                if nbytes > 0:
+                    driver.cuMemcpyAsync(segment.address, address + number * size, nbytes, stream)
+                driver.cuEventRecord(segment.idle, stream)
+
+            fetch(0, self._stream)
+            for number, start in enumerate(range(0, max(1, len(data)), size)):
+                piece, segment = data[start : start + size], segments[number % 2]
+                driver.cuEventSynchronize(segment.idle)
+                if start + size < len(data):
+                    fetch(number + 1, side_stream)
+                piece[:] = segment.bytes[: len(piece)]
+
+    @contextmanager
+    def _borrowing(self) -> Iterator[tuple[int, tuple[_Segment, _Segment]]]:
+        """A stream and two segments. An upload from those may still wait in the main stream."""
+        driver, size = self._driver, self._segment_bytes
         try:
-            side_stream, segments = self._spare.pop()
+            borrowed = self._spare.pop()
         except IndexError:
-            side_stream = query(driver.cuStreamCreate, STREAM_NON_BLOCKING)
-            segments = _Segment(driver, size), _Segment(driver, size)
-
-        def fetch(number: int, stream: int) -> None:
-            segment, nbytes = segments[number % 2], min(size, len(data) - number * size)
-            if nbytes > 0:
-                driver.cuMemcpyAsync(segment.address, address + number * size, nbytes, stream)
-            driver.cuEventRecord(segment.idle, stream)
-
-        fetch(0, self._stream)
-        for number, start in enumerate(range(0, max(1, len(data)), size)):
-            piece, segment = data[start : start + size], segments[number % 2]
-            driver.cuEventSynchronize(segment.idle)
-            if start + size < len(data):
-                fetch(number + 1, side_stream)
-            piece[:] = segment.bytes[: len(piece)]
-        self._spare.append((side_stream, segments))
+            stream = query(driver.cuStreamCreate, STREAM_NON_BLOCKING)
+            borrowed = stream, (_Segment(driver, size), _Segment(driver, size))
+        yield borrowed
+        self._spare.append(borrowed)

@@ -6,7 +6,7 @@ degree and then of index, each own a block of whole words, which holds the coeff
 Milnor basis of degree t - |h|. For s = 0 a row is the generator's image in M_t.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Protocol
 
 import numpy as np
@@ -14,6 +14,7 @@ import xxhash
 
 from steenrod.algebra.profile import Profile
 from steenrod.arrays import Ints, Words, starts
+from steenrod.bulk import map_in_bulk
 from steenrod.errors import NotComputedError
 from steenrod.grading import Bidegree
 
@@ -28,13 +29,28 @@ class Finished(Protocol):
         """An array of shape (rank, words). Raises NotComputedError likewise."""
 
 
+def checksums_by_degree(differentials: Mapping[int, Words]) -> dict[int, str]:
+    """A hash of the differentials of each degree t, as a save's index has it: "" if none."""
+
+    def checksum(rows: Words) -> str:
+        data = np.ascontiguousarray(rows, np.uint64).ravel().view(np.uint8).data
+        return xxhash.xxh3_128_hexdigest(data) if len(rows) else ""
+
+    nbytes = sum(rows.nbytes for rows in differentials.values())
+    found = map_in_bulk(checksum, differentials.values(), nbytes)
+    return dict(zip(differentials, found, strict=True))
+
+
+def combined_checksum(degrees: Iterable[tuple[int, int, str]]) -> str:
+    """A hash of a window, given t, the rank and the checksum of each of its degrees."""
+    lines = (f"{t} {rank} {checksum}\n" for t, rank, checksum in sorted(degrees))
+    return xxhash.xxh3_128_hexdigest("".join(lines).encode())
+
+
 def checksum_of(differentials: Mapping[int, Words]) -> str:
     """A hash of the differentials of a window, given by degree t."""
-    digest = xxhash.xxh3_128()
-    for t, rows in sorted(differentials.items()):
-        digest.update(f"{t} {len(rows)}\n".encode())
-        digest.update(np.ascontiguousarray(rows).ravel().view(np.uint8).data)
-    return digest.hexdigest()
+    checksums = checksums_by_degree(differentials)
+    return combined_checksum((t, len(rows), checksums[t]) for t, rows in differentials.items())
 
 
 class Differentials(dict[int, Words]):

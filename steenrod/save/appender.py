@@ -8,7 +8,8 @@ from steenrod.save import files, index
 from steenrod.save.index import DerivedValue, Record
 
 BATCH_SECONDS = 0.2
-MAX_UNWRITTEN_BYTES = 256 << 20
+# So much may wait for the disk: that many bytes, or a window of the largest entries so far.
+MAX_UNWRITTEN_BYTES, ENTRIES_IN_A_WINDOW = 256 << 20, 16
 
 
 class Appender:
@@ -21,7 +22,7 @@ class Appender:
         self._directory = directory
         self._sizes: dict[str, int] = {}  # by data file, the bytes that are written
         self._ends: dict[str, int] = {}  # and those that are written or queued
-        self._unwritten_bytes = 0
+        self._unwritten_bytes, self._most_unwritten = 0, MAX_UNWRITTEN_BYTES
         self.end(files.DATA)
         self._index_size = (directory / files.INDEX).stat().st_size
         self.unwritten: dict[tuple[str, int], Bits] = {}  # by data file and offset
@@ -44,7 +45,8 @@ class Appender:
     def put(self, entry: Record | DerivedValue, data: Bits | None, name: str) -> None:
         """Queue an entry with its data. Its offset must be the `end`, so callers take turns."""
         with self._lock:
-            while self._unwritten_bytes > MAX_UNWRITTEN_BYTES and not self._error:
+            self._most_unwritten = max(self._most_unwritten, ENTRIES_IN_A_WINDOW * entry.size)
+            while self._unwritten_bytes > self._most_unwritten and not self._error:
                 self._hurry.set()
                 self._batch_done.wait()
             if self._error:

@@ -125,18 +125,24 @@ class SaveWriter(Save):
         """Do not undo the `start`, though nothing is added through this writer."""
         self._has_added = True
 
-    def add(self, s: int, t: int, differentials: Words, census: Census | None = None) -> None:
+    def add(
+        self, s: int, t: int, differentials: Words, census: Census | None = None, checksum: str = ""
+    ) -> None:
         """Finish a bidegree. Filtration s - 1 must be finished through degree t - 1.
 
-        The array is written later, so the caller must not change it.
+        The array is written later, so the caller must not change it. Its `checksum` is taken
+        here, unless it is given.
         """
         rank, words = differentials.shape
-        data, checksum, products = None, "", []
+        data, products = None, []
         if rank:
             # Numba compiles anew for an array that is read-only or out of line.
             usual = differentials.flags.carray and differentials.dtype == np.uint64
             data = (differentials if usual else differentials.astype(np.uint64)).ravel().view("u1")
-            checksum, products = index.checksum(data), self._summary(s, t, differentials)
+            checksum, products = (
+                checksum or index.checksum(data),
+                self._summary(s, t, differentials),
+            )
         with self._turn:
             if (old := self.index.records.get((s, t))) is None:
                 offset = self._appender.end(name := self._file_for(s))

@@ -193,7 +193,7 @@ def test_derived_results_are_versioned_and_replaceable(tmp_path):
 
 
 def test_many_threads_add_within_bounded_memory_while_others_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(appender, "MAX_UNWRITTEN_BYTES", 100_000)
+    monkeypatch.setattr(appender, "MAX_UNWRITTEN_BYTES", 200_000)
     arrays = np.random.default_rng(1).integers(0, 2**63, (300, 3, 500), np.uint64)
     done = threading.Event()
     with SaveWriter.start(tmp_path, SPHERE, Box(299, 0)) as save, ThreadPoolExecutor(5) as pool:
@@ -210,7 +210,7 @@ def test_many_threads_add_within_bounded_memory_while_others_read(tmp_path, monk
 
         reading = pool.submit(read)
         try:
-            assert max(pool.map(add, range(300))) <= 100_000 + arrays[0].nbytes
+            assert max(pool.map(add, range(300))) <= 200_000 + arrays[0].nbytes
         finally:
             done.set()
         reading.result()

@@ -6,8 +6,8 @@ from actors.core.commands import Commit
 from actors.workloads.resolution.log_types import DiscardBidegrees
 from actors.workloads.resolution.stages import WindowTask
 from steenrod.arrays import Words
-from steenrod.resolution.finished import checksum_of
-from steenrod.save.errors import DamagedSaveError
+from steenrod.bulk import map_in_bulk
+from steenrod.resolution.finished import checksums_by_degree, combined_checksum
 from steenrod.save.index import Census
 from steenrod.save.reader import Save
 from steenrod.save.writer import SaveWriter
@@ -20,17 +20,20 @@ def save_window(
     task: WindowTask = commit.task
     share = commit.seconds / (task.stop - task.start)
     census = Census(task.subalgebra, task.start, share, commit.worker, commit.device, peak_memory)
+    checksums = checksums_by_degree(differentials)
     for t in range(task.start, task.stop):
-        save.add(task.s, t, differentials[t], census)
+        save.add(task.s, t, differentials[t], census, checksums[t])
 
 
 def holds_intact(save: Save, task: WindowTask, checksum: str) -> bool:
     """Whether the save holds a window as it was when the engine took its checksum."""
-    try:
-        held = {t: save.differentials(task.s, t) for t in range(task.start, task.stop)}
-    except DamagedSaveError:
+    records = [save.index.records.get((task.s, t)) for t in range(task.start, task.stop)]
+    held = [record for record in records if record]
+    if combined_checksum((each.t, each.rank, each.checksum) for each in held) != checksum:
         return False
-    return checksum_of(held) == checksum
+    nonempty = [record for record in held if record.size]
+    nbytes = sum(record.size for record in nonempty)
+    return all(map_in_bulk(lambda record: save.read(record) is not None, nonempty, nbytes))
 
 
 def discard_from_save(save: SaveWriter, discard: DiscardBidegrees) -> None:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from steenrod.arrays import WORD_BYTES, Ints
+from steenrod.bulk import map_in_bulk
 from steenrod.device.backend import Buffer
 from steenrod.device.lanes import Multiples
 from steenrod.device.views import after
@@ -78,10 +79,13 @@ def uploaded_differentials(differential: Differential) -> MultiplesTable:
         table = differential.recall(Cached(DIFFERENTIALS)) or MultiplesTable.empty(0)
         if degrees := range(len(table.records), differential.known + 1):
             records, buffer = _reserve(differential, differential.ranks, degrees)
-            for degree, record in zip(degrees, map(Multiples._make, records.tolist()), strict=True):
-                if record.rows:
+
+            def upload(degree: int) -> None:
+                if (record := Multiples(*records[degree - degrees.start].tolist())).rows:
                     rows = differential.checked_differentials(degree)
                     differential.backend.write(record.address, rows)
+
+            map_in_bulk(upload, degrees, buffer.nbytes)
             table = table.extended(records, buffer)
             differential.keep(Cached(DIFFERENTIALS), table)
     return table.through(differential.known)
