@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from actors.core.commands import Discard
 from actors.core.events import Inspected
-from actors.core.records import FinishedPiece, OpenPiece, PendingTask
+from actors.core.records import FinishedPiece, OpenPiece, PendingTask, Standing
 from actors.core.run_state import RunState
 from actors.core.tasks import Cause, PieceKey, Task
 from actors.core.workload import Doubt, Finding, Workload
@@ -18,6 +18,7 @@ TERMS, HOMOTOPY, CALIBRATE = "terms", "homotopy", "calibrate"
 TASK_BYTES = 256 << 20  # the most terms in one result, unless one component has more
 TASKS_PER_WORKER = 16  # of terms. Longer ones keep the components waiting, and shorter repeat more.
 LEAST_LOTS = 3  # A task costs at least so many times the last terms, which are mostly overhead.
+SMALL_FLEET = 3  # With more workers the terms keep ahead, and the components decide the time.
 LAW_REACH = 2  # A law relates d2 out of filtration s to d2 out of those so far below.
 
 
@@ -125,6 +126,10 @@ class D2Workload(Workload):
     def open_next(self) -> PendingTask:
         if self.next_is_ready:
             return self.open(homotopy_task(self.finished))
+        return self.open_terms()
+
+    def open_terms(self) -> PendingTask:
+        """Begin the first terms that wait."""
         lots, workers = self._lots, len(self.state.workers)
         share = sum(lots.costs) / workers / TASKS_PER_WORKER
         taken = lots.next_range(max(share, LEAST_LOTS * lots.costs[-1]))
@@ -209,17 +214,33 @@ class D2Workload(Workload):
 class ComponentsFirst(OneEach):
     """Let no check hold up the components, which nothing can make up for.
 
-    The worker that found the last one comes first, since its next matrices will be half as wide.
+    They stay with one worker. Its next matrices will be half as wide, and another would have to
+    build the tables for lifts and have its first components checked. So in a small fleet the next
+    component waits for that worker, for as long as the others have terms to find.
     """
 
     workload: D2Workload
 
     def schedule(self) -> None:
-        if self.workload.next_is_ready and self.idle():
-            last = self.state.finished.get(homotopy_task(self.workload.finished - 1).piece)
-            pending, authors = self.workload.open_next(), last.authors if last else []
+        workload, state = self.workload, self.state
+        last = state.finished.get(homotopy_task(workload.finished - 1).piece)
+        authors = last.authors if last else []
+        if workload.next_is_ready and self.idle() and not self._waits_for(authors):
+            pending = workload.open_next()
             for worker in sorted(self.idle(), key=lambda worker: worker.name not in authors):
-                if self.state.may_run(pending, worker):
-                    self.state.start(pending, worker)
+                if state.may_run(pending, worker):
+                    state.start(pending, worker)
                     break
-        super().schedule()
+        for pending in list(state.ready.values()):
+            self.try_to_start(pending)
+        while self.idle() and workload.ready_count:
+            waits = self._waits_for(authors)
+            self.try_to_start(workload.open_terms() if waits else workload.open_next())
+
+    def _waits_for(self, authors: list[str]) -> bool:
+        """Whether the next component is left for one of these workers, which is busy."""
+        workers, workload = self.state.workers, self.workload
+        if len(workers) > SMALL_FLEET or workload.ready_count <= workload.next_is_ready:
+            return False
+        known = (workers[name] for name in authors if name in workers)
+        return any(worker.attempts and worker.standing is Standing.ACTIVE for worker in known)
