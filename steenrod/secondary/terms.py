@@ -14,7 +14,7 @@ import numpy as np
 from steenrod.arrays import WORD_BYTES, Ints, Words, starts
 from steenrod.device.backend import Buffer
 from steenrod.errors import ResidualError
-from steenrod.maps.horner.basis import PbwBasis
+from steenrod.maps.horner.basis import MapBasis
 from steenrod.maps.horner.factor import PbwFactor
 from steenrod.maps.horner.kernels import MapKernels
 from steenrod.maps.horner.layout import Columns, MapLayout, PlacedMap, RowRange, Space, cut_columns
@@ -57,7 +57,7 @@ class SecondaryTerms:
     def __init__(
         self, resolution: FreeResolution, tables: AlgebraTables, kernels: MapKernels, top: int
     ) -> None:
-        self._resolution, self._basis = resolution, PbwBasis(tables, kernels, top)
+        self._resolution, self._basis = resolution, MapBasis(tables, kernels, top)
         self._backend, self.top = tables.backend, top
         last = max(stem + s for s, stem in enumerate(resolution.stems))
         self._size = max(last - resolution.bottom, 0) + 2

@@ -16,7 +16,7 @@ from steenrod.resolution.pbw import exponent_words
 from steenrod.resolution.tables import AlgebraTables
 
 
-class PbwBasis:
+class MapBasis:
     """The PBW monomials of the algebra of `tables` through degree `top`, and the device's kernels.
 
     In PBW coordinates a monomial has the place of the Milnor monomial with the same generators.

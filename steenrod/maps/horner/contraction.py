@@ -18,7 +18,7 @@ import numpy as np
 from steenrod.arrays import WORD_BYTES, Ints, starts
 from steenrod.device.jobs import JobKind
 from steenrod.device.views import lane_strides
-from steenrod.maps.horner.basis import PbwBasis
+from steenrod.maps.horner.basis import MapBasis
 from steenrod.maps.horner.jobs import MapJob
 from steenrod.maps.horner.layout import Columns, PlacedMap, Space
 from steenrod.maps.horner.matrices import Matrices, convolved
@@ -46,7 +46,7 @@ def run_steps(steps: Iterable[Step]) -> None:
 class StateLayout(NamedTuple):
     """How the state of Horner's rule lies in `words` words, counted from the address 0."""
 
-    lanes: Ints  # as from `PbwBasis.lane_counts`
+    lanes: Ints  # as from `MapBasis.lane_counts`
     # The blocks from each of these stages on. Every other layout lies after the first, and the
     # rest lie in its place.
     blocks: dict[int, Matrices]
@@ -61,7 +61,7 @@ class MapContraction:
     """
 
     def __init__(
-        self, basis: PbwBasis, space: Space, columns: Columns, depth: int, reach: int
+        self, basis: MapBasis, space: Space, columns: Columns, depth: int, reach: int
     ) -> None:
         self.basis, self.depth = basis, depth
         self.rows = BlockRows(columns, space, first_rows(columns.ranks, space.rows))

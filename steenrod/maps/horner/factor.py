@@ -11,7 +11,7 @@ from steenrod.device.jobs import JobKind, Transpose, transposition
 from steenrod.device.views import after, matrix_strides, scattered, strided
 from steenrod.jit.decorators import kernel
 from steenrod.jit.records import field_count, new_table, write
-from steenrod.maps.horner.basis import PbwBasis
+from steenrod.maps.horner.basis import MapBasis
 from steenrod.maps.horner.jobs import Arrange, InnerMonomial, MapJob
 from steenrod.maps.horner.layout import MapLayout
 from steenrod.maps.horner.matrices import Matrices, OwnedMatrices, words_of
@@ -82,7 +82,7 @@ class PbwFactor:
     lane for each coefficient, in the order of `coefficient_places`.
     """
 
-    def __init__(self, basis: PbwBasis, layout: MapLayout) -> None:
+    def __init__(self, basis: MapBasis, layout: MapLayout) -> None:
         self.basis, self.sources, self.middles = basis, layout.sources, layout.targets
         places, first, first_lanes = coefficient_places(layout, False)
         self._owned = OwnedMatrices(basis.backend, basis.dimensions, words_of(np.diff(first)))

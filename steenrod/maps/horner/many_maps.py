@@ -12,13 +12,13 @@ import numpy as np
 from steenrod.arrays import WORD_BYTES, Ints, cut_by_size, row_starts, starts
 from steenrod.device.views import lane_strides
 from steenrod.jit.records import table_of
-from steenrod.maps.horner.basis import PbwBasis
+from steenrod.maps.horner.basis import MapBasis
 from steenrod.maps.horner.contraction import MapContraction, run_steps
 from steenrod.maps.horner.kernels import MapKernels, SeedCounts
 from steenrod.maps.horner.layout import Columns, DeviceRows, PlacedMap, column_sizes, cut_columns
 from steenrod.maps.horner.many_jobs import WIDE_WORDS, ManySeeds
 from steenrod.maps.horner.matrices import Matrices, convolved, rounded, transpose_each, words_of
-from steenrod.maps.horner.packed import MilnorRows, PackedElements, SplitBasis, pack_elements
+from steenrod.maps.horner.packed import ManyMapsBasis, MilnorRows, SeedCoefficients, pack_elements
 from steenrod.resolution.tables import AlgebraTables
 
 INNER_GENERATORS = 5  # then the table takes about as much room as the state
@@ -32,7 +32,7 @@ class ManyMaps(NamedTuple):
     A map has either all or none of its images of one degree, and likewise of its results.
     """
 
-    sources: Sequence[PackedElements]  # the lists of elements to which maps are applied
+    sources: Sequence[SeedCoefficients]  # the lists of elements to which maps are applied
     source_numbers: Ints  # by map
     shifts: Ints  # by map: the degree of an element less that of its image
     held: Ints  # [degree, map]: how many images there are. The other generators go to zero.
@@ -54,18 +54,18 @@ class Composer:
 
     def __init__(self, tables: AlgebraTables, kernels: MapKernels) -> None:
         self.tables, self.kernels, self.backend = tables, kernels, tables.backend
-        self._inner_degrees = PbwBasis(tables, kernels, tables.top).degrees[:INNER_GENERATORS]
-        self._basis: SplitBasis | None = None
+        self._inner_degrees = MapBasis(tables, kernels, tables.top).degrees[:INNER_GENERATORS]
+        self._basis: ManyMapsBasis | None = None
 
-    def basis(self, top: int) -> SplitBasis:
+    def basis(self, top: int) -> ManyMapsBasis:
         """The PBW monomials, at least through this degree."""
         if self._basis is None or self._basis.top < top:
             self._basis = None  # frees the old one first
             top = min(int(self._inner_degrees.max(initial=top)) | 7, self.tables.top)
-            self._basis = SplitBasis(self.tables, self.kernels, top, len(self._inner_degrees))
+            self._basis = ManyMapsBasis(self.tables, self.kernels, top, len(self._inner_degrees))
         return self._basis
 
-    def pack(self, lists: Sequence[MilnorRows]) -> list[PackedElements]:
+    def pack(self, lists: Sequence[MilnorRows]) -> list[SeedCoefficients]:
         """Prepare elements for `compose`. One call for many lists is much quicker than many."""
         return pack_elements(self.basis(max(x.top for x in lists)), lists, self._most_words)
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from steenrod.arrays import WORD_BYTES, Ints
 from steenrod.device.views import lane_strides, matrix_strides
-from steenrod.maps.horner.basis import PbwBasis
+from steenrod.maps.horner.basis import MapBasis
 from steenrod.maps.horner.contraction import MapContraction, StateLayout, Step, run_steps
 from steenrod.maps.horner.factor import PbwFactor
 from steenrod.maps.horner.jobs import MapJob
@@ -28,7 +28,7 @@ MOST_LIGHT_LANES = 256
 class Shape(NamedTuple):
     """What decides the size of the composite of f with some elements, whatever its columns."""
 
-    basis: PbwBasis
+    basis: MapBasis
     rows: Ints  # of the space, in each degree
     middles: Ints  # the ranks of the source of f
     sources: Ints  # the ranks of the elements that are wanted

@@ -8,7 +8,7 @@ import numpy as np
 
 from steenrod.algebra.basis import positions
 from steenrod.arrays import WORD_BYTES, Ints, Words, starts
-from steenrod.maps.horner.basis import PbwBasis
+from steenrod.maps.horner.basis import MapBasis
 from steenrod.maps.horner.kernels import MapKernels
 from steenrod.maps.horner.layout import MapLayout, RowRange
 from steenrod.maps.horner.many_jobs import CoefficientPacking
@@ -29,8 +29,8 @@ class SplitMonomials(NamedTuple):
     places: int  # [w, v]: the place of w v within its degree
 
 
-class SplitBasis(PbwBasis):
-    """A `PbwBasis` whose first `depth` generators are the inner ones, with tables on the device."""
+class ManyMapsBasis(MapBasis):
+    """A `MapBasis` whose first `depth` generators are the inner ones, with tables on the device."""
 
     def __init__(self, tables: AlgebraTables, kernels: MapKernels, top: int, depth: int) -> None:
         super().__init__(tables, kernels, top)
@@ -65,7 +65,7 @@ class MilnorRows(NamedTuple):
         return MapLayout.of(counts, self.ranks, RowRange.leading(dimensions * is_kept))
 
 
-class PackedElements:
+class SeedCoefficients:
     """Elements whose coefficients through degree `top` are laid out as `SeededMap` says.
 
     They are read from the `lanes` of a `PbwFactor`. Those of degree e, on the generators of degree
@@ -73,7 +73,7 @@ class PackedElements:
     """
 
     def __init__(
-        self, basis: SplitBasis, layout: MapLayout, top: int, lanes: Matrices, first_lanes: Ints
+        self, basis: ManyMapsBasis, layout: MapLayout, top: int, lanes: Matrices, first_lanes: Ints
     ) -> None:
         backend, ranks, size = basis.backend, layout.targets, len(layout.targets)
         self.counts, self.top = layout.sources, top
@@ -103,11 +103,11 @@ class PackedElements:
 
 
 def pack_elements(
-    basis: SplitBasis, lists: Sequence[MilnorRows], most_words: int
-) -> list[PackedElements]:
+    basis: ManyMapsBasis, lists: Sequence[MilnorRows], most_words: int
+) -> list[SeedCoefficients]:
     """Convert several lists of elements together, with about so much scratch."""
     top = min(max(each.top for each in lists), int(basis.degrees.sum()))
-    own, maps = PbwBasis(basis.tables, basis.kernels, top), []
+    own, maps = MapBasis(basis.tables, basis.kernels, top), []
     layouts = [each.layout(own.dimensions) for each in lists]
     for (_, rows, _, _), layout in zip(lists, layouts, strict=True):
         ends = (rows[q][:, rows[q].shape[1] - layout.widths[q] :].ravel() for q in sorted(rows))
@@ -116,6 +116,6 @@ def pack_elements(
     x, earlier, packed = inverse_of_psi(own, maps, most_words), np.zeros(top + 1, np.int64), []
     for each, layout, listed in zip(lists, layouts, maps, strict=True):
         first_lanes = listed.first_lanes + earlier
-        packed.append(PackedElements(basis, layout, each.top, x.lanes, first_lanes))
+        packed.append(SeedCoefficients(basis, layout, each.top, x.lanes, first_lanes))
         earlier += np.diff(listed.first)
     return packed

@@ -15,7 +15,7 @@ from steenrod.device.backend import Buffer
 from steenrod.device.tuning import MB
 from steenrod.errors import ResidualError
 from steenrod.jit.decorators import kernel
-from steenrod.maps.horner.basis import PbwBasis
+from steenrod.maps.horner.basis import MapBasis
 from steenrod.maps.horner.contraction import Step, run_steps
 from steenrod.maps.horner.factor import PbwFactor, coefficient_places
 from steenrod.maps.horner.layout import Columns, MapLayout, PlacedMap, RowRange, Space
@@ -58,7 +58,7 @@ def _regroup(
             ends[e] += sizes[e]
 
 
-def _grouped(basis: PbwBasis, maps: Sequence[ListedMap]) -> tuple[MapLayout, Buffer]:
+def _grouped(basis: MapBasis, maps: Sequence[ListedMap]) -> tuple[MapLayout, Buffer]:
     """All the coefficients of some maps by degree, as one map that has a single target."""
     counts = np.sum([np.diff(each.first) for each in maps], axis=0)
     layout = MapLayout.of(counts, unit_ranks(basis.top), RowRange.leading(basis.dimensions))
@@ -81,7 +81,7 @@ def _psi(x: PbwFactor, space: Space, result: PlacedMap, most_words: int) -> Iter
         yield list(steps)
 
 
-def inverse_of_psi(basis: PbwBasis, maps: Sequence[ListedMap], most_words: int) -> PbwFactor:
+def inverse_of_psi(basis: MapBasis, maps: Sequence[ListedMap], most_words: int) -> PbwFactor:
     """The coefficients of these maps in PBW coordinates, found with about so much scratch.
 
     Those of one degree are lanes, map after map. This solves ψ x = a by adding ψ x - a to x, which
@@ -102,7 +102,7 @@ def inverse_of_psi(basis: PbwBasis, maps: Sequence[ListedMap], most_words: int) 
     raise ResidualError("ψ came out wrong, so this machine is faulty. Run `actors doctor`.")
 
 
-def convert_to_pbw(basis: PbwBasis, maps: Sequence[ListedMap], most_words: int) -> None:
+def convert_to_pbw(basis: MapBasis, maps: Sequence[ListedMap], most_words: int) -> None:
     """Change these maps in place from Milnor coordinates, with about so much scratch."""
     backend, x = basis.backend, inverse_of_psi(basis, maps, most_words)
     layout = MapLayout.of(x.sources, x.middles, RowRange.leading(basis.dimensions))
@@ -114,7 +114,7 @@ def convert_to_pbw(basis: PbwBasis, maps: Sequence[ListedMap], most_words: int) 
 
 
 def multiplied_out(
-    basis: PbwBasis, pbw: tuple[MapLayout, Words], space: Space, part: RowRange, most_words: int
+    basis: MapBasis, pbw: tuple[MapLayout, Words], space: Space, part: RowRange, most_words: int
 ) -> tuple[Buffer, PlacedMap]:
     """A part of ψ in some space, of a map in PBW coordinates with no units, and its memory."""
     given, listed = pbw[0], ListedMap.of(*pbw)

@@ -19,7 +19,7 @@ from steenrod.device.job_tables import job_table
 from steenrod.device.jobs import JobKind, Matrix, SelectRows
 from steenrod.device.views import lane_strides, matrix_strides
 from steenrod.linalg.product import Multiply
-from steenrod.maps.horner.basis import PbwBasis
+from steenrod.maps.horner.basis import MapBasis
 from steenrod.maps.horner.contraction import MapContraction
 from steenrod.maps.horner.layout import Columns, DeviceRows, PlacedMap, row_strides
 from steenrod.maps.horner.many_maps import Composer
@@ -157,7 +157,7 @@ def _generator_blocks(ranks: Ints, dimensions: Ints) -> tuple[Ints, Ints, Ints]:
     return degrees, own, first - first[degrees.searchsorted(degrees)]
 
 
-def _all_multiples(basis: PbwBasis, ranks: Ints, rows: Matrices, strides: Ints) -> OwnedMatrices:
+def _all_multiples(basis: MapBasis, ranks: Ints, rows: Matrices, strides: Ints) -> OwnedMatrices:
     """Blocks with a lane for each PBW monomial times each row, in a module with these ranks."""
     depth = len(basis.generators)
     contraction = MapContraction(basis, basis.space, Columns.every(ranks), depth, len(ranks))
@@ -166,7 +166,7 @@ def _all_multiples(basis: PbwBasis, ranks: Ints, rows: Matrices, strides: Ints) 
     return table
 
 
-def _into_rows(basis: PbwBasis, ranks: Ints, blocks: Matrices, rows: Matrices) -> None:
+def _into_rows(basis: MapBasis, ranks: Ints, blocks: Matrices, rows: Matrices) -> None:
     """Turn the first lanes of some blocks into these rows, in a module with these ranks."""
     contraction = MapContraction(basis, basis.space, Columns.every(ranks), 0, len(ranks))
     contraction.into_rows(blocks, rows.rows, PlacedMap.in_algebra(rows, ranks, basis.dimensions))()

@@ -23,7 +23,7 @@ from steenrod.maps.horner.matrices import (
     words_of,
 )
 from steenrod.maps.horner.multiplier import HornerMultiplier
-from steenrod.maps.horner.packed import MilnorRows, PackedElements
+from steenrod.maps.horner.packed import MilnorRows, SeedCoefficients
 from steenrod.maps.horner.psi import CONVERTED_BYTES, CONVERTED_SHARE
 from steenrod.maps.lifter import Lift, Lifter, lift_within_memory
 from steenrod.maps.many.inverses import CHECKS, InverseChoice, add_products, quasi_inverses
@@ -70,6 +70,8 @@ class ManyLifter(Lifter):
         order = np.argsort(wanted.products[:, 1], kind="stable")
         bounds = wanted.products[order, 1].searchsorted(np.arange(len(stems) + 1))
         yield order[:0], wanted.vectors[:0]
+        components, lifted = np.nonzero(stems[1:] >= 0)
+        read = np.unique(filtrations[lifted] + components + 1).tolist()
         for k in range(1, len(stems)):
             reach, own, shift = stems[k, classes], filtrations[classes] + k, shifts[classes]
             held, counts = counts, np.zeros((reach.max() + 2, len(classes)), np.int64)
@@ -81,7 +83,8 @@ class ManyLifter(Lifter):
             tops = np.zeros_like(used)
             np.maximum.at(tops, numbers, reach + 1)
             with self.backend.phase("coefficients"):
-                sources = self._packed(source, dict(zip(used.tolist(), tops.tolist(), strict=True)))
+                needed = dict(zip(used.tolist(), tops.tolist(), strict=True))
+                sources = self._packed(source, needed, [s for s in read if s > used[0]])
             with self.backend.phase("compose"):
                 maps = ManyMaps(sources, numbers, shift, held, np.roll(counts, 1, axis=0))
                 component = self._composer.compose(component, maps)
@@ -102,11 +105,13 @@ class ManyLifter(Lifter):
             vectors[numbers] = found
         return vectors
 
-    def _packed(self, source: FreeResolution, tops: dict[int, int]) -> list[PackedElements]:
+    def _packed(
+        self, source: FreeResolution, tops: dict[int, int], later: list[int]
+    ) -> list[SeedCoefficients]:
         """The differentials of each F_s, with their coefficients at least through degree tops[s].
 
         Those that are not in the cache are converted in groups, and the last is filled up with
-        higher filtrations, which later components will want.
+        the `later` filtrations. No others are read, since a worker has not been sent them.
         """
         cache, found, lacking = self.backend.cache, {}, {}
         for s, top in tops.items():
@@ -115,8 +120,8 @@ class ManyLifter(Lifter):
             else:
                 cache.drop(self._owner, (source, s))
                 lacking[s] = top
-        higher = range(max(tops) + 1, len(source.stems)) if lacking else ()
-        waiting = [*lacking, *(s for s in higher if not cache.get(self._owner, (source, s)))]
+        others = (s for s in later if lacking and s not in tops)
+        waiting = [*lacking, *(s for s in others if not cache.get(self._owner, (source, s)))]
         while len(found) < len(tops):
             group, room = {}, min(CONVERTED_BYTES, CONVERTED_SHARE * self.backend.memory)
             while waiting and room > 0:
