@@ -165,11 +165,10 @@ class Engine(BoxEngine[Module]):
             cache.drop_all(below)
             cache.drop_all(below.below)  # a bordered factorisation may have read it again
             return
-        for item in cache.items_of(below):
-            if item.kind in OF_ONE_DEGREE:
-                first = first_degree_in_use(frontier, self.subalgebra(item.subalgebra))
-                if below.origin + item.degree < first:
-                    cache.drop(below, item)
+        items = [item for item in cache.items_of(below) if item.kind in OF_ONE_DEGREE]
+        for name in {item.subalgebra for item in items}:
+            first = first_degree_in_use(frontier, self.subalgebra(name)) - below.origin
+            cache.drop(below, *[i for i in items if i.subalgebra == name and i.degree < first])
 
     def subalgebra(self, name: str) -> Subalgebra:
         return subalgebra_named(name, self.module.profile)

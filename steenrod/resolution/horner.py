@@ -163,6 +163,8 @@ def stage_products(sums: PartialSums, level: int, born: Ints, opens: Ints) -> In
     for number in range(len(stages)):
         _, across, along, height, step = read_pbw_stage(stages, number)
         is_inside, start = int(number >= outer), moment
+        if along >= numbers.shape[1] or step > level:
+            continue
         for exponent in range(height - 1, 0, -1):
             for i in range(counts[is_inside]):
                 source = sources[is_inside, i]

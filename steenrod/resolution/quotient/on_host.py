@@ -35,10 +35,10 @@ class HostFactors(Factors):
             )
             steps, found = find_generators(matrices, as_pieces(relative)), {}
             upper.memory, upper.complete, upper.foreseen = [*upper.memory], above.last, {}
-            for degree, (cycles, milnor, *memory) in zip(relative, steps, strict=True):
+            for degree, (parts, *memory) in zip(relative, steps, strict=True):
                 upper.memory += memory
-                if len(cycles):
-                    found[above.origin + degree], upper.foreseen[degree] = cycles, milnor
+                if parts:
+                    found[above.origin + degree], upper.foreseen[degree] = parts
             upper.memory.append(
                 above.backend.charge(sum(m.nbytes for m in upper.foreseen.values()))
             )

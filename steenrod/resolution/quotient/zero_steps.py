@@ -117,21 +117,24 @@ def _eliminate(
 @portable
 def _add_generators(
     matrices: HostMatrices, step: tuple[int, Ints, EliminatedBlock], missed: list[Ints]
-) -> tuple[Words, Bits, Ints, Ints]:
+) -> tuple[tuple[Words, Bits] | None, Ints, Ints]:
     (cosets, directory, psi, below, own), (degree, block, eliminated) = matrices, step
-    cycles, milnor = np.zeros((0, 0), np.uint64), np.zeros((0, 0), np.uint8)
+    found = None
     if len(missed[0]):
         lower = read_factorisation(below.factorisations, degree + 1)
         cycles, milnor = _new_cycles(cosets, psi, below.blocks.starts, degree + 1, lower, missed[0])
         block = build_block(cosets, directory, own.blocks, degree, milnor)
-    return cycles, milnor, block, keep(cosets, own.blocks, degree, eliminated, own.factorisations)
+        found = cycles, milnor
+    return found, block, keep(cosets, own.blocks, degree, eliminated, own.factorisations)
 
 
 @kernel
-def find_generators(matrices: HostMatrices, pieces: Ints) -> list[tuple[Words, Bits, Ints, Ints]]:
+def find_generators(
+    matrices: HostMatrices, pieces: Ints
+) -> list[tuple[tuple[Words, Bits] | None, Ints, Ints]]:
     """Find the generators of F_s in some relative degrees, and add them to the `own` differential.
 
-    Returns for each their leading parts as from `_new_cycles`, and two arrays that `own` now needs.
+    Returns for each any leading parts, as from `_new_cycles`, and two arrays that `own` now needs.
     """
     return zero_steps(matrices, pieces, matrices.cosets.stages, _eliminate, _add_generators)
 

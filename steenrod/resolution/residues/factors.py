@@ -37,6 +37,7 @@ from steenrod.resolution.residues.multiples import (
     count_through,
     missing_blocks,
     row_sum,
+    update_ranks,
     write_lanes,
 )
 from steenrod.resolution.zero_step import zero_steps
@@ -210,7 +211,6 @@ def _eliminate(task: _ZeroSteps, pieces: Ints) -> tuple[list[Int32s], Ints]:
 @portable
 def _add_generators(task: _ZeroSteps, planned: Ints, missed: list[Ints]) -> Ints:
     (jobs, above, below, _, _), count = task, 0
-    _, generators, _, _, starts = above.multiples.lanes
     for rows in missed:
         count += len(rows)
     found, count = np.empty((count, 3), np.int64), 0
@@ -221,9 +221,8 @@ def _add_generators(task: _ZeroSteps, planned: Ints, missed: list[Ints]) -> Ints
             found[count, COLUMN], found[count, PLACE] = c, a
             found[count, CYCLE] = below.solvers[c, a, COMBINATIONS] + rows[k] * stride
             count += 1
-        generators[c, a, RANK] = len(rows)
-        for stage in range(len(starts) if len(rows) else 0):
-            starts[stage, c, a] += len(rows)
+        above.multiples.lanes.generators[c, a, RANK] = len(rows)
+    update_ranks(above.multiples.lanes, planned)
     if above.are_blocks:
         _keep_as_blocks(jobs, above, below, planned, found)
     return found

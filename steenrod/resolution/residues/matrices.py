@@ -16,7 +16,6 @@ from steenrod.resolution.pbw import (
     PLACE,
     PbwStage,
     deepen_sources,
-    stage_table,
     tabulated_depth,
 )
 from steenrod.resolution.residues.corrections import POSITIONS
@@ -61,7 +60,7 @@ class PieceDifferential:
     ) -> None:
         self.tables, self.source, self.target, self.least = tables, source, target, least
         self.is_augmentation = isinstance(target, UnitModule)
-        self._pieces, self._arena = pieces, Arena(tables.backend)
+        self.pieces, self._arena = pieces, Arena(tables.backend)
 
     @contextmanager
     def planning(self, phase: str) -> Iterator[Ints]:
@@ -85,7 +84,7 @@ class PieceDifferential:
         basis, actions = (
             tables.cells if self.is_augmentation else (tables.monomials().basis, tables.actions())
         )
-        return PieceRows(self.space(self.target, basis, self._pieces, self._arena), actions, 0)
+        return PieceRows(self.space(self.target, basis, self.pieces, self._arena), actions, 0)
 
     @cached_property
     def opens(self) -> Ints:
@@ -103,9 +102,7 @@ class _Filtered:
         self.tables = tables = differential.tables
         self.outside, self._arena = tables.cosets(subalgebra).stages, Arena(tables.backend)
         self._shape = tuple(pieces[:, :2].max(axis=0) + 1)
-        self.lanes: PieceLanes = no_lanes(
-            self.outside, differential.source.grid, differential.least
-        )
+        self.lanes: PieceLanes = no_lanes(self.outside, differential.source, differential.least)
 
     def _marked(self) -> Ints:
         grid = np.zeros(self._shape, np.int64)
@@ -172,9 +169,8 @@ class PieceFactors(_Filtered):
     ) -> None:
         super().__init__(differential, subalgebra, pieces)
         count_through(self.lanes, np.array([self._shape]) - 1)
-        algebra = self.tables.algebra
         self._solved = _spread(
-            self._marked(), stage_table(algebra, algebra.numbers(subalgebra.inside))
+            self._marked(), self.tables.stages(subalgebra, len(subalgebra.outside))
         )
         self._is_frugal = is_frugal
         self.solvers = np.zeros((*self._shape, 3), np.int64)
@@ -213,7 +209,9 @@ class PieceFactors(_Filtered):
         pieces = pieces[above.coset_rows.space[pieces[:, COLUMN], pieces[:, PLACE], LENGTH] > 0]
         pieces = pieces[np.argsort(pieces.sum(axis=1), stable=True)]
         self.factorise(pieces)
-        update_ranks(above.lanes)
+        update_ranks(
+            above.lanes, above.differential.pieces
+        )  # other subalgebras may have added some
         psi = psi_table(tables, self.subalgebra, True).images() if above._is_quotient else 0
         source = CycleSource(self.solvers, self.coset_rows.space, psi, tables.one)
         matrices = above._matrices(above._for_matrices, scratch := Arena(tables.backend))

@@ -18,7 +18,16 @@ from steenrod.device.residue_jobs import (
 )
 from steenrod.jit.decorators import kernel, portable
 from steenrod.resolution.pbw import COLUMN, PLACE, count_lanes, products_at, read_pbw_stage
-from steenrod.resolution.residues.free import LAYOUT, LENGTH, RANK, ROW_BYTES, ROWS, YES, ZERO
+from steenrod.resolution.residues.free import (
+    LAYOUT,
+    LENGTH,
+    RANK,
+    ROW_BYTES,
+    ROWS,
+    YES,
+    ZERO,
+    PieceModule,
+)
 from steenrod.resolution.zero_step import round_length
 
 DEPTH, ADDRESS = range(2, 4)  # after the column and the place of a block that is to be filled
@@ -78,17 +87,24 @@ def row_action(
     return ActOnRows(into, out_of, rows, *lengths, *layouts, actions, accumulate)
 
 
-def no_lanes(stages: Ints, generators: Ints, least: Ints) -> PieceLanes:
-    starts = np.zeros((len(stages) + 1, *generators.shape[:2]), np.int32)
-    update_ranks(lanes := PieceLanes(stages, generators, least, least.copy(), starts))
+def no_lanes(stages: Ints, free: PieceModule, least: Ints) -> PieceLanes:
+    """The lanes of a free module, before any but those of its finished generators are counted."""
+    starts = np.zeros((len(stages) + 1, *free.grid.shape[:2]), np.int32)
+    update_ranks(
+        lanes := PieceLanes(stages, free.grid, least, least.copy(), starts), free.ranks.listed
+    )
     return lanes
 
 
-def update_ranks(lanes: PieceLanes) -> None:
-    """Give lanes to the generators that were found under other subalgebras."""
-    more = lanes.generators[..., RANK] - lanes.starts[0]
-    columns, places = more.nonzero()
-    lanes.starts[:, columns, places] += more[columns, places].astype(np.int32)
+@kernel
+def update_ranks(lanes: PieceLanes, pieces: Ints) -> None:
+    """Give lanes to the generators of some pieces, unless they have them."""
+    _, generators, _, _, starts = lanes
+    for i in range(len(pieces)):
+        c, a = pieces[i, COLUMN], pieces[i, PLACE]
+        more = generators[c, a, RANK] - starts[0, c, a]
+        for stage in range(len(starts) if more else 0):
+            starts[stage, c, a] += more
 
 
 @kernel

@@ -64,7 +64,7 @@ class PsiTable(DeviceTable):
         region = PieceRegion(np.zeros(columns, np.int64), np.full(columns, places))
         rows = PieceRows(self._unit.space(jobs, arena, basis, region), self._actions, 0)
         depths, blocks = np.full((columns, places), len(stages)), np.zeros_like(basis.first)
-        lanes = no_lanes(stages, self._unit.grid, region.start)
+        lanes = no_lanes(stages, self._unit, region.start)
         return arena, PieceMultiples(lanes, rows, rows.space, 0, depths, blocks, arena.state)
 
     def images(self, last_places: Ints | None = None) -> int:

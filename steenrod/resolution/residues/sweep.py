@@ -12,7 +12,7 @@ from steenrod.device.backend import Buffer
 from steenrod.device.residue_jobs import stride_for
 from steenrod.jit.decorators import kernel
 from steenrod.modp.rows import row_words
-from steenrod.resolution.horner import COUNT, LEFT, PartialSums, count_sums, horner_stages
+from steenrod.resolution.horner import COUNT, LEFT, PartialSums, count_sums
 from steenrod.resolution.pbw import COLUMN, PLACE
 from steenrod.resolution.residues.contraction import IN_PBW, RESIDUAL, PieceContraction, contract
 from steenrod.resolution.residues.corrections import PieceSolving, lead, place_groups, solve
@@ -105,17 +105,17 @@ class PieceSweep(Sweep[PackedRows]):
         self._pieces = pieces = np.zeros((len(first), IN_PBW + 1), np.int64)
         pieces[:, :2], pieces[:, COUNT] = elements[first, :2], np.diff(first, append=len(elements))
         self._saved, subalgebra = elements[first, PACKED:], factors.subalgebra
-        outside = tables.algebra.numbers(subalgebra.outside[factors.tabulated :])
-        # Below F_0 the leading parts are cycles already.
-        inside = tables.algebra.numbers(
-            () if differential.is_augmentation else subalgebra.inside[::-1]
-        )
         signatures, stages = (
             tables.signatures(subalgebra),
-            horner_stages(tables.algebra, outside, inside),
+            tables.stages(subalgebra, factors.tabulated),
         )
-        levels = 0, len(signatures.level_first) - 2
-        self._sums = count_sums(stages, len(outside), levels, pieces, differential.least)
+        outside, levels = (
+            len(factors.outside) - factors.tabulated,
+            (0, len(signatures.level_first) - 2),
+        )
+        if differential.is_augmentation:  # below F_0 the leading parts are cycles already
+            stages = stages[:outside]
+        self._sums = count_sums(stages, outside, levels, pieces, differential.least)
         self.levels = np.flatnonzero(np.bincount(self._sums.blocks[:, LEFT])).tolist()[1:]
         groups, target = np.zeros_like(self._sums.order), differential.target_rows.space
         self._solving = PieceSolving(

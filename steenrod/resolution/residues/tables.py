@@ -18,6 +18,7 @@ from steenrod.modp.grading import PieceBasis
 from steenrod.modp.module import ModpModule
 from steenrod.modp.piece_algebra import PieceAlgebra
 from steenrod.modp.subalgebras import ModpSubalgebra
+from steenrod.resolution.horner import horner_stages
 from steenrod.resolution.kept_tables import KeptTables
 from steenrod.resolution.pbw import PbwBasis, exponent_words, row_order, stage_table
 from steenrod.resolution.residues.contraction import OuterFactors
@@ -107,6 +108,16 @@ class ModpTables(KeptTables):
             return self.pbw_basis(subalgebra.outside, self.monomials(subalgebra))
 
         return self.memo("cosets", subalgebra.name, build)
+
+    def stages(self, subalgebra: ModpSubalgebra, tabulated: int) -> Ints:
+        """The stages of Horner's rule, after those that are tabulated."""
+
+        def build() -> Ints:
+            parts = subalgebra.outside[tabulated:], subalgebra.inside[::-1]
+            outside, inside = map(self.algebra.numbers, parts)
+            return horner_stages(self.algebra, outside, inside)
+
+        return self.memo(f"stages {tabulated}", subalgebra.name, build)
 
     def outer_factors(self, subalgebra: ModpSubalgebra, tabulated: int) -> OuterFactors:
         def build() -> OuterFactors:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -92,6 +92,9 @@ class SweepSteps:
     ) -> None:
         self._differential, self._subalgebra, self._lifting = differential, subalgebra, lifting
         self._tables, self._backend = differential.tables, differential.backend
+        # `isinstance` would look at the protocol anew each time, which is slow.
+        offers = issubclass(type(self._backend), OffersContractors)
+        self._offering = cast(OffersContractors, self._backend) if offers else None
         self._counts = np.zeros(differential.last + 1, np.int64)
         for t, count in counts.items():
             self._counts[t - differential.origin] = count
@@ -175,10 +178,10 @@ class SweepSteps:
         residual: int,
     ) -> bool | None:
         """Let the backend run the sweep in a way of its own. See `OffersContractors.sweep`."""
-        if not isinstance(self._backend, OffersContractors):
+        if self._offering is None:
             return None
         places = self._residual_at(residual), corrections, self._layout.groups
-        return self._backend.sweep(WholeSweep(factors, self._counts, leading_parts, *places))
+        return self._offering.sweep(WholeSweep(factors, self._counts, leading_parts, *places))
 
     def _residual_at(self, address: int) -> Residual:
         index, block_words = self._tables.index_addresses
@@ -215,7 +218,7 @@ class SweepSteps:
 
     def _ask_for_contractor(self, layout: EntryLayout, is_psi: bool) -> Contractor | None:
         backend, differential = self._backend, self._differential
-        if not isinstance(backend, OffersContractors) or not layout.count:
+        if self._offering is None or not layout.count:
             return None
         stages = self._stages(0, range(not is_psi, differential.last + 1), by_level=not is_psi)
 
@@ -227,7 +230,7 @@ class SweepSteps:
             differential, self._subalgebra, is_psi, self._counts, layout, stages, describe
         )
         with backend.phase("tabulate"):
-            return backend.contractor(problem)
+            return self._offering.contractor(problem)
 
     def _run_in_pieces(
         self,
