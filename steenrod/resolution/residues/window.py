@@ -106,7 +106,8 @@ class PieceWindow:
         blocked = np.full(columns.max() + 2, np.iinfo(np.int64).max)  # by column, from -1
         np.minimum.at(blocked, columns[waiting] + 1, places[waiting])
         blocked, is_ready = np.minimum.accumulate(blocked), uses_it.copy()
-        for across, along in map(self._module.grading.piece_of, subalgebra.outside):
+        least_steps = dict(map(self._module.grading.piece_of, reversed(subalgebra.outside)))
+        for across, along in least_steps.items():
             is_ready &= places - along < blocked[columns + 1 - across]
         return is_ready
 
