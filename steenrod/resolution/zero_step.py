@@ -1,9 +1,9 @@
 """The zero step, which finds the new generators of F_s, over any algebra.
 
 Eliminate d on B\\F_(s-1) in a piece. Each row that is not a pivot row, a *free row*, gives one
-cycle, and a cycle is determined by its coordinates on the free rows. So take those, last first, as
-the columns of the matrix of d on B\\F_s, and eliminate that. A column that gets no pivot is a cycle
-that F_s does not hit. It needs a new generator x, and is the leading part of d(x).
+cycle, and a cycle is determined by its coordinates on the free rows. So take those as the columns
+of the matrix of d on B\\F_s, and eliminate that, from the last free row down. A column that gets no
+pivot is a cycle that F_s does not hit. It is the leading part of d(x), for a new generator x.
 
 The matrix of a piece has rows for the new generators of lower pieces. So the pieces go in *rounds*,
 within which no algebra generator outside B leads from one to another.

@@ -1,1 +1,1 @@
-"""Expand: the matrix of d on B\\F_s, and the table of multiples from which it starts."""
+"""Lanes of bits: the matrix of d on B\\F_s, and the table of multiples from which it starts."""

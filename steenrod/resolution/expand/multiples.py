@@ -16,7 +16,7 @@ from steenrod.device.lanes import Multiples
 from steenrod.device.views import after
 from steenrod.jit.decorators import brief_kernel
 from steenrod.jit.records import new_table, table_of, write
-from steenrod.resolution.cosets import Cosets, lane_starts
+from steenrod.resolution.cosets import Cosets, in_one_column, lane_starts
 from steenrod.resolution.differential import DIFFERENTIALS, MULTIPLES, Cached, Differential
 from steenrod.resolution.expand.products import KnownProducts
 from steenrod.resolution.expand.tabulate import Tabulation, least_scratch, tabulate
@@ -103,9 +103,8 @@ def _extend(
             backend.copy(address, Multiples(*own.records[degree].tolist()).address, words)
     table = table.extended(records, buffer)
     task = Tabulation(
-        generators=cosets.generators[: table.depth],
-        generator_degrees=cosets.generator_degrees,
-        starts=starts,
+        stages=cosets.stages[: table.depth],
+        starts=in_one_column(starts),
         multiples=table.records,
         first_new=missing.start,
         target_ranks=differential.target_ranks,

@@ -228,9 +228,8 @@ def _plan_products(
             for degree in range(size - 1, 0, -1):
                 if not family.first_depth[degree] <= depth < family.stop_depth[degree]:
                     continue
-                first, lanes, generator, _, source = products_at(
-                    layout.stages, starts, depth, 0, degree
-                )
+                wanted = products_at(layout.stages, starts, depth, 0, degree)
+                first, lanes, generator, _, source = wanted
                 first_lane = first - family.left_out[degree]
                 for lower in target_degrees:
                     if lower >= source or not lanes:

@@ -23,14 +23,14 @@ from steenrod.device.lanes import read_multiples
 from steenrod.device.views import after, block_size, lane_stride, least_stride, scattered, strided
 from steenrod.jit.decorators import kernel, portable
 from steenrod.jit.records import new_table, reader, write
+from steenrod.resolution.pbw import products_at, read_pbw_stage
 
 MOST_LANES = 512
 
 
 class Tabulation(NamedTuple):
-    generators: Ints
-    generator_degrees: Ints
-    starts: Ints  # from `lane_starts`
+    stages: Ints  # [PbwStage]
+    starts: Ints  # as in ../pbw.py
     multiples: Ints  # [Multiples], by degree
     first_new: int  # from this degree on the table holds only the differentials, and zeros
     target_ranks: Ints
@@ -59,14 +59,6 @@ def least_scratch(dimension: int) -> int:
 
 
 @portable
-def _lane_count(task: Tabulation, depth: int, degree: int, lower: int) -> int:
-    """How many coefficients of this degree there are to multiply in the multiples of degree
-    `lower`.
-    """
-    return task.starts[depth, lower] * task.target_ranks[lower - degree]
-
-
-@portable
 def _lower_degrees(task: Tabulation, step: int, degree: int) -> range:
     """The degrees of the multiples that have coefficients of this degree, and a new product."""
     return range(max(task.first_new - step, degree), len(task.multiples) - step)
@@ -75,12 +67,13 @@ def _lower_degrees(task: Tabulation, step: int, degree: int) -> range:
 @kernel
 def _pieces(task: Tabulation, depth: int) -> Ints:
     """The [_LanePiece] table for the algebra generator with this number."""
-    generator, step = task.generators[depth], task.generator_degrees[depth]
+    generator, _, step, _, _ = read_pbw_stage(task.stages, depth)
     counts, most = np.zeros(len(task.multiples), np.int64), 0
     for degree in range(1, len(counts) - step):
         if action_into(task.directory, degree + step, generator).rows:
             for lower in _lower_degrees(task, step, degree):
-                counts[degree] += _lane_count(task, depth, degree, lower)
+                products = products_at(task.stages, task.starts, depth, 0, lower + step)
+                counts[degree] += products.lanes * task.target_ranks[lower - degree]
             most += ceil_div(counts[degree], MOST_LANES)
     pieces, planned = new_table(_LanePiece, most), 0
     for degree in range(len(counts) - 1, 0, -1):
@@ -97,18 +90,20 @@ def _pieces(task: Tabulation, depth: int) -> Ints:
 @kernel
 def _locate(task: Tabulation, depth: int, piece: _LanePiece, places: Ints) -> None:
     """List where a piece's coefficients lie, and then their products, in words from address 0."""
-    step, degree = task.generator_degrees[depth], piece.degree
+    step, degree = read_pbw_stage(task.stages, depth).place, piece.degree
     source_words = word_count(task.dimensions[degree])
     target_words = word_count(task.dimensions[degree + step])
     lane = -piece.first_lane
     for lower in _lower_degrees(task, step, degree):
-        count, rank = _lane_count(task, depth, degree, lower), task.target_ranks[lower - degree]
+        products = products_at(task.stages, task.starts, depth, 0, lower + step)
+        rank = task.target_ranks[lower - degree]
+        count = products.lanes * rank
         if count and lane + count > 0 and lane < piece.lanes:
             source = read_multiples(task.multiples, lower)
             target = read_multiples(task.multiples, lower + step)
             sources = source.address // WORD_BYTES + task.block_starts[lower, lower - degree]
             targets = target.address // WORD_BYTES + task.block_starts[lower + step, lower - degree]
-            targets += task.starts[depth, lower + step] * target.stride
+            targets += products.first * target.stride
             row, generator = divmod(max(-lane, 0), rank)
             for i in range(max(lane, 0), min(lane + count, piece.lanes)):
                 places[i] = sources + row * source.stride + generator * source_words
@@ -128,6 +123,7 @@ def _multiply(
         lanes += piece.lanes
         source_words += piece.source_words
         target_words += piece.target_words
+    generator, _, step, _, _ = read_pbw_stage(task.stages, depth)
     source, target = scratch, after(scratch, source_words)
     clear(queue, target, target_words)
     places, places_address = np.empty(2 * lanes, np.int64), after(target, target_words)
@@ -135,14 +131,14 @@ def _multiply(
     out_of_lanes = new_table(Transpose, len(pieces))
     for number in range(len(pieces)):
         piece = _read_piece(pieces, number)
-        higher = piece.degree + task.generator_degrees[depth]
+        higher = piece.degree + step
         stride = least_stride(piece.lanes, task.half_word_rows)
         _locate(task, depth, piece, places[listed:])
         coefficients = scattered(after(places_address, listed), piece.lanes)
         products = scattered(after(places_address, listed + piece.lanes), piece.lanes)
         factor_lanes = strided(source, task.dimensions[piece.degree], stride)
         product_lanes = strided(target, task.dimensions[higher], stride)
-        action = action_into(task.directory, higher, task.generators[depth])
+        action = action_into(task.directory, higher, generator)
         write(into_lanes, number, transposition(factor_lanes, coefficients))
         write(acts, number, left_multiplication(action, factor_lanes, product_lanes, piece.lanes))
         write(out_of_lanes, number, transposition(products, product_lanes))
@@ -157,7 +153,7 @@ def _multiply(
 @kernel
 def tabulate(queue: CommandQueue, scratch: Scratch, task: Tabulation) -> None:
     """Fill the table, with as many pieces at a time as the scratch holds."""
-    for depth in range(len(task.generators)):
+    for depth in range(len(task.stages)):
         pieces, first, used = _pieces(task, depth), 0, 0
         for number in range(len(pieces)):
             piece = _read_piece(pieces, number)

@@ -94,18 +94,15 @@ def contract(
     results are the residuals themselves.
     """
     stages, _, blocks, _, lanes, order = sums
-    starts, (space, actions, _) = task.multiples.lanes.starts, task.multiples.rows
+    space, actions, _ = task.multiples.rows
+    multiples = task.multiples.lanes.starts[task.outer.tabulated]  # how many each piece has
     born, (addresses, seeded) = np.full(len(order), NEVER), np.full((2, len(order)), -1)
     count, used, moment = 0, 0, -1
     for block in order:
         c, a = blocks[block, COLUMN], blocks[block, PLACE]
         if level and block < len(elements):
             addresses[block], born[block] = elements[block, RESIDUAL], SEEDED
-        elif (
-            blocks[block, LEFT] == level
-            and starts[task.outer.tabulated, c, a]
-            and space[c, a, LENGTH]
-        ):
+        elif blocks[block, LEFT] == level and multiples[c, a] and space[c, a, LENGTH]:
             addresses[block], born[block], seeded[count] = memory + used, SEEDED, block
             count, used = count + 1, used + lanes[block, 0] * stride_for(space[c, a, LENGTH])
     if memory:
@@ -122,30 +119,17 @@ def contract(
         if memory:
             if product.moment != moment:
                 flush(jobs)
-            source = addresses[product.source] + product.source_lane * stride_for(
-                space[c, a, LENGTH]
-            )
-            target, moment = (
-                addresses[product.target] + product.target_lane * stride,
-                product.moment,
-            )
+            skipped, moment = product.source_lane * stride_for(space[c, a, LENGTH]), product.moment
+            source = c, a, addresses[product.source] + skipped
+            target = column, place, addresses[product.target] + product.target_lane * stride
             action = actions[read_pbw_stage(stages, product.stage).generator]
-            job = row_action(
-                action,
-                product.lanes,
-                space,
-                (column, place, target),
-                space,
-                (c, a, source),
-                product.adds,
-            )
+            job = row_action(action, product.lanes, space, target, space, source, product.adds)
             add_job(jobs, ResidueJobKind.ACT_ON_ROWS, job)
     flush(jobs)
     for i in range(len(elements) if memory and level == 0 else 0):
         if born[i] != NEVER:
-            size = elements[i, COUNT] * stride_for(
-                space[blocks[i, COLUMN], blocks[i, PLACE], LENGTH]
-            )
+            length = space[blocks[i, COLUMN], blocks[i, PLACE], LENGTH]
+            size = elements[i, COUNT] * stride_for(length)
             add = row_sum(elements[i, RESIDUAL], addresses[i], size, task.one, ZERO + 1)
             add_job(jobs, ResidueJobKind.MULTIPLY_ROWS, add)
     flush(jobs)

@@ -119,11 +119,8 @@ def lead(
 ) -> None:
     """Take the cycles of some new generators as the corrections of level 0."""
     clear_bytes(jobs, memory, place_groups(sums, task, ZERO, memory)[0])
-    runs, positions, done = (
-        new_table(_CorrectionRun, len(cycles)),
-        task.signatures.table[0, POSITIONS],
-        0,
-    )
+    runs, done = new_table(_CorrectionRun, len(cycles)), 0
+    positions = task.signatures.table[0, POSITIONS]
     for i in range(len(elements)):
         for x in range(elements[i, COUNT]):
             write(runs, done, _CorrectionRun(positions, i, x, 1, i, x, cycles[done, CYCLE]))
@@ -141,12 +138,8 @@ def solve(
     """
     stages, inside, blocks, numbers, lanes, _ = sums
     table, level_first, exponents, shift = task.signatures
-    cosets, columns, whole, solvers = (
-        task.source_cosets,
-        task.target_cosets,
-        task.target,
-        task.solvers,
-    )
+    cosets, columns = task.source_cosets, task.target_cosets
+    whole, solvers = task.target, task.solvers
     size, _, most = place_groups(sums, task, level, memory)
     clear_bytes(jobs, memory, size)
     sides, at = np.empty(len(blocks), np.int64), memory + 2 * size
@@ -164,15 +157,11 @@ def solve(
             if c < 0 or cosets[c, a, WITH_UNITS] == 0:
                 continue
             group, length = numbers[c, a, level] - 1, columns[c, a, LENGTH]
-            row = first_lane(
-                stages, numbers, lanes, (exponents[number], shift, inside), (c, a, level)
-            )
+            signature = exponents[number], shift, inside
+            row = first_lane(stages, numbers, lanes, signature, (c, a, level))
             answers = task.groups[group] + size + row * stride_for(cosets[c, a, WITH_UNITS])
-            write(
-                runs,
-                count,
-                _CorrectionRun(table[number, POSITIONS], i, 0, rows, group, row, answers),
-            )
+            run = _CorrectionRun(table[number, POSITIONS], i, 0, rows, group, row, answers)
+            write(runs, count, run)
             count += 1
             if length:
                 side = GatherRows(

@@ -1,7 +1,8 @@
 """The matrices of d on B\\F_s as rows of residues: the jobs that make and eliminate them.
 
 Their columns go in the order of the rows below, so a row's pivot is its last nonzero column. In a
-zero step they keep the columns that are not free rows, which the elimination marks as EXCLUDED.
+zero step they also keep the columns that are not free rows, so that the host need not know which
+those are. The elimination marks them as EXCLUDED.
 """
 
 from typing import NamedTuple
@@ -10,23 +11,10 @@ import numpy as np
 
 from steenrod.arrays import Int32s, Ints
 from steenrod.device.job_list import add_job, borrow, download_list, flush, take, upload_list
-from steenrod.device.residue_jobs import (
-    ChangeBasis,
-    EliminateRows,
-    ResidueJobKind,
-    stride_for,
-)
+from steenrod.device.residue_jobs import ChangeBasis, EliminateRows, ResidueJobKind, stride_for
 from steenrod.jit.decorators import kernel, portable
 from steenrod.resolution.pbw import COLUMN, PLACE, PbwBasis, list_row_lanes
-from steenrod.resolution.residues.free import (
-    LAYOUT,
-    LENGTH,
-    NO,
-    RANK,
-    WITH_UNITS,
-    YES,
-    ZERO,
-)
+from steenrod.resolution.residues.free import LAYOUT, LENGTH, NO, RANK, WITH_UNITS, YES, ZERO
 from steenrod.resolution.residues.multiples import (
     ADDRESS,
     DEPTH,
@@ -240,9 +228,6 @@ def new_generators(
     multiples, stages = above.multiples, above.multiples.lanes.stages
     for i in range(len(pieces) if above.are_blocks else 0):
         multiples.blocks[pieces[i, COLUMN], pieces[i, PLACE]] = PENDING
-    task = _ZeroSteps(
-        jobs, above, below, missing_blocks(multiples, pieces, YES), np.zeros(1, np.int64)
-    )
-    return zero_steps(
-        task, pieces, stages[: len(stages) * above.are_blocks], _eliminate, _add_generators
-    )
+    missing, built = missing_blocks(multiples, pieces, YES), np.zeros(1, np.int64)
+    task, leading = _ZeroSteps(jobs, above, below, missing, built), len(stages) * above.are_blocks
+    return zero_steps(task, pieces, stages[:leading], _eliminate, _add_generators)

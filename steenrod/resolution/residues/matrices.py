@@ -11,13 +11,7 @@ from steenrod.device import tuning
 from steenrod.device.job_list import Arena, job_list
 from steenrod.modp.subalgebras import ModpSubalgebra
 from steenrod.resolution.horner import NEVER
-from steenrod.resolution.pbw import (
-    COLUMN,
-    PLACE,
-    PbwStage,
-    deepen_sources,
-    tabulated_depth,
-)
+from steenrod.resolution.pbw import COLUMN, PLACE, PbwStage, deepen_sources, tabulated_depth
 from steenrod.resolution.residues.corrections import POSITIONS
 from steenrod.resolution.residues.factors import (
     CycleSource,
@@ -169,9 +163,8 @@ class PieceFactors(_Filtered):
     ) -> None:
         super().__init__(differential, subalgebra, pieces)
         count_through(self.lanes, np.array([self._shape]) - 1)
-        self._solved = _spread(
-            self._marked(), self.tables.stages(subalgebra, len(subalgebra.outside))
-        )
+        inside = self.tables.stages(subalgebra, len(subalgebra.outside))
+        self._solved = _spread(self._marked(), inside)
         self._is_frugal = is_frugal
         self.solvers = np.zeros((*self._shape, 3), np.int64)
 
@@ -209,9 +202,8 @@ class PieceFactors(_Filtered):
         pieces = pieces[above.coset_rows.space[pieces[:, COLUMN], pieces[:, PLACE], LENGTH] > 0]
         pieces = pieces[np.argsort(pieces.sum(axis=1), stable=True)]
         self.factorise(pieces)
-        update_ranks(
-            above.lanes, above.differential.pieces
-        )  # other subalgebras may have added some
+        # Pieces under other subalgebras may have gained generators.
+        update_ranks(above.lanes, above.differential.pieces)
         psi = psi_table(tables, self.subalgebra, True).images() if above._is_quotient else 0
         source = CycleSource(self.solvers, self.coset_rows.space, psi, tables.one)
         matrices = above._matrices(above._for_matrices, scratch := Arena(tables.backend))

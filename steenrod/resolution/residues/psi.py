@@ -13,11 +13,7 @@ from steenrod.resolution.horner import COUNT
 from steenrod.resolution.kept_tables import DeviceTable
 from steenrod.resolution.pbw import COLUMN, PLACE, PbwBasis, list_row_lanes
 from steenrod.resolution.residues.contraction import IN_PBW
-from steenrod.resolution.residues.free import (
-    LAYOUT,
-    PieceRegion,
-    UnitModule,
-)
+from steenrod.resolution.residues.free import LAYOUT, PieceRegion, UnitModule
 from steenrod.resolution.residues.multiples import (
     PieceMultiples,
     PieceRows,

@@ -1,1 +1,1 @@
-"""The sweep: solves, contractions by Horner's rule, and ψ."""
+"""Lanes of bits: the memory and the jobs of a sweep's solves, its contractions and ψ."""
