@@ -22,7 +22,7 @@ from steenrod.resolution.cover import cover, lift_from_module
 from steenrod.resolution.differential import OF_ONE_DEGREE, Differential, Filtration
 from steenrod.resolution.factor.factoriser import Offload
 from steenrod.resolution.factor.on_device import DeviceFactors
-from steenrod.resolution.factors import Factors, wrong_generators
+from steenrod.resolution.factors import Factors, Inexactness, wrong_generators
 from steenrod.resolution.finished import Differentials, Finished
 from steenrod.resolution.quotient.on_host import HostFactors
 from steenrod.resolution.rule import RULE, subalgebra_at, subalgebra_for_lifts
@@ -47,6 +47,7 @@ class Engine(BoxEngine[Module]):
     """Resolves a module over the mod 2 Steenrod algebra or a subalgebra, on lanes of bits."""
 
     takes_sums_apart = True  # That needs the differentials of every lower filtration.
+    shares_free_rows = False  # whether other workers want those of F_s after each of its windows
 
     def __init__(
         self,
@@ -120,12 +121,13 @@ class Engine(BoxEngine[Module]):
         found = self.factors_below(window).zero_step(self.so_far(window), window.degrees)
         return tuple(len(found.get(t, ())) for t in window.degrees)
 
-    def homology(self, window: Window) -> dict[int, int]:
-        """For each degree of a finished window, the dimension of the cycles that F_s misses."""
+    def inexactness(self, window: Window) -> dict[int, Inexactness]:
+        """Compare the cycles of F_(s-1) with the image of F_s, in some finished degrees."""
         above = Differential.finished(self.tables, self.filtration(window.s), window.stop - 1)
-        found = self.factors_below(window).homology(above, window.degrees)
+        found = self.factors_below(window).inexactness(above, window.degrees)
         if self._is_killed_in(window):  # a cofibre is meant to miss one cycle
-            found[window.start] -= 1
+            homology, spare = found[window.start]
+            found[window.start] = Inexactness(homology - 1, spare)
         return found
 
     def lift(self, s: int, boundaries: Mapping[int, Words]) -> dict[int, Words]:
@@ -202,7 +204,7 @@ class Engine(BoxEngine[Module]):
         if subalgebra.quotient is not None:
             return HostFactors(differential, subalgebra)
         if subalgebra.larger is not None:
-            return BorderedFactors(differential, subalgebra)
+            return BorderedFactors(differential, subalgebra, shares_free_rows=self.shares_free_rows)
         return DeviceFactors(differential, subalgebra, self.offload)
 
     def _resolve(self, window: Window) -> Differentials:

@@ -36,6 +36,13 @@ class Solvers(NamedTuple):
     solve_level: Callable[[Any, int], None] | None = None
 
 
+class Inexactness(NamedTuple):
+    """How the generators of F_(s+1) in one degree fail to be a minimal cover of the cycles."""
+
+    homology: int  # the dimension of the cycles modulo the boundaries
+    spare_generators: int  # how many could be left out without losing a boundary
+
+
 def no_solvers(differential: Differential) -> Ints:
     """A [Solver] table that covers no degree."""
     return np.zeros((differential.last + 1, len(Solver._fields)), np.int64)
@@ -64,10 +71,10 @@ class Factors(ABC):
         """
 
     @abstractmethod
-    def homology(self, above: Differential, degrees: range) -> dict[int, int]:
-        """The dimension of the cycles modulo the image of `above`, in each of these degrees t.
+    def inexactness(self, above: Differential, degrees: range) -> dict[int, Inexactness]:
+        """Compare the cycles with the image of `above`, in each of these degrees t.
 
-        Here `above` must have all its generators.
+        Here `above` must have all its generators, and the degrees may be any number.
         """
 
     @abstractmethod

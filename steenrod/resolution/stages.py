@@ -69,6 +69,7 @@ class StagedEngine(Engine):
     """
 
     takes_sums_apart = False  # A worker is sent the differentials of only a few filtrations.
+    shares_free_rows = True
 
     def masks(self, window: Window, share: Share) -> list[Words]:
         """The free rows of d on B\\F_(s-1) as bits, in each of the share's degrees."""

@@ -123,13 +123,18 @@ class Subalgebra:
             return t - top - self.top > self.slope * (s - 1)
         return t - bottom < self.slope * (s - 1)
 
+    def has_no_tor(self, s: int, t: int, top: int) -> bool:
+        """Whether Tor over a finite B vanishes in degree t through filtration s, for cells through
+        degree `top`."""
+        return t - top > self.slope * s
+
     def finds_generators(self, s: int, t: int, top: int) -> bool:
         """Whether a finite B gives the right generators at (s, t), for cells through degree `top`.
 
         That reaches a filtration higher than `is_valid`, but does not serve for lifts. The zero
         step is right if Tor_s and Tor_(s-1) vanish in degree t, and a sweep needs only Tor_(s-2).
         """
-        return s > 2 and t - top > max(self.slope * s, self.top + self.slope * (s - 2))
+        return s > 2 and self.has_no_tor(s, t, top) and self.has_no_tor(s - 2, t - self.top, top)
 
 
 def is_bordered(name: str) -> bool:

@@ -262,7 +262,8 @@ def test_a_wrong_number_of_generators_is_noticed(fault):
     engine = runs.run(SPHERE, Box(19, 3), rule="everywhere", task=faulty)
     window = Window(3, 20, 23, "A(1):A(2)")
     assert engine.needed_ranks(window) == (1, 1, 1)
-    assert engine.homology(window) == {20: 0, 21: 0, 22: int(fault == "lost")}
+    at_fault = (1, 0) if fault == "lost" else (0, 1)
+    assert engine.inexactness(window) == {20: (0, 0), 21: (0, 0), 22: at_fault}
     with pytest.raises(ResidualError, match="not exact and minimal"):
         engine.factors_below(Window(4, 23, 24, "A(1):A(2)")).solvers([20])
 

@@ -124,6 +124,10 @@ class BorderedShape:
         """The numbers of the rows with σ = 1. On the first band they are this degree's block."""
         return self._rows[0].numbers(np.arange(self._rows[0].small.size))
 
+    def missed_by(self, corner: DiagonalBlock) -> Ints:
+        """The numbers of the columns with σ = 1 that have no pivot, given this degree's block."""
+        return self._columns[0].numbers(corner.columns[corner.pivot_rows < 0])
+
     def columns(self, block_columns: Mapping[int, Ints]) -> Ints:
         """The number at each position, given the columns of the blocks by degree."""
         bands = [

@@ -13,9 +13,8 @@ import numpy as np
 from steenrod.arrays import WORD_BYTES, Ints, word_count
 from steenrod.device.backend import Backend, Buffer
 from steenrod.device.cache import Spill
-from steenrod.device.jobs import Column, Gather, JobKind, Matrix
-from steenrod.device.lanes import Multiples
-from steenrod.device.views import after, matrix_stride
+from steenrod.device.jobs import Column, JobKind, Matrix
+from steenrod.device.views import matrix_stride
 from steenrod.jit.records import field_count
 from steenrod.resolution.bordered.blocks import DiagonalBlock
 from steenrod.resolution.bordered.factorisation import BandedRows, BorderedFactorisation
@@ -36,7 +35,7 @@ from steenrod.resolution.bordered.planning import (
 )
 from steenrod.resolution.cosets import Cosets, basis_lanes, lane_starts
 from steenrod.resolution.differential import Differential
-from steenrod.resolution.expand.multiples import uploaded_differentials
+from steenrod.resolution.expand.own_rows import read_own_rows
 
 _COLUMN_WORDS = field_count(Column)
 
@@ -102,7 +101,8 @@ def make_solver(
     count = len(chosen) + len(basis.own)
     _rows, rows = new_matrix(backend, count + 1, width)  # the last stays zero
     factorisation.copy_free_rows(backend, rows, chosen)
-    _read_generators(differential, degree, tables, rows_of(rows, len(chosen), len(basis.own)))
+    own = rows_of(rows, len(chosen), len(basis.own))
+    read_own_rows(differential, [(degree, tables.address, width, own.address)])
     _schur, schur = new_matrix(backend, count, size)
     add_products(backend, [product_job(schur, rows_of(rows, 0, count), factorisation.phi)])
     (pivots,) = backend.pivot([schur])
@@ -131,37 +131,6 @@ def make_solver(
         border_rows=border_rows,
         tables=tables,
     )
-
-
-def _read_generators(
-    differential: Differential, degree: int, columns: Buffer, rows: Matrix
-) -> None:
-    """Read the generators' rows off their differentials, as if each were a residual."""
-    if not (rows.rows and rows.columns):
-        return
-    backend, uploaded = differential.backend, uploaded_differentials(differential)
-    values = Multiples(*uploaded.records[degree].tolist())
-    blocks = differential.block_starts[degree, degree::-1].copy()
-    _buffer, addresses = backend.upload_together(np.zeros(1, np.int64), blocks)
-    index_table, block_words = differential.tables.index_addresses
-    jobs = [
-        Gather(
-            target=rows_of(rows, number, 1).address,
-            target_stride=rows.stride,
-            elements=1,
-            signatures=addresses[0],
-            signature_count=1,
-            signature_degree=0,
-            columns=columns.address,
-            column_count=rows.columns,
-            residual=after(values.address, number * values.stride),
-            blocks=addresses[1],
-            block_words=block_words,
-            index_table=index_table,
-        )
-        for number in range(rows.rows)
-    ]
-    run_jobs(backend, JobKind.GATHER, jobs)
 
 
 class BorderedSolve:

@@ -13,7 +13,7 @@ from steenrod.grading import Bidegree
 from steenrod.resolution.appetite import solver_bytes
 from steenrod.resolution.bordered.blocks import DiagonalBlock, DiagonalBlocks
 from steenrod.resolution.bordered.factorisation import BorderedFactorisation, factorise
-from steenrod.resolution.bordered.layout import block_degrees
+from steenrod.resolution.bordered.layout import BorderedShape, block_degrees
 from steenrod.resolution.bordered.planning import run_jobs
 from steenrod.resolution.bordered.reordering import Reordering
 from steenrod.resolution.bordered.solver import (
@@ -31,7 +31,7 @@ from steenrod.resolution.differential import (
     Differential,
 )
 from steenrod.resolution.factor.factoriser import NOTHING_GIVEN
-from steenrod.resolution.factors import Factors, Solvers, no_solvers, wrong_generators
+from steenrod.resolution.factors import Factors, Inexactness, Solvers, no_solvers, wrong_generators
 from steenrod.resolution.subalgebra import Subalgebra
 from steenrod.resolution.sweep.corrections import Solving
 
@@ -44,7 +44,8 @@ class BorderedFactors(Factors):
     A zero step needs a factorisation, which has every row of M. That step, or else the first solve
     in the degree, drops it from the cache, and keeps the solver, which lacks the free rows.
 
-    The last two arguments, and the three parts of a relayed zero step, are as in `DeviceFactors`.
+    `masks`, `only` and the three parts of a relayed zero step are as in `DeviceFactors`. Unless it
+    `shares_free_rows` with other workers, a zero step need not factor the whole matrix above.
     """
 
     def __init__(
@@ -53,16 +54,18 @@ class BorderedFactors(Factors):
         subalgebra: Subalgebra,
         masks: Mapping[int, Words] = NOTHING_GIVEN,
         only: Collection[int] = (),
+        shares_free_rows: bool = True,
     ) -> None:
         assert subalgebra.larger is not None
         super().__init__(differential, subalgebra.plain)
         self._bordered, self._larger = subalgebra, subalgebra.larger
-        self._masks, self._only = masks, only
+        self._masks, self._only, self._shares_free_rows = masks, only, shares_free_rows
         self._cosets = differential.tables.cosets(self.subalgebra)
 
     def zero_step(self, above: Differential, degrees: range) -> dict[int, Words]:
         upper, cycles = BorderedFactors(above, self._bordered), {}
-        missed = self._upper_first(upper, degrees)
+        missed = {} if self._shares_free_rows else upper._missed_by_corners(degrees)
+        missed = missed or self._upper_first(upper, degrees)
         for batch in self._factorisations(degrees):
             columns = missed or upper._without_pivot(list(batch))
             for t in batch:
@@ -93,11 +96,32 @@ class BorderedFactors(Factors):
         batches = self._factorisations(degrees)
         return {t: each.missed_columns for batch in batches for t, each in batch.items()}
 
-    def homology(self, above: Differential, degrees: range) -> dict[int, int]:
-        upper, origin, found = BorderedFactors(above, self._bordered), above.origin, {}
-        for batch in map(list, self._factorisations(degrees)):
-            for t, image in zip(batch, upper._solvers([t - origin for t in batch]), strict=True):
-                found[t] = len(upper._free_below(t, image.missed_columns))
+    def _missed_by_corners(self, degrees: range) -> dict[int, Ints]:
+        """The columns without a pivot in the diagonal blocks of σ = 1, for these degrees t.
+
+        The result is empty unless they show every new generator. One that they miss has d(x) = 0
+        in L\\F, and so gives a class in Tor over L.
+        """
+        differential, origin = self.differential, self.differential.origin
+        s, module = differential.filtration.s, differential.filtration.module
+        if module.killed or not self._larger.has_no_tor(s, degrees.start, module.top):
+            return {}
+        with differential.building():
+            corners = DiagonalBlocks(differential, self._larger).get([t - origin for t in degrees])
+        return {
+            origin + degree: BorderedShape(differential, self._bordered, degree).missed_by(corner)
+            for degree, corner in corners.items()
+        }
+
+    def inexactness(self, above: Differential, degrees: range) -> dict[int, Inexactness]:
+        known, name = self.differential.filtration.free_rows, self._bordered.name
+        self.free_rows([t for t in degrees if (name, t) not in known])
+        upper, found = BorderedFactors(above, self._bordered), {}
+        for batch in upper._expanded_together([t - above.origin for t in degrees]):
+            for degree, image in zip(batch, upper._solvers(batch), strict=True):
+                missed = upper._free_below(above.origin + degree, image.missed_columns)
+                found[above.origin + degree] = Inexactness(len(missed), image.spare_generators)
+                above.forget(*(self._item(k, degree) for k in (FACTORISATION, BORDERED_SOLVER)))
         return found
 
     def batches(self, degrees: list[int]) -> list[list[int]]:

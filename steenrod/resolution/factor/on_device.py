@@ -11,7 +11,7 @@ from steenrod.resolution.differential import Differential
 from steenrod.resolution.factor.factorisation import Factorisation, cycles_of
 from steenrod.resolution.factor.factoriser import NOTHING_GIVEN, Factoriser, Offload
 from steenrod.resolution.factor.solvers import ready_for_solves
-from steenrod.resolution.factors import Factors, Solvers, no_solvers, wrong_generators
+from steenrod.resolution.factors import Factors, Inexactness, Solvers, no_solvers, wrong_generators
 from steenrod.resolution.pbw import PLACE
 from steenrod.resolution.subalgebra import Subalgebra
 from steenrod.resolution.zero_step import as_pieces, zero_steps
@@ -51,13 +51,18 @@ class DeviceFactors(Factors):
         found = zero_steps(upper, as_pieces(degrees), upper.cosets.stages, eliminate, cycles)
         return {t: rows for batch in found for t, rows in batch.items()}
 
-    def homology(self, above: Differential, degrees: range) -> dict[int, int]:
-        upper, result = Factoriser(above, self.subalgebra, self._offload), dict[int, int]()
-        for batch in self._factorisations(degrees):
-            columns = {t - above.origin: lower.free_rows for t, lower in batch.items()}
-            images = ready_for_solves(upper, list(columns), columns)
-            result.update((t, image.homology) for t, image in zip(batch, images, strict=True))
-        return result
+    def inexactness(self, above: Differential, degrees: range) -> dict[int, Inexactness]:
+        known, name = self.differential.filtration.free_rows, self.subalgebra.name
+        self.free_rows([t for t in degrees if (name, t) not in known])
+        upper, found = Factoriser(above, self.subalgebra, self._offload), {}
+        for batch in upper.batches([t - above.origin for t in degrees]):
+            above.forget(*map(upper.item, batch))  # one from elsewhere may have all the columns
+            for image in ready_for_solves(upper, batch):
+                assert image.masked
+                t = above.origin + image.degree
+                found[t] = Inexactness(image.homology, image.spare_generators)
+            above.forget(*map(upper.item, batch))
+        return found
 
     def batches(self, degrees: list[int]) -> list[list[int]]:
         if self._only:

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steenrod.algebra.basis import position
 from steenrod.arrays import Int32s, Ints, Words, round_up
-from steenrod.device.jobs import Column, Permute, column_selection, matrix_product, read_column
-from steenrod.device.views import View, add_bit, after, get_bit, matrix_stride, strided
+from steenrod.device.jobs import Column, Permute, column_selection, matrix_product
+from steenrod.device.views import View, after, matrix_stride, strided
 from steenrod.jit.decorators import brief_kernel, portable
 from steenrod.jit.memory import store_i32
 from steenrod.jit.records import address_of, field_count, new_table, reader, write
@@ -42,14 +41,6 @@ class UpdateBatch(NamedTuple):
     columns: Ints
     pivot_rows: Ints
     lanes: Ints
-
-
-class DifferentialLayout(NamedTuple):
-    """What is needed to find the bit of a monomial and a target generator in a differential."""
-
-    block_starts: Ints
-    block_words: Ints
-    index_table: Ints
 
 
 _read_update = reader(Update)
@@ -133,33 +124,6 @@ def list_tables(batch: UpdateBatch, cosets: Cosets, target_ranks: Ints) -> Ints:
         for j, column in enumerate(lane_origins(pivot_rows, lanes, update.rank)):
             store_i32(_origins(address_of(table), update), j, column)
     return tables
-
-
-@brief_kernel
-def read_columns(
-    batch: UpdateBatch, tables: Ints, differentials: Words, layout: DifferentialLayout
-) -> Ints:
-    """The generators' rows of the matrices, given their differentials one after another."""
-    count, source = len(batch.updates) - 1, address_of(differentials)
-    result = np.zeros(_read_update(batch.updates, count).first_expression_word, np.int64)
-    for i in range(count):
-        update = _read_update(batch.updates, i)
-        rows, columns = (
-            _generator_rows(address_of(result), update),
-            tables[update.first_table_word :],
-        )
-        block_starts = layout.block_starts[update.degree]
-        length = block_starts[update.degree]
-        for j in range(update.columns if update.rank else 0):
-            column = read_column(columns, j)
-            block = block_starts[update.degree - column.degree]
-            block += column.generator * layout.block_words[column.degree]
-            bit = 64 * block + position(address_of(layout.index_table), column.monomial)
-            for row in range(update.rank):
-                value = get_bit(after(source, row * length), bit)
-                add_bit(after(rows.address, row * rows.stride), j, value)
-        source = after(source, update.rank * length)
-    return result
 
 
 @brief_kernel

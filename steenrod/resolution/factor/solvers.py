@@ -10,11 +10,11 @@ from steenrod.device.backend import Buffer
 from steenrod.device.jobs import JobKind
 from steenrod.device.views import matrix_stride
 from steenrod.jit.records import table_of
+from steenrod.resolution.expand.own_rows import read_own_rows
 from steenrod.resolution.factor import solver_jobs
 from steenrod.resolution.factor.factorisation import Factorisation
 from steenrod.resolution.factor.factoriser import NOTHING_GIVEN, Factoriser
 from steenrod.resolution.factor.solver_jobs import (
-    DifferentialLayout,
     Update,
     UpdateBatch,
     table_words,
@@ -59,7 +59,7 @@ def _lay_out(
 
 def _add_generators(factoriser: Factoriser, factorisations: list[Factorisation]) -> None:
     differential = factoriser.differential
-    backend, algebra_tables = differential.backend, differential.tables
+    backend = differential.backend
     updates, buffers = _lay_out(factoriser, factorisations)
     totals = updates[-1]
     batch = UpdateBatch(
@@ -71,12 +71,12 @@ def _add_generators(factoriser: Factoriser, factorisations: list[Factorisation])
     tables = solver_jobs.list_tables(batch, factoriser.cosets, differential.target_ranks)
 
     # Read each generator's row of the matrix off its differential, and multiply it by the inverse.
-    own = [differential.checked_differentials(each.degree).ravel() for each in updates if each.rank]
-    layout = DifferentialLayout(
-        differential.block_starts, algebra_tables.block_words, algebra_tables.algebra.index_table
-    )
-    differentials = np.concatenate([np.zeros(0, np.uint64), *own])
-    rows = backend.upload(solver_jobs.read_columns(batch, tables, differentials, layout))
+    described, rows = backend.upload(tables), backend.allocate(totals.first_expression_word)
+    matrices = [
+        (u.degree, described.at(u.first_table_word), u.columns, rows.at(u.first_expression_word))
+        for u in updates[:-1]
+    ]
+    read_own_rows(differential, matrices)
     work = backend.allocate(totals.first_expression_word + totals.first_taken_word, zero=True)
     backend.run(JobKind.MULTIPLY, solver_jobs.plan_expressions(batch, rows.address, work.address))
 

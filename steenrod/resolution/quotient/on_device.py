@@ -16,7 +16,7 @@ from steenrod.device.views import matrix_stride
 from steenrod.grading import Bidegree
 from steenrod.resolution.cosets import basis_lanes, basis_size, lane_starts
 from steenrod.resolution.differential import FACTORISATION, Cached, Differential
-from steenrod.resolution.factors import Factors, Solvers, no_solvers, wrong_generators
+from steenrod.resolution.factors import Factors, Inexactness, Solvers, no_solvers, wrong_generators
 from steenrod.resolution.pbw import PLACE
 from steenrod.resolution.quotient.expansion import GrowingMatrices
 from steenrod.resolution.quotient.matrices import QuotientTables
@@ -86,7 +86,7 @@ class PrunedFactors(Factors):
             zero_steps(upper, as_pieces(degrees), self._cosets.stages, pivots, add)
         return found
 
-    def homology(self, above: Differential, degrees: range) -> dict[int, int]:
+    def inexactness(self, above: Differential, degrees: range) -> dict[int, Inexactness]:
         raise NotImplementedError("only a save with all its differentials is checked for exactness")
 
     def batches(self, degrees: list[int]) -> list[list[int]]:

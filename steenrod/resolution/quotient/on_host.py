@@ -7,10 +7,14 @@ the host whatever the backend is. The trivial B is the case of the zero ideal.
 
 from steenrod.arrays import Ints, Words
 from steenrod.resolution.differential import SOLVERS, Cached, Differential
-from steenrod.resolution.factors import Factors, Solvers, no_solvers
+from steenrod.resolution.factors import Factors, Inexactness, Solvers, no_solvers
 from steenrod.resolution.quotient.elimination import HostFactorisation
 from steenrod.resolution.quotient.matrices import QuotientMatrices
-from steenrod.resolution.quotient.zero_steps import HostMatrices, find_generators, homology
+from steenrod.resolution.quotient.zero_steps import (
+    HostMatrices,
+    compare_with_cycles,
+    find_generators,
+)
 from steenrod.resolution.zero_step import as_pieces
 
 _FREE_COUNT = HostFactorisation._fields.index("free_count")
@@ -47,11 +51,12 @@ class HostFactors(Factors):
                 self.differential.keep(self._item, lower.solvers())
         return found
 
-    def homology(self, above: Differential, degrees: range) -> dict[int, int]:
+    def inexactness(self, above: Differential, degrees: range) -> dict[int, Inexactness]:
         lower, upper = self._factored(degrees), QuotientMatrices(above, self.subalgebra, above.last)
         cycles = {t: lower.factorisation(t - self.differential.origin) for t in degrees}
         return {
-            t: homology(upper.cosets, cycles[t], upper.blocks, t - above.origin) for t in degrees
+            t: Inexactness(*compare_with_cycles(upper.cosets, each, upper.blocks, t - above.origin))
+            for t, each in cycles.items()
         }
 
     def batches(self, degrees: list[int]) -> list[list[int]]:

@@ -140,8 +140,11 @@ def find_generators(
 
 
 @kernel
-def homology(cosets: Cosets, lower: HostFactorisation, own: QuotientBlocks, degree: int) -> int:
-    """How many cycles of a factorisation are missed by the block of `own` in the same degree t."""
+def compare_with_cycles(
+    cosets: Cosets, lower: HostFactorisation, own: QuotientBlocks, degree: int
+) -> tuple[int, int]:
+    """The `Inexactness` of one degree of `own`, given the factorisation below it."""
     eliminated = eliminate_block(cosets, own, degree, ints_at(lower.free_rows, lower.free_count))
     taken = add_generators(own, degree, eliminated, inverse_of(eliminated))
-    return int(np.count_nonzero(eliminated.pivot_rows < 0) - np.count_nonzero(taken >= 0))
+    useful = int(np.count_nonzero(taken >= 0))
+    return int(np.count_nonzero(eliminated.pivot_rows < 0)) - useful, len(taken) - useful
