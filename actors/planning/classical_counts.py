@@ -19,6 +19,7 @@ from steenrod.grading import Box
 from steenrod.modules.module import Module
 from steenrod.resolution.skipping import ideal_at, is_on_host
 from steenrod.resolution.subalgebra import Subalgebra, subalgebra_named
+from steenrod.resolution.windows import STARRED_WINDOW
 
 PADDING_BITS = 512  # the most by which a row of a matrix is padded
 BORDER_PER_GENERATOR = 3  # at each inner signature: two columns for itself, and about one for Tor
@@ -98,7 +99,7 @@ class ClassicalCounts(OperationCounts):
         nothing = np.zeros_like(ranks)
         tabulate = multiples * self.sizes.is_swept[:height] if inner else nothing
         cached = CachedCounts(subalgebra, tabulate, {}, *[nothing] * 4)
-        if subalgebra.quotient is None:
+        if not subalgebra.is_on_host:
             expand, cached.expand_batch = _expansion(subalgebra, len(inner), ranks, targets)
             cached.making.update(expand=expand, entries=rows * columns, eliminate=rows * rank**2)
             cached.factor_bytes = rows * (rank + PADDING_BITS) / BITS_PER_BYTE
@@ -107,8 +108,8 @@ class ClassicalCounts(OperationCounts):
                 self._count_as_bordered(subalgebra, cached, rows, rank)
             cached.kernel_bytes = cached.factor_bytes - cached.inverse_bytes
             cached.inverse_bytes[:, self.sizes.stems :] = 0
-        else:
-            on_device = self._has_staircases(subalgebra, height)
+        if subalgebra.is_ideal:
+            on_device = self._has_staircases(subalgebra, height) | subalgebra.is_starred
             cached.making.update(
                 degrees=1 + nothing,  # The host goes through these matrices one by one.
                 quotient=rows * columns * ~on_device,
@@ -191,12 +192,16 @@ class ClassicalCounts(OperationCounts):
         cached.inverse_bytes = BORDERED_SHARE * cached.inverse_bytes
 
 
+def _longest_window(subalgebra: Subalgebra) -> int:
+    return STARRED_WINDOW if subalgebra.is_starred else subalgebra.window
+
+
 def _read_by_solves(subalgebra: Subalgebra, inverses: Floats) -> Floats:
     """The bits of the inverses that are read by a whole window that ends at each stem."""
     width = inverses.shape[1]
     levels = np.zeros(width)  # how many read the inverse so many stems back
     for least, most in list(subalgebra.level_degrees.values())[1:]:
-        levels[least : most + subalgebra.window] += 1
+        levels[least : most + _longest_window(subalgebra)] += 1
     return np.array([np.convolve(row, levels)[:width] for row in inverses])
 
 
@@ -216,7 +221,7 @@ def _expansion(
     """The line through the costs of one degree and of a whole window: its slope and intercept."""
     width = ranks.shape[1]
     outside = [g for g in subalgebra.outside if GENERATOR_DEGREE[g] < width]
-    window = min(subalgebra.window, width)
+    window = min(_longest_window(subalgebra), width)
     depths = [np.array(_depths(outside, tabulated, length, width)) for length in (1, window)]
     # By stem first, so that each shifted sum is one contiguous run.
     one, whole = sums = np.zeros((2, width, len(ranks)))

@@ -68,13 +68,13 @@ class DeviceModel:
             missing = cache.missing(need)
             if need.tabulated and (missing or task.stage.contracts):
                 self._tabulate(cached, need)
-            if cached.subalgebra.quotient is not None:
+            if cached.subalgebra.is_on_host:
                 self._build(cached, need.key[0], missing, need.masks)
                 if need.lasting:
                     cache.put_quotient(need.key, need.stems)
             elif need.kernels:
                 self._fetch(cached, need, need.kernels, need.kernels)
-        if needs and cached.subalgebra.quotient is None:
+        if needs and not cached.subalgebra.is_on_host:
             for stems in self._read_by_solves(task, cached, needs[0]):
                 self._fetch(cached, needs[0], stems, kernels=0)
         if task.stage.sweeps:

@@ -134,7 +134,7 @@ class Prices:
         """What a window over a quotient pays besides, on a worker that has nothing cached."""
         total = np.zeros_like(self.counts.levels)
         for name, used in self.counts.regions.items():
-            if (cached := self.counts.cached[name]).subalgebra.quotient is not None:
+            if (cached := self.counts.cached[name]).subalgebra.is_on_host:
                 expand, _ = making_seconds(cached, self._seconds)
                 on_host = ~cached.amount("staircases").any(axis=1, keepdims=True)
                 total[: len(used)] += used * on_host * np.cumsum(expand, axis=1)
@@ -203,10 +203,11 @@ class Prices:
                 CacheNeed(lower, window << 1, 0, ALL),
                 CacheNeed(own, window, 0, ALL, own=True),
             ]
-        if subalgebra.quotient is not None:  # Its solves reach down to the first stem.
+        if subalgebra.is_on_host:  # Its solves reach down to the first stem.
             needs = [CacheNeed(lower, stems_between(0, stop + 1), stop + 1, ALL, lasting=False)]
             return needs + [CacheNeed(own, window, 0, ALL, window, own=True)] * stage.images
-        known = max(stop - subalgebra.window, 0)  # Its matrices use generators below this stem.
+        # Its matrices use the generators below this stem.
+        known = max(stop - subalgebra.least_coset_degree, 0)
         given = masks.get(lower, 0) if task.is_shared else 0
         needs_cycles = stage.masks or stage.leads
         if task.degrees:

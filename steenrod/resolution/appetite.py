@@ -23,7 +23,7 @@ def _matrix_bytes(below: Differential, subalgebra: Subalgebra) -> np.ndarray:
 
 def solver_bytes(below: Differential, subalgebra: Subalgebra) -> int:
     """What the solvers of a sweep take together, if its highest degree is the last one."""
-    if subalgebra.quotient is not None:
+    if subalgebra.is_on_host:
         return 0
     reach = subalgebra.top + subalgebra.window
     return int(SOLVER_SHARE * _matrix_bytes(below, subalgebra)[-reach:].sum())

@@ -130,7 +130,7 @@ class Differential:
         """The differential on the generators that the zero step of its own window may rely on."""
         t = window.stop - 1
         sources = max(t - subalgebra.window, filtration.origin)
-        if subalgebra.quotient is not None:
+        if subalgebra.is_ideal:
             sources = window.start - 1
         return cls(tables, filtration, through=t, sources=sources, targets=t - 1)
 

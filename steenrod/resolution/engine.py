@@ -25,6 +25,8 @@ from steenrod.resolution.factor.on_device import DeviceFactors
 from steenrod.resolution.factors import Factors, Inexactness, wrong_generators
 from steenrod.resolution.finished import Differentials, Finished
 from steenrod.resolution.quotient.on_host import HostFactors
+from steenrod.resolution.quotient.projection import Projection, QuotientComplex
+from steenrod.resolution.quotient.starred import StarredFactors
 from steenrod.resolution.rule import RULE, subalgebra_at, subalgebra_for_lifts
 from steenrod.resolution.subalgebra import UNLIMITED, Subalgebra, subalgebra_named
 from steenrod.resolution.summands import (
@@ -67,6 +69,7 @@ class Engine(BoxEngine[Module]):
             whole.tables if whole else AlgebraTables(backend, Mod2Algebra(module.profile), top)
         )
         self._filtrations: list[Filtration] = []
+        self._quotients: dict[str, QuotientComplex] = {}  # by the name of a starred ideal
         self._lock = threading.Lock()
         weakref.finalize(self, backend.cache.drop_later, self._filtrations)
         self._summands: list[Engine] = []
@@ -100,7 +103,7 @@ class Engine(BoxEngine[Module]):
         if window.s < 2:
             return 0.0
         subalgebra = self.subalgebra(window.subalgebra)
-        wanted = window_bytes(self.below(window), subalgebra, subalgebra.quotient is not None)
+        wanted = window_bytes(self.below(window), subalgebra, subalgebra.is_on_host)
         return wanted / max(self.tables.spare_bytes, 1) / max(len(self._summands), 1)
 
     @property
@@ -162,6 +165,8 @@ class Engine(BoxEngine[Module]):
     def release(self, s: int, frontier: int) -> None:
         for engine in self._summands:
             engine.release(s, frontier)
+        for quotient in self._quotients.copy().values():
+            quotient.release(s, frontier, is_last=s == self.box.max_s)
         below, cache = self.filtration(s - 1), self.backend.cache
         if frontier > self.box.stem + s:
             cache.drop_all(below)
@@ -201,11 +206,26 @@ class Engine(BoxEngine[Module]):
         return self._factors(self.below(window), self.subalgebra(window.subalgebra))
 
     def _factors(self, differential: Differential, subalgebra: Subalgebra) -> Factors:
-        if subalgebra.quotient is not None:
+        if subalgebra.is_on_host:
             return HostFactors(differential, subalgebra)
+        if subalgebra.is_starred:
+            quotient = self._quotient_by(subalgebra)
+            return StarredFactors(differential, subalgebra, self.offload, quotient)
         if subalgebra.larger is not None:
             return BorderedFactors(differential, subalgebra, shares_free_rows=self.shares_free_rows)
         return DeviceFactors(differential, subalgebra, self.offload)
+
+    def _quotient_by(self, ideal: Subalgebra) -> QuotientComplex:
+        def build() -> AlgebraTables:
+            assert ideal.quotient is not None
+            return AlgebraTables(self.backend, Mod2Algebra(ideal.quotient), self.tables.top)
+
+        tables = self.tables.memo("quotient algebra", ideal.name, build)
+        with self._lock:
+            if ideal.name not in self._quotients:
+                projection = Projection(self.finished, self.module, self._bottom, (), tables)
+                self._quotients[ideal.name] = QuotientComplex(projection, self.box)
+            return self._quotients[ideal.name]
 
     def _resolve(self, window: Window) -> Differentials:
         below = self.factors_below(window)

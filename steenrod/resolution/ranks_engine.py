@@ -5,69 +5,28 @@ would be. Its differentials are laid out as in finished.py, but with the basis o
 """
 
 import threading
-import weakref
 from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import partial
 
 import numpy as np
 
-from steenrod.algebra.basis import index_table, positions
 from steenrod.algebra.mod2 import Mod2Algebra
-from steenrod.algebra.profile import Profile
-from steenrod.arrays import Words
 from steenrod.device.backend import Backend
-from steenrod.errors import NotComputedError, ResidualError
+from steenrod.errors import NotComputedError
 from steenrod.grading import Bidegree, Box
 from steenrod.modules.module import Module
 from steenrod.resolution.appetite import window_bytes
 from steenrod.resolution.box_engine import overflowing, within_memory
-from steenrod.resolution.differential import FACTORISATION, Differential, Filtration
 from steenrod.resolution.engine import Engine, new_differentials, window_result
 from steenrod.resolution.factors import wrong_generators
 from steenrod.resolution.finished import Differentials, Finished
 from steenrod.resolution.quotient.on_device import PrunedFactors
 from steenrod.resolution.quotient.on_host import HostFactors
-from steenrod.resolution.quotient.rows import project
+from steenrod.resolution.quotient.projection import Projection, QuotientComplex
 from steenrod.resolution.skipping import SWEPT, ideal_at, is_on_host, profile_modulo
-from steenrod.resolution.subalgebra import subalgebra_named
 from steenrod.resolution.tables import AlgebraTables
 from steenrod.resolution.windows import Window
-
-
-class Projection:
-    """A finished resolution, with its differentials modulo an ideal."""
-
-    def __init__(
-        self, finished: Finished, module: Module, ideals: Sequence[str], tables: AlgebraTables
-    ) -> None:
-        """`tables` are those of the quotient. `ideals` say how `finished` has each filtration."""
-        self._finished, self._module, self._ideals, self._tables = finished, module, ideals, tables
-        self.rank = finished.rank
-
-    def differentials(self, s: int, t: int) -> Words:
-        rows, tables = self._finished.differentials(s, t), self._tables
-        held = profile_modulo(ideal_at(self._ideals, s), self._module.profile)
-        if held.generators == tables.algebra.generators:
-            return rows
-        targets = range(self._module.bottom + s - 1, t)
-        ranks = np.array([self.rank(s - 1, lower) for lower in targets], np.int64)
-        block_words, by_target = (held.dimensions + 63) >> 6, slice(len(ranks), 0, -1)
-        if len(rows) and rows.shape[1] != ranks @ block_words[by_target]:
-            place = Bidegree(s, t)
-            raise ResidualError(f"the differentials of {place} do not fit the ranks below them")
-        monomials, first = tables.basis
-        places = tables.memo("places", str(held), lambda: positions(index_table(held), monomials))
-        result = np.zeros((len(rows), ranks @ tables.block_words[by_target]), np.uint64)
-        project(
-            np.require(rows, requirements=["C", "A", "W"]),
-            ranks,
-            places,
-            first,
-            block_words,
-            result,
-        )
-        return result
 
 
 class QuotientEngine:
@@ -82,18 +41,12 @@ class QuotientEngine:
         ideals: Sequence[str],
         ideal: str,
     ) -> None:
-        profile: Profile = profile_modulo(ideal, module.profile)
         self._module, self._box, self._ideals = module, box, ideals
-        top = max(box.stem - module.bottom, 0) + 2
-        self._tables = AlgebraTables(backend, Mod2Algebra(profile), top)
-        self._trivial = subalgebra_named("trivial", profile)
-        projection = Projection(finished, module, ideals, self._tables)
-        self.filtrations = [Filtration(projection, module, module.bottom, None)]
-        while len(self.filtrations) <= box.max_s:
-            self.filtrations.append(
-                Filtration(projection, module, module.bottom, self.filtrations[-1])
-            )
-        weakref.finalize(self, backend.cache.drop_later, self.filtrations)
+        algebra = Mod2Algebra(profile_modulo(ideal, module.profile))
+        self._tables = AlgebraTables(backend, algebra, max(box.stem - module.bottom, 0) + 2)
+        projection = Projection(finished, module, module.bottom, ideals, self._tables)
+        self._complex = QuotientComplex(projection, box)
+        self.filtrations, self._trivial = self._complex.filtrations, self._complex.trivial
 
     def resolve_window(self, window: Window) -> Differentials:
         """The leading parts of the differentials in every degree of the window."""
@@ -105,16 +58,14 @@ class QuotientEngine:
 
     def wanted_share(self, window: Window) -> float:
         """As in `Engine`."""
-        below = Differential.below(self._tables, self.filtrations[window.s - 1], window)
+        below = self._complex.below(window)
         on_host = is_on_host(self._module, self._box, window.s, window.subalgebra)
         return window_bytes(below, self._trivial, on_host) / max(self._tables.spare_bytes, 1)
 
     def _resolve(self, window: Window) -> Differentials:
-        own, lower = self.filtrations[window.s], self.filtrations[window.s - 1]
         on_host = is_on_host(self._module, self._box, window.s, window.subalgebra)
-        differential = Differential.below(self._tables, lower, window)
+        differential, so_far = self._complex.below(window), self._complex.so_far(window)
         below = (HostFactors if on_host else PrunedFactors)(differential, self._trivial)
-        so_far = Differential.so_far(self._tables, own, window, self._trivial)
         found = new_differentials(below, so_far, window.degrees)
         for t, rows in below.foreseen.items() if isinstance(below, PrunedFactors) else ():
             if not np.array_equal(rows, found[t]):
@@ -123,14 +74,9 @@ class QuotientEngine:
 
     def release(self, s: int, frontier: int) -> None:
         """Free what was kept for the sake of F_s, which is finished below the degree `frontier`."""
-        below, cache = self.filtrations[s - 1], self._tables.backend.cache
-        if frontier > self._box.stem + s:
-            cache.drop_all(below)
-            if s == self._box.max_s or ideal_at(self._ideals, s + 1) != ideal_at(self._ideals, s):
-                cache.drop_all(self.filtrations[s])
-        for item in cache.items_of(below):
-            if item.kind == FACTORISATION and below.origin + item.degree < frontier:
-                cache.drop(below, item)
+        ideals = self._ideals
+        is_last = s == self._box.max_s or ideal_at(ideals, s + 1) != ideal_at(ideals, s)
+        self._complex.release(s, frontier, is_last)
 
 
 class QuotientEngines:

@@ -89,7 +89,7 @@ def one_higher(rule: Rule, last_plain_stem: int, *names: str) -> Rule:
 
     def choose(module: Module, s: int, t: int) -> Subalgebra:
         chosen, is_far = rule(module, s, t), t - s - module.bottom > last_plain_stem
-        if is_far and module.profile == STEENROD and not module.killed and chosen.quotient is None:
+        if is_far and module.profile == STEENROD and not module.killed and not chosen.is_on_host:
             return next(
                 (each for each in finite if each.finds_generators(s, t, module.top)), chosen
             )

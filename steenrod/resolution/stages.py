@@ -32,6 +32,7 @@ from steenrod.resolution.factor.on_device import DeviceFactors
 from steenrod.resolution.factors import Factors
 from steenrod.resolution.finished import Differentials
 from steenrod.resolution.quotient.on_host import HostFactors
+from steenrod.resolution.quotient.starred import StarredFactors
 from steenrod.resolution.sweep.state import LaneSweep
 from steenrod.resolution.sweep.steps import SweepSteps, level_zero
 from steenrod.resolution.windows import Window
@@ -111,10 +112,10 @@ class StagedEngine(Engine):
         """
         if self._is_killed_in(window):  # a cofibre is not exact here, so its cycles confirm nothing
             return list(self.needed_ranks(window)), []
-        below = HostFactors(self.below(window), self.subalgebra(window.subalgebra))
+        below = self.factors_below(window)
+        assert isinstance(below, HostFactors | StarredFactors)
         found = below.zero_step(self.so_far(window), window.degrees)
-        cycles = below.cycle_counts[np.array(window.degrees) - below.differential.origin]
-        return [len(found.get(t, ())) for t in window.degrees], cycles.tolist()
+        return [len(found.get(t, ())) for t in window.degrees], list(below.cycle_counts.values())
 
     def correction_words(self, window: Window, ranks: Sequence[int], level: int) -> int:
         """The size of the corrections of one level."""
@@ -202,7 +203,7 @@ class StagedEngine(Engine):
     def _check_relayed(self, window: Window, degrees: Collection[int]) -> None:
         subalgebra = self.subalgebra(window.subalgebra)
         fits = len(window.degrees) <= subalgebra.window and set(degrees) <= set(window.degrees)
-        if subalgebra.quotient is not None or window.s == 0 or not fits:
+        if subalgebra.is_ideal or window.s == 0 or not fits:
             raise InputError(f"{window} cannot be relayed in the degrees {list(degrees)}")
         self._check_inside(window.s, window.stop - 1)
 

@@ -35,8 +35,9 @@ class InnerSignature(NamedTuple):
 class Subalgebra:
     """B inside the algebra of the profile `ambient`.
 
-    If the nonzero signatures span an ideal, the zero steps may be taken on the host in the algebra
-    that remains. Then that is the `quotient`. The differentials are the same either way.
+    If the nonzero signatures span an ideal, the zero steps are taken in the algebra that remains,
+    the `quotient`. Its matrices are made on the host unless B `is_starred`. The differentials are
+    the same either way.
 
     With a `larger` subalgebra, the matrices of B get the bordered factorisation, which is made from
     the smaller matrices of that one. That changes the order of the rows, and so the differentials.
@@ -46,8 +47,17 @@ class Subalgebra:
     ambient: Profile
     generators: tuple[int, ...]
     quotient: Profile | None
-    is_ideal: bool
     larger: "Subalgebra | None" = None
+    is_starred: bool = False
+
+    @property
+    def is_ideal(self) -> bool:
+        return self.quotient is not None
+
+    @property
+    def is_on_host(self) -> bool:
+        """Whether its matrices are made and eliminated on the host, whatever the backend is."""
+        return self.is_ideal and not self.is_starred
 
     @cached_property
     def plain(self) -> "Subalgebra":
@@ -87,11 +97,14 @@ class Subalgebra:
         return min(map(_degree, self.generators), default=UNLIMITED)
 
     @cached_property
+    def least_coset_degree(self) -> int:
+        """The first positive degree in which B\\A is not zero."""
+        return _degree(self.outside[0]) if self.outside else UNLIMITED
+
+    @cached_property
     def window(self) -> int:
         """How many consecutive degrees can share one sweep."""
-        if self.quotient is None and self.outside:
-            return _degree(self.outside[0])
-        return UNLIMITED
+        return UNLIMITED if self.is_ideal else self.least_coset_degree
 
     @cached_property
     def level_degrees(self) -> dict[int, tuple[int, int]]:
@@ -146,7 +159,7 @@ def is_bordered(name: str) -> bool:
 def subalgebra_named(name: str, ambient: Profile) -> Subalgebra:
     """`trivial`, `F(k)`, `F'(k)`, `A(k)`, or `A(k)+j`, which has j more generators of the chain.
 
-    `F(k)*` and `F'(k)*` have no `quotient`: they go a degree at a time, on the backend.
+    `F(k)*` and `F'(k)*` are starred: their matrices are made on the backend.
     `A(k):A(l)` is A(k) with the `larger` subalgebra A(l).
     """
     if pair := _BORDERED_NAME.fullmatch(name):
@@ -162,9 +175,8 @@ def subalgebra_named(name: str, ambient: Profile) -> Subalgebra:
         k = int(match[2])
         chain = CHAIN[: (k + 1) * (k + 2) // 2 + int(match[3] or 0)]
         inside = tuple(g for g in chain if g in ambient.generators)
-        return Subalgebra(name, ambient, inside, None, is_ideal=False)
+        return Subalgebra(name, ambient, inside, None)
     else:
         kept = Profile.of([SLOTS] * (int(match[2]) - 1) + [SLOTS if match[1] == "F" else 1])
     inside = tuple(g for g in CHAIN if g in ambient.generators and g not in kept.generators)
-    quotient = None if match and match[4] else kept & ambient
-    return Subalgebra(name, ambient, inside, quotient, is_ideal=True)
+    return Subalgebra(name, ambient, inside, kept & ambient, is_starred=bool(match and match[4]))

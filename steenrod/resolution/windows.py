@@ -12,6 +12,9 @@ from steenrod.modules.module import Module
 from steenrod.resolution.rule import RULE, subalgebra_at
 from steenrod.resolution.subalgebra import Subalgebra, is_bordered, subalgebra_named
 
+# Degrees. Longer windows would save little more, and each filtration would wait for the one below.
+STARRED_WINDOW = 16
+
 
 class Window(NamedTuple):
     """The degrees start <= t < stop of filtration s, which share one sweep.
@@ -38,8 +41,8 @@ def windows(
 ) -> list[Window]:
     """The windows that cover what is missing, by filtration, in an order in which they can run.
 
-    `longest` does not shorten the windows of an ideal, since each of those starts its zero steps
-    again from the bottom of the filtration.
+    `longest` does not shorten the windows whose matrices are on the host, since each of those
+    starts its zero steps again from the bottom of the filtration.
     """
     result: list[Window] = []
     killed = module.killed and module.killed[:2]  # that bidegree is a window of its own
@@ -49,8 +52,8 @@ def windows(
         found: list[tuple[int, int, Subalgebra]] = []
         for t in missing:
             chosen = subalgebra_at(module, s, t, rule)
-            limit = chosen.window
-            if longest is not None and chosen.quotient is None:
+            limit = STARRED_WINDOW if chosen.is_starred else chosen.window
+            if longest is not None and not chosen.is_on_host:
                 limit = min(limit, longest)
             start, stop, last = found[-1] if found else (t, t, chosen)
             is_joined = start == t + 1 and killed not in ((s, t), (s, start))

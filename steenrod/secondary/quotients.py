@@ -92,7 +92,7 @@ class QuotientLift:
         # No subalgebra is valid over Q. One whose generator lies beyond the tables is trivial in
         # effect, and still has its multiples tabulated.
         beyond = tuple(g for g in algebra.generators if GENERATOR_DEGREE[g] > tables.top)
-        self._trivial = Subalgebra("beyond the tables", algebra, beyond[-1:], None, is_ideal=False)
+        self._trivial = Subalgebra("beyond the tables", algebra, beyond[-1:], None)
         self._filtrations: list[Filtration] = []
         weakref.finalize(self, tables.backend.cache.drop_later, self._filtrations)
 

@@ -19,7 +19,6 @@ from actors.planning.model import NO_OVERHEADS, builtin_model, models_json
 from actors.registry import RESOLUTION
 from actors.replay import Replay
 from actors.scheduling import opening
-from actors.scheduling.cutting import PricedCutter
 from actors.scheduling.simulation.clock import SharedResource, SimulatedClock
 from actors.scheduling.simulation.simulator import Simulation, is_a_check
 from actors.scheduling.simulation.truth import Noise, SimulatedResolution
@@ -27,7 +26,6 @@ from actors.testing.cluster import FakeCluster
 from actors.testing.faults import Faults
 from actors.testing.schedules import BOX, expect_right_ending, one_machine_digest
 from actors.workloads.resolution.log_types import Abandon
-from actors.workloads.resolution.plan import plan_for
 from actors.workloads.resolution.stages import Kind
 from actors.workloads.resolution.workload import Resolution
 from steenrod.algebra.monomials import GENERATOR_DEGREE, GENERATOR_SLOT
@@ -309,20 +307,8 @@ def test_the_degrees_of_a_level_are_those_of_its_signatures(name):
     assert subalgebra.level_degrees == {level: (min(d), max(d)) for level, d in degrees.items()}
 
 
-def test_a_split_sweep_of_an_ideal_skips_the_levels_that_it_lacks(monkeypatch):
-    monkeypatch.setitem(RULES, "starred", first_valid("F(2)*", "A(1)", "A(0)"))
-    monkeypatch.setattr(PricedCutter, "_pays_to_split", lambda *_: True)
-    monkeypatch.setattr(opening, "RELAY_GAIN", 0)
-    plan = plan_for(load_module("S_2"), Box.checked(30, 12), "starred")
-    run = ObservedSimulation(
-        FAST, truth=SimulatedResolution(RunToPrice(plan, plan.ranks, truth_of().model))
-    )
-    tasks = [assign.task for _, assign in run.assigned if assign.task.kind is Kind.SOLVE]
-    assert min(task.level for task in tasks if task.subalgebra == "F(2)*") == 3
-
-
 @pytest.mark.parametrize("seed", range(4))
-async def test_the_subalgebras_of_far_stems_can_be_split_and_relayed(tmp_path, monkeypatch, seed):
+async def test_a_cluster_takes_long_windows_under_a_starred_ideal(tmp_path, monkeypatch, seed):
     module, box = load_module("S_2"), Box(27, 9)
     monkeypatch.setitem(RULES, "on host", first_valid("F(2)", "F'(3)", "A(1)", "A(0)"))
     monkeypatch.setitem(RULES, "far out", first_valid("F(2)*", "F'(3)*", "A(1)", "A(0)"))
@@ -336,8 +322,8 @@ async def test_the_subalgebras_of_far_stems_can_be_split_and_relayed(tmp_path, m
     decided = [command for _, entry in read_journal(fake.log_file) for command in entry.commands]
     assert not any(isinstance(command, Abandon) for command in decided)
     tasks = [command.task for command in decided if isinstance(command, Assign)]
-    kinds = {task.kind for task in tasks if task.subalgebra.endswith("*")}
-    assert kinds >= ({Kind.IMAGE} if seed % 2 else {Kind.IMAGE, Kind.SWEEP, Kind.SOLVE})
+    starred = [task for task in tasks if task.subalgebra.endswith("*")]
+    assert max(task.stop - task.start for task in starred) > 4
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -86,7 +86,7 @@ class ResolutionRunner(TaskRunner):
             return self._without_sweep(task.window)
         if not (stage.masks or stage.images):
             return self._take_steps(engine, task, arguments)
-        if engine.subalgebra(task.subalgebra).quotient is None:
+        if not engine.subalgebra(task.subalgebra).is_ideal:
             result = self._take_steps(engine, task, arguments)
             return result._replace(body=replace(result.body, cycles=_cycles(engine, task)))
         # Over a quotient, the zero step is cheap enough to take twice.

@@ -155,7 +155,7 @@ class ResolutionStore(ResultStore):
         return t
 
     def _ranks_fit(self, task: WindowTask, report: StageReport, ranks: tuple[int, ...]) -> bool:
-        if subalgebra_named(task.subalgebra, self.save.profile).quotient is None:
+        if not subalgebra_named(task.subalgebra, self.save.profile).is_ideal:
             return self._cycle_counts.fit(task, self._partial.cycles_with(task, report), ranks)
         return report.recount in (None, ranks)
 

@@ -59,7 +59,7 @@ def make_matrices(
         return _make_in_parts(differential, subalgebra, degrees[0], columns[0], row_bytes)
     table = MultiplesTable.empty(0)
     if differential.target_ranks.any() and tabulate:
-        table = multiples(differential, subalgebra, max(degrees) - subalgebra.window)
+        table = multiples(differential, subalgebra, max(degrees) - subalgebra.least_coset_degree)
     elif differential.target_ranks.any():
         table = uploaded_differentials(differential)
     with tables.backend.phase("expand"):

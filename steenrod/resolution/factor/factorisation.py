@@ -24,7 +24,6 @@ class Factorisation:
     degree: int  # relative
     lanes: Ints  # the lane of each row
     columns: Ints  # the place of each column in the basis of B\F_(s-1)
-    target_size: int  # the size of that basis, on the generators that were known at the time
     masked: bool  # whether the columns are only the free rows of the factorisation below
     pivot_rows: Ints  # for each column, or -1
     free_rows: Ints

@@ -85,7 +85,7 @@ class Factoriser:
         differential = self.differential
 
         def will_do(known: Factorisation | None) -> bool:
-            if known is None or self._lacks_columns(known):
+            if known is None:
                 return False
             return bool((known.masked or not columns) and (known.relations or not with_cycles))
 
@@ -126,8 +126,7 @@ class Factoriser:
             inverses = self._select(buffer, matrices, first_kept, np.concatenate(kept))
             relations = self._select(buffer, matrices, first_free, free)
         masked = [free is not None for free in below]
-        sizes = map(self._column_count, degrees)
-        fields = _split(lanes, first_row), chosen, sizes, masked, pivots, _split(free, first_free)
+        fields = _split(lanes, first_row), chosen, masked, pivots, _split(free, first_free)
         results = list(map(Factorisation, degrees, *fields, inverses, relations))
         for result, is_free in zip(results, _split(bits, first_word), strict=True):
             t = differential.origin + result.degree
@@ -140,14 +139,6 @@ class Factoriser:
         kept = replace(factorisation, relations=None)
         self.differential.keep(self.item(kept.degree), kept, kept.spill(self.differential.backend))
         return kept
-
-    def _lacks_columns(self, known: Factorisation) -> bool:
-        """Whether it was made without a generator g of F_(s-1) for which Sq1 g is a column.
-
-        A window of F_(s+1) does not wait for the generators of F_(s-1) in degree t - 1, since no
-        cycle involves them. But the new generators of F_s in degree t hit those columns.
-        """
-        return self.subalgebra.window == 1 and known.target_size < self._column_count(known.degree)
 
     def _from_spill(self, degree: int) -> Factorisation | None:
         differential = self.differential
@@ -177,7 +168,8 @@ class Factoriser:
         if bits is None:
             return None
         count = self._column_count(degree)
-        if self.subalgebra.window == 1:  # The mask may have the columns of `_lacks_columns` too.
+        # The mask may also have the columns Sq1 g, for generators g that this differential omits.
+        if self.subalgebra.is_ideal:
             bits = bits[: word_count(count)]
         if bits.shape != (word_count(count),):
             raise InputError(f"a mask of {bits.size} words does not fit {count} columns")

@@ -57,6 +57,8 @@ class PrunedFactors(Factors):
     Then a sweep solves nothing. It only tests that the leading parts are cycles.
     """
 
+    cycle_counts: dict[int, int]  # by degree t, the dimensions of the cycles in the last zero step
+
     def __init__(self, differential: Differential, trivial: Subalgebra) -> None:
         super().__init__(differential, trivial)
         tables = differential.tables
@@ -70,6 +72,7 @@ class PrunedFactors(Factors):
     def zero_step(self, above: Differential, degrees: range) -> dict[int, Words]:
         relative, found = [t - above.origin for t in degrees], dict[int, Words]()
         below = dict(zip(degrees, self._cycles(degrees), strict=True))
+        self.cycle_counts = {t: int(np.bitwise_count(c.is_free).sum()) for t, c in below.items()}
 
         def pivots(upper: GrowingMatrices, pieces: Ints) -> tuple[list[Ints], tuple[int, Ints]]:
             t = int(pieces[0, PLACE])

@@ -5,7 +5,7 @@ new generator, so a window of any length shares one sweep. The quotient is small
 the host whatever the backend is. The trivial B is the case of the zero ideal.
 """
 
-from steenrod.arrays import Ints, Words
+from steenrod.arrays import Words
 from steenrod.resolution.differential import SOLVERS, Cached, Differential
 from steenrod.resolution.factors import Factors, Inexactness, Solvers, no_solvers
 from steenrod.resolution.quotient.elimination import HostFactorisation
@@ -23,12 +23,13 @@ _FREE_COUNT = HostFactorisation._fields.index("free_count")
 class HostFactors(Factors):
     """The matrices of d over a quotient algebra, each expanded from those below it."""
 
-    cycle_counts: Ints  # By relative degree, the dimensions of the cycles in the last zero step.
+    cycle_counts: dict[int, int]  # by degree t, the dimensions of the cycles in the last zero step
 
     def zero_step(self, above: Differential, degrees: range) -> dict[int, Words]:
         with self.differential.backend.phase("quotient"):
             lower = self._factored(degrees)
-            self.cycle_counts = lower.factorisations[:, _FREE_COUNT]
+            counts, origin = lower.factorisations[:, _FREE_COUNT].tolist(), self.differential.origin
+            self.cycle_counts = {t: counts[t - origin] for t in degrees}
             upper = QuotientMatrices(above, self.subalgebra, above.known)
             psi, relative = (
                 upper.quotient.psi(above.last),
