@@ -299,3 +299,19 @@ async def test_a_cluster(tmp_path, seed):
     tasks = [each.task for entry in entries for each in entry.commands if isinstance(each, Assign)]
     kinds = {task.kind for task in tasks if ":" in task.subalgebra}
     assert {Kind.FUSED, Kind.IMAGE, Kind.SOLVE} <= kinds
+
+
+def test_the_corner_blocks_show_the_generators_that_the_whole_matrix_does(monkeypatch):
+    seen, by_corners = [], BorderedFactors._missed_by_corners
+
+    def noted(*given):
+        seen.append(by_corners(*given))
+        return seen[-1]
+
+    monkeypatch.setattr(BorderedFactors, "_missed_by_corners", noted)
+    box = Box(60, 12)
+    short = runs.run(SPHERE, box, rule="everywhere")
+    assert sum(len(columns) for found in seen for columns in found.values()) > 50
+    assert not all(seen)
+    whole = runs.run(SPHERE, box, rule="everywhere", engine_type=StagedEngine)
+    assert runs.contents(short) == runs.contents(whole)
