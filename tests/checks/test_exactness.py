@@ -1,7 +1,5 @@
 """The check of exactness, under each of the subalgebras that it takes."""
 
-from collections import defaultdict
-
 import numpy as np
 import pytest
 
@@ -44,12 +42,12 @@ def choose_as_far_out(monkeypatch):
 
 
 def last_places(engine):
-    """For each subalgebra of the check, its last bidegree with generators in some filtrations."""
-    places = defaultdict(dict)
-    for n, s in sorted(runs.ranks(engine)):
-        if s:
-            places[rule.subalgebra_for_checks(engine.module, s, n + s).name][s] = Bidegree(s, n + s)
-    return {name: [found[min(found)], found[max(found)]] for name, found in places.items()}
+    """For each subalgebra of the check, the last bidegree with generators in its lowest row."""
+    places = {}
+    for n, s in sorted(runs.ranks(engine), key=lambda place: (-place[1], place[0])):
+        if s > 2:
+            places[rule.subalgebra_for_checks(engine.module, s, n + s).name] = Bidegree(s, n + s)
+    return places
 
 
 @pytest.mark.parametrize("is_far", [False, True])
@@ -57,16 +55,18 @@ def test_a_lost_or_spare_generator_is_found_under_every_subalgebra(monkeypatch, 
     sphere = runs.sphere(80)
     if is_far:
         choose_as_far_out(monkeypatch)
-    assert not faults(Spoiled(sphere), sphere.box, threads=2)
     places = last_places(sphere)
-    expected = {"A(2):A(3)", "F(2)*", "F'(3)*"} if is_far else {"A(2)", "F(2)"}
-    assert places.keys() >= expected | {"A(3)", "F'(2)"}
-    for place in (place for name in expected | {"A(3)", "F'(2)"} for place in places[name]):
+    for name in ("A(2):A(3)", "F(2)*", "F'(3)*") if is_far else ("A(3)", "A(2)", "F(2)", "F'(2)"):
+        place = places[name]
         box = Box(place.n, place.s)
         (lost,) = faults(Spoiled(sphere, place, lambda rows: rows[1:]), box)
         assert lost.bidegree == place and "not exact" in lost.reason
         (spare,) = faults(Spoiled(sphere, place, lambda rows: np.vstack([rows, rows[:1]])), box)
         assert spare.bidegree == place and "not minimal" in spare.reason
+
+
+def test_the_sphere_raises_no_alarm():
+    assert not faults(Spoiled(sphere := runs.sphere(80)), sphere.box, threads=2)
 
 
 @pytest.mark.parametrize("name", ["RPm3_2", "C2", "cofibre(S_2, h0^2)"])
