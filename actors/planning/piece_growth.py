@@ -1,8 +1,7 @@
 """Expected ranks at an odd prime and over A/τ, piece by piece.
 
-Take May's E_1 without the class of Q_0. Where it has dimension e > 0, the sphere has about
-k (1 + e^0.3) generators, where k depends a little on the prime. Another module starts from one copy
-of the sphere for each cell.
+The law says how much of May's E_1 without the class of Q_0 survives in each piece of the sphere.
+Another module starts from one copy of the sphere for each cell.
 """
 
 from collections import Counter
@@ -16,9 +15,6 @@ from actors.workloads.resolution.plan import UNKNOWN
 from steenrod.arrays import Ints
 from steenrod.modp.algebra import ModpAlgebra
 from steenrod.modp.module import ModpModule
-
-_POWER = 0.3
-_DENSITIES, _LATER_DENSITY = {2: 0.1, 3: 0.092}, 0.075  # by prime; the last was found at p = 5
 
 
 class PieceTables:
@@ -78,7 +74,7 @@ def _sphere(
     algebra: ModpAlgebra, filtrations: int, stems: int
 ) -> list[tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float32]]]:
     """For each filtration, the pieces that may have generators: their Q's, degrees and ranks."""
-    period, density = algebra.layout.period, _DENSITIES.get(algebra.prime, _LATER_DENSITY)
+    period = algebra.layout.period
     of_qs, of_powers = _may_factors(algebra, filtrations, (stems + filtrations) // period + 1)
     first_q, first_power = ((table > 0).argmax(axis=1).tolist() for table in (of_qs, of_powers))
     found = []
@@ -90,13 +86,24 @@ def _sphere(
             if length > 0 and of_qs[c, i] and of_powers[s - c, j]:
                 both = np.convolve(of_qs[c, i : i + length], of_powers[s - c, j : j + length])
                 places = np.flatnonzero(both[:length])
-                ranks = density * (1 + both[places] ** _POWER) if s else both[places]
-                parts.append(np.array([0 * places + c, c + period * (places + i + j), ranks]))
+                degrees = c + period * (places + i + j)
+                ranks = _survivors(algebra, s, degrees - s, both[places]) if s else both[places]
+                parts.append(np.array([0 * places + c, degrees, ranks]))
         if s and algebra.q_part & 1:
             parts.append(np.array([[s], [s], [1]]))  # the tower in stem 0
         q_counts, degrees, ranks = np.concatenate(parts, axis=1)
         found.append((q_counts.astype(np.int32), degrees.astype(np.int32), ranks.astype("f")))
     return found
+
+
+def _survivors(algebra: ModpAlgebra, s: int, stems: Ints, dimensions: Floats) -> Floats:
+    """The expected ranks of some pieces of F_s, in which E_1 has these dimensions."""
+    if algebra.prime == 2:  # fitted to Cτ through stem 140
+        return 0.1 * (1 + dimensions**0.3)
+    # Fitted to S_3, S_5, S_7 and S_13 through stems 350, 800, 1,250 and 3,000.
+    periods = stems / algebra.layout.period
+    ranks = 0.9 * algebra.prime**0.524 * dimensions**0.347 * s**0.59 / periods**1.122
+    return np.minimum(ranks, dimensions)
 
 
 def _may_factors(algebra: ModpAlgebra, filtrations: int, places: int) -> tuple[Floats, Floats]:

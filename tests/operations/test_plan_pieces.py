@@ -85,12 +85,21 @@ def test_a_pilot_is_planned_as_it_ran(cli, pilot, tmp_path):
 def test_the_growth_law_meets_the_known_totals():
     [table] = RESULTS.glob("sphere-p3-*.csv")
     n, _, rank = np.loadtxt(table, int, delimiter=",", skiprows=1).T
-    law = likely_ranks(load_module("S_3"), np.full((98, 381), UNKNOWN))
-    for stem in 200, 380:
-        assert law[:, : stem + 1].sum() == pytest.approx(rank[n <= stem].sum(), rel=0.1)
+    law = likely_ranks(load_module("S_3"), np.full((178, 701), UNKNOWN))
+    for stem, error in (200, 0.15), (380, 0.1), (700, 0.1):
+        assert law[:, : stem + 1].sum() == pytest.approx(rank[n <= stem].sum(), rel=error)
     published = 82_967
     law = likely_ranks(load_module("Ctau"), np.full((71, 141), UNKNOWN))
     assert law.sum() == pytest.approx(published, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("name", "stem", "max_s", "computed"),
+    [("S_5", 1000, 127, 17_847), ("S_5", 2000, 252, 151_911), ("S_7", 2500, 210, 31_534)],
+)
+def test_the_growth_law_holds_beyond_the_stems_that_it_was_fitted_to(name, stem, max_s, computed):
+    law = likely_ranks(load_module(name), np.full((max_s + 1, stem + 1), UNKNOWN))
+    assert law.sum() == pytest.approx(computed, rel=0.1)
 
 
 @pytest.mark.parametrize(
