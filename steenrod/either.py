@@ -142,13 +142,13 @@ def windows_for(
     # A window builds its own tables of all that lies below it, so there are few. The last of each
     # filtration waits for that of the one below, and is about half of the work.
     last = max((box.stem - module.bottom) // _LAST_WINDOW_SHARE, 1)
-    result = list[Window]()
+    result, left_out = list[Window](), set(module.left_out)
     for s in range(box.max_s + 1):
         found: list[Window] = []
         for t in reversed(box.degrees(s, module.bottom)):
             if not is_finished(s, t):
                 is_joined = bool(found) and found[-1].start == t + 1 and t != box.stem + s - last
-                is_joined = is_joined and module.killed not in ((s, t), (s, t + 1))
+                is_joined = is_joined and left_out.isdisjoint(((s, t), (s, t + 1)))
                 found.append(Window(s, t, found.pop().stop if is_joined else t + 1, BY_PIECE))
         result += reversed(found)
     return result

@@ -35,10 +35,11 @@ def piece_defects(save: Save) -> dict[int, int]:
     above = np.minimum(*(lowest_degrees(module, max_s + k)[:columns] for k in (1, 2)))
     is_known = module.bottom + np.arange(count) < above[:, None]
     if (killed := module.killed) and (first := killed.t - module.bottom) < count:
-        # The one piece that is off in the killed degree is that of the cofibre's further cell.
+        # The one piece that is off in the killed degree is that of the lowest further cell.
         off = np.flatnonzero(series[:, first] * is_known[:, first])[:1].tolist()
-        further = _over_the_algebra(module, [(c, killed.t) for c in off], columns, count)
-        series -= (-1) ** killed.s * further
+        moved = zip(grading.cell_columns, module.left_out, strict=True)
+        further = [(c + column, cell.t) for column, cell in moved for c in off]
+        series -= (-1) ** killed.s * _over_the_algebra(module, further, columns, count)
         is_known[:, first:] &= bool(off)
     defects = np.abs(series * is_known).sum(axis=0)
     return {

@@ -187,6 +187,14 @@ def _killed(cofibre: JsonFields, module: ModpModule) -> Bidegree:
         or not 0 <= place.n - module.bottom <= module.algebra.layout.max_stem
     ):
         raise cofibre.whole.error(f"there is no class of positive filtration in {place}")
+    hit = {
+        cell for action in module.actions.values() for image in action.values() for cell in image
+    }
+    if not len(set(module.degrees)) == len(module.degrees) == len(hit) + 1:
+        raise cofibre.whole.error(
+            "this is the cofibre of a self map, which needs a module that its bottom cell "
+            "generates, with no two cells in one degree"
+        )
     return place
 
 

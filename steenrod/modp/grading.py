@@ -30,7 +30,7 @@ class Grading:
     step: int
     is_split: bool  # if not, every piece is in column 0
     cell_columns: tuple[int, ...]
-    spare: int = 0  # columns, for the further cell of a cofibre
+    spare: int = 0  # columns, for the further cells of a cofibre
 
     def degree(self, column: Number, place: Number) -> Number:
         return self.origin + column + self.step * place

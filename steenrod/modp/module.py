@@ -43,7 +43,8 @@ class ModpModule(CellModule):
 
     Its cells are numbered in order of degree. Over A/τ each has a weight too. If it is `induced`,
     it stands for the infinite module A ⊗ N, with the tensor product over `algebra`. If a bidegree
-    is `killed`, it stands for the cofibre of the one class there, whose generator is left out.
+    is `killed`, it stands for the cofibre of the self map that is the one class there on the bottom
+    cell. The module is then cyclic, with no two cells in one degree.
 
     Further cells could change the least number of Q's, and join summands. So a truncation does not
     work out the columns of its cells, but has the `fixed_columns` that they have in every longer
@@ -99,7 +100,15 @@ class ModpModule(CellModule):
     @cached_property
     def grading(self) -> Grading:
         grading = grading_of(self.algebra, self.degrees, self._columns)
-        return replace(grading, spare=bool(self.killed))
+        return replace(grading, spare=1 + grading.last_column(0) if self.killed else 0)
+
+    @cached_property
+    def left_out(self) -> tuple[Bidegree, ...]:
+        """For each cell, where the resolution of a cofibre leaves out the only generator."""
+        if not self.killed:
+            return ()
+        s, t = self.killed
+        return tuple(Bidegree(s, t + degree - self.bottom) for degree in self.degrees)
 
     def continues(self, held: CellModule) -> bool:
         """A whole module has other subalgebras than a truncation, so it continues only itself."""

@@ -110,10 +110,11 @@ def _bound(
     result = np.full(grading.last_column(2 * s + 2) + 2 * module.algebra.layout.slots, _NEVER)
     cells = list(zip(grading.cell_columns, module.degrees, strict=True))
     by_filtration = [(s, dict(cells[::-sign]))]  # the lowest or highest cell of each column
-    if (killed := module.killed) and s >= killed.s - 1:
-        # A cofibre has one more cell, a filtration below the class, in a column that is not known.
-        columns = range(grading.last_column(killed.s) + 1)
-        by_filtration.append((s - killed.s + 1, dict.fromkeys(columns, killed.t)))
+    # A cofibre has further cells, a filtration below its class, in columns that are not known.
+    for cell in module.left_out:
+        if s >= cell.s - 1:
+            columns = range(grading.last_column(cell.s) + 1)
+            by_filtration.append((s - cell.s + 1, dict.fromkeys(columns, cell.t)))
     for filtration, degrees in by_filtration:
         sphere = sign * _sphere_bound(tuple(generators), filtration, lowest, shifted)
         if not grading.is_split:

@@ -91,7 +91,7 @@ def test_the_zero_module(text):
         (finite(["P^99_1 a = 0"]), r"actions\[0\]: .* limit of degree 1023"),
         (finite(["Sq1 a = 0"], {"a": 0, "0": 1}), "rename it"),
         (finite(p=3), "p is 3, and odd primes"),
-        (finite(cofiber={"s": 1, "t": 1, "idx": 0}), "cofiber: Ext has rank 0"),
+        (finite([], {"a": 0}, cofiber={"s": 1, "t": 3, "idx": 0}), "cofiber: Ext has rank 0"),
         (finite(shift=1.5), "shift must be a whole number"),
         (finite(shift=True), "shift must be a whole number"),
         (finite(profile={"truncated": True, "p_part": [2]}), "profile: .* not a sub-Hopf algebra"),

@@ -228,6 +228,45 @@ def test_a_cofibre_has_the_ranks_of_the_long_exact_sequence(three, tmp_path, cli
         actors.resolve(path, 20, threads=1)
 
 
+def cone_file(folder, module, s, t):
+    fields = json.loads(steenrod.write_module(module)) | {"cofiber": {"s": s, "t": t, "idx": 0}}
+    (path := folder / "cone.json").write_text(json.dumps(fields))
+    return path
+
+
+V1 = {"a": 0, "b": 1, "c": 5, "d": 6}, ["b a = b", "P1 b = c", "b c = d"]
+
+
+def test_the_cofibre_of_v1_on_the_moore_spectrum_is_v1(tmp_path):
+    cone = actors.resolve(cone_file(tmp_path, steenrod.load_module("C3"), 1, 5), 80, threads=1)
+    assert cone.ranks() == actors.resolve(steenrod.modp_module(*V1, prime=3), 80, threads=1).ranks()
+
+
+def test_the_cofibre_of_a_self_map_has_its_long_exact_sequence(tmp_path, cli):
+    module = steenrod.modp_module(*V1, prime=3)
+    path, base = cone_file(tmp_path, module, 2, 12), actors.resolve(module, 90, 22, threads=1)
+    for stem in 12, 90:  # The first range ends among the further cells.
+        cone = actors.resolve(path, stem, 20, save=tmp_path / "save", threads=1)
+
+    def rank_of_b0(n, s):
+        return len(echelon_pivots(base.product_with("b0", n, s), 3)) if base.rank(n, s) else 0
+
+    for n, s in itertools.product(range(91), range(21)):
+        kernel = base.rank(n - 11, s - 1) - rank_of_b0(n - 11, s - 1)
+        assert cone.rank(n, s) == base.rank(n, s) - rank_of_b0(n - 10, s - 2) + kernel
+    checked = cli("verify", tmp_path / "save", "--deep", "--threads", 1)
+    assert checked.code == 0 and "Euler characteristic in 91 degrees" in checked.out
+
+
+@pytest.mark.parametrize(
+    ("name", "s", "t", "message"),
+    [("Calpha", 1, 1, "may not extend"), ("S_3+S_3[1]", 1, 4, "bottom cell generates")],
+)
+def test_a_self_map_that_is_in_doubt_is_refused(tmp_path, name, s, t, message):
+    with pytest.raises(InputError, match=message):
+        actors.resolve(cone_file(tmp_path, steenrod.load_module(name), s, t), 20, threads=1)
+
+
 def test_a_table_with_weights_is_compared_by_weight(tau, tmp_path, cli):
     table, text = tmp_path / "ranks.csv", cli("ranks", tau.directory, "--weights").out
     bidegrees = [tuple(line.split(",")[:2]) for line in text.split()]

@@ -127,6 +127,14 @@ def test_keys_that_are_refused(key, message):
         parse_module(sphere_file(cofiber=key))
 
 
+def test_the_cofibre_of_a_self_map_is_not_taken_for_that_of_one_cell():
+    moore = json.loads(write_module(load_module("C2")))
+    with pytest.raises(InputError, match="self map"):
+        parse_module(json.dumps(moore | {"cofiber": {"s": 4, "t": 12, "idx": 0}}))
+    one_cell = cofibre("C2", "x_(8, 4, 0)")
+    assert parse_module(write_module(one_cell)) == one_cell
+
+
 def test_a_chain_complex_is_not_taken_for_a_module(cli, tmp_path):
     c4 = cofibre("S_2", "h0^2")
     ext, c2 = resolve(c4, 4, save=tmp_path / "c4"), load_module("C2")

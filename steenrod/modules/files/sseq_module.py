@@ -102,13 +102,18 @@ def _cofibre(
 ) -> Module:
     """The cofibre that the key "cofiber" asks for. Its degree t is that before any shift."""
     given.check_keys(["s", "t", "idx", "class"], strict=True)
-    if module.build(ONLY_THE_BOTTOM).induced:
+    if (start := module.build(ONLY_THE_BOTTOM)).induced:
         raise given.whole.error(
             "this module is resolved by change of rings, so a single cell cannot be attached to "
             "it. Take the cofibre of a skeleton, as in cofibre(skeleton(MODULE, 30), CLASS)"
         )
     if not (named := given.get("class")):
         s, t, index = (given[key].integer() for key in ("s", "t", "idx"))
+        if len(start.degrees) > 1 or start.known_through is not None:
+            raise given["idx"].error(
+                "for a module with several cells, sseq takes the cofibre of a self map, which is "
+                'not built at p = 2. To attach one cell along the class, name it under "class"'
+            )
         lazy = cofibre_by_index(module, s, t, index)
     elif index_too := given.get("idx"):
         raise index_too.error('"class" already says which class is meant: keep only one')
@@ -268,7 +273,7 @@ def write_sseq(module: Module) -> str:
     if module.killed:
         s, t, coordinates = module.killed
         duals = " + ".join(f"x_({t - s}, {s}, {i})" for i, bit in enumerate(coordinates) if bit)
-        which = {"idx": 0} if len(coordinates) == 1 else {"class": duals}
+        which = {"idx": 0} if len(coordinates) == len(module.degrees) == 1 else {"class": duals}
         fields["cofiber"] = {"s": s, "t": t, **which}
     return json.dumps(fields, indent=2, ensure_ascii=False) + "\n"
 

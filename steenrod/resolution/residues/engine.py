@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,8 +15,9 @@ from steenrod.grading import Bidegree, Box
 from steenrod.modp.linear import echelon_pivots
 from steenrod.modp.module import ModpModule
 from steenrod.modp.rows import packed
+from steenrod.modp.subalgebras import BY_PIECE
 from steenrod.resolution.box_engine import BoxEngine, within_memory
-from steenrod.resolution.finished import Differentials, Finished
+from steenrod.resolution.finished import Differentials, Finished, InMemory
 from steenrod.resolution.residues.parts import WindowPart
 from steenrod.resolution.residues.saved import SavedDifferentials
 from steenrod.resolution.residues.tables import ModpTables
@@ -73,18 +75,44 @@ class ModpEngine(BoxEngine[ModpModule]):
     def _frugally(self, window: Window) -> Callable[[], Differentials]:
         return partial(self._resolve, window, is_frugal=True)
 
+    def _is_killed_in(self, window: Window) -> bool:
+        return any(s == window.s and t in window.degrees for s, t in self.module.left_out)
+
     def _resolve_without_killed(self, window: Window) -> Words:
         self._check_inside(window.s, window.start)
+        place = Bidegree(window.s, window.start)
+        if place == self.module.killed and len(self.module.degrees) > 1:
+            _check_self_map(self.module, self.backend)
         found = within_memory(partial(self._resolve, window), self._in_less_memory(window))
         if (rank := len(found[window.start])) != 1:
-            killed = self.module.killed
             raise InputError(
-                f"the cofibre needs the only class in {killed}, but that has rank {rank}"
+                f"the cofibre needs the only class in {place}, but that has rank {rank}"
             )
         return np.zeros((0, 0), np.uint64)
 
     def _note_ranks(self, s: int, found: Mapping[int, Words]) -> None:
         self._ranks_found.update((Bidegree(s, t), len(rows)) for t, rows in found.items())
+
+
+def _check_self_map(cofibre: ModpModule, backend: Backend) -> None:
+    """Refuse a cofibre unless Ext shows that its class extends to exactly one self map.
+
+    For each cell above the bottom, the choices lie in one group of Ext of the module, and the
+    obstruction lies in the group one filtration higher.
+    """
+    module, last, finished = replace(cofibre, killed=None), cofibre.left_out[-1], InMemory()
+    engine = ModpEngine(module, box := Box(last.n, last.s + 1), finished, backend)
+    for s in range(box.max_s + 1):
+        window = Window(s, module.bottom + s, box.stem + s + 1, BY_PIECE)
+        for t, rows in engine.resolve_window(window).items():
+            finished.add(s, t, rows)
+    for s, t in cofibre.left_out[1:]:
+        for place in Bidegree(s, t), Bidegree(s + 1, t):
+            if finished.rank(*place):
+                raise InputError(
+                    f"the class in {cofibre.killed} may not extend to exactly one self map, since "
+                    f"Ext of the module is not zero in {place}"
+                )
 
 
 def _cover(module: ModpModule, t: int) -> Words:
