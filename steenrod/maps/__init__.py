@@ -1,1 +1,1 @@
-"""Maps of free modules: the Milnor product that applies them, chain maps and homotopies."""
+"""Maps of free modules: their composites, chain maps and homotopies."""

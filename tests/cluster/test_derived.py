@@ -8,6 +8,9 @@ import pytest
 
 import actors
 from actors.core.commands import Assign, Commit
+from actors.core.events import Done, Joined, Started
+from actors.core.machine import Core
+from actors.core.settings import Settings
 from actors.core.status import render
 from actors.journal import read_journal
 from actors.replay import Replay, story
@@ -24,6 +27,7 @@ from actors.testing.derived_schedules import (
 from actors.version import VERSION
 from actors.workloads.d2.packing import Stacks
 from actors.workloads.d2.runner import D2Runner
+from actors.workloads.d2.workload import ComponentsFirst, D2Plan, D2Workload
 from actors.workloads.derived.runner import checksum
 from actors.workloads.products.packing import unpack_vectors
 from actors.workloads.products.store import ProductsStore
@@ -202,6 +206,29 @@ async def test_an_obstructed_module_fails_with_the_reason(tmp_path):
         fake.add_worker("a")
         stop = await fake.finish()
     assert stop.outcome == "failed" and "every secondary structure is obstructed" in stop.reason
+
+
+@pytest.mark.parametrize(("workers", "last_is_moved"), [(2, False), (4, True)])
+def test_in_a_small_fleet_a_component_waits_for_the_last_ones_author(workers, last_is_moved):
+    started = Started(0, D2Plan(9, [0, *[1] * 30, 0], [0] * 32, [False] * 32, 0), Settings())
+    core, running = Core(started, D2Workload, ComponentsFirst), {}
+
+    def handle(event):
+        running.update((x.worker, x) for x in core.handle(event) if isinstance(x, Assign))
+
+    def finish(name):
+        handle(Done(0, name, running.pop(name).attempt))
+
+    handle(started)
+    for number in range(workers):
+        handle(Joined(0, f"w{number}"))
+    finish("w0")  # component 0, after which it takes terms
+    assert running["w1"].task.start == 1 and running["w0"].task.kind == "terms"
+    finish("w1")
+    assert (running["w1"].task.id == "homotopy/s1") == last_is_moved
+    while len(running) > 1:  # The others finish everything but the stalled worker's terms.
+        finish(next(name for name in running if name != "w0"))
+    assert core.workload.finished == running["w0"].task.start > 1
 
 
 def test_packing_is_undone():

@@ -39,6 +39,8 @@ from tests.maps.test_multiplier import assert_matches, random_application
 @pytest.fixture(params=["one thread", "two threads", "emulated", "card"])
 def device(request, monkeypatch):
     monkeypatch.setattr("steenrod.maps.horner.cpu_kernels.LEAST_SHARED", 0)
+    monkeypatch.setattr("steenrod.maps.horner.contraction.LEAST_NARROWED", 1)
+    monkeypatch.setattr("steenrod.maps.horner.contraction.MOST_JOBS", 2000)
     if request.param == "card":
         chosen = Gpu(request.getfixturevalue("cuda_device"), memory=4 << 30)
     elif request.param == "emulated":
@@ -145,6 +147,23 @@ def test_products_are_those_of_one_chain_map_at_a_time(device, monkeypatch, solv
     phases = device.backend.phase_seconds
     assert ("sweep" in phases) == (solved_by != "quasi-inverses")
     assert ("products with quasi-inverses" in phases) == (solved_by != "sweeps")
+
+
+@pytest.mark.parametrize("converted_bytes", [1, 1 << 30])
+def test_a_batch_reads_only_its_own_filtrations_once_each(monkeypatch, converted_bytes):
+    """A worker is sent no others."""
+    wanted, expected = random_products()
+    number = wanted.classes[:, 0].argmax()
+    part = wanted.part(number, number + 1)
+    part = part._replace(products=part.products[is_low := part.products[:, 1] <= 3])
+    monkeypatch.setattr("steenrod.maps.many.lifter.CONVERTED_BYTES", converted_bytes)
+    with Cpu(1) as cpu:
+        lifter, read = lifter_on(cpu)[0], []
+        rows_of = lifter._milnor_rows
+        lifter._milnor_rows = lambda source, s, top: read.append(s) or rows_of(source, s, top)
+        found = as_integers(lifter.all_products(lifter.target, part))
+    assert found == np.array(expected[wanted.span(number, number + 1)])[is_low].tolist()
+    assert read == [part.classes[0, 0] + k for k in (1, 2, 3)]
 
 
 def test_lifts_go_through_bordered_factorisations(monkeypatch):
