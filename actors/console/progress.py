@@ -15,6 +15,47 @@ if TYPE_CHECKING:
 
 COMPILING = "compiling kernels, which later runs will find in the cache"
 
+# Below this share of the work, a run may still be setting up, which counts as almost no work.
+EARLY_SHARE = 0.01
+STEADY_RATIO = 1.5  # the most by which two measures of a steady pace differ
+STALLED_RATIO = 3  # a pace that is so many times slower than the mean says nothing of the rest
+
+
+class TimeLeft:
+    """Extrapolates from the later half of the work so far, since the first tasks mislead."""
+
+    def __init__(self) -> None:
+        self._start = 0.0  # when setting up ended
+        self._history: deque[tuple[float, float]] = deque([(0.0, 0.0)])  # of (seconds, share)
+
+    def after(self, worked: float, share: float) -> float | None:
+        """The seconds left if this share is done after so many, or None if there is no telling."""
+        history, now = self._history, (worked, share)
+        then, before = history[-1]
+        if share > before and worked - then > worked / 1000:
+            # One step that took most of the time so far, or did most of the work, ends setting up.
+            if share < EARLY_SHARE and (worked > 2 * then or share > 3 * before):
+                self._start = worked
+                history.clear()
+            history.append(now)
+        span = worked - self._start
+        while len(history) > 2 and history[1][0] < worked - span / 2:
+            history.popleft()
+        pace = _pace(history[0], now)
+        if span < 1 or pace * STALLED_RATIO <= share / worked:
+            return None
+        if share < EARLY_SHARE:
+            middle = history[len(history) // 2]
+            paces = _pace(history[0], middle), _pace(middle, now)
+            if len(history) < 4 or max(paces) > STEADY_RATIO * min(paces):
+                return None
+        return (1 - share) / pace
+
+
+def _pace(first: tuple[float, float], last: tuple[float, float]) -> float:
+    """The share of the work that was done in a second between two moments."""
+    return max(last[1] - first[1], 0) / max(last[0] - first[0], 1e-9)
+
 
 class Progress:
     """A display of progress, which is shown inside a `with`. Any thread may call `update`.
@@ -28,7 +69,7 @@ class Progress:
         self._done, self._detail = 0.0, ""
         self._started = time.monotonic()
         self._compiling = CompileClock()
-        self._history: deque[tuple[float, float]] = deque([(0.0, 0.0)])
+        self._time_left = TimeLeft()
         self._finished = threading.Event()
         self._exits = ExitStack()
 
@@ -58,25 +99,11 @@ class Progress:
         if (compiled := self._compiling.fraction_done) is not None:
             return f"compiling, {int(100 * compiled)}% done, {format_seconds(elapsed)}"
         parts = [f"{int(100 * self._fraction)}%", format_seconds(elapsed)]
-        left = self._seconds_left(elapsed - self._compiling.seconds)
+        left = self._time_left.after(elapsed - self._compiling.seconds, self._fraction)
         if left is not None and not self._compiling.active:
             parts.append(f"about {format_seconds(left)} left")
         parts.append("compiling" if self._compiling.active else self._detail)
         return ", ".join(filter(None, parts))
-
-    def _seconds_left(self, worked: float) -> float | None:
-        """Extrapolate from the later half of the work so far, since the first tasks mislead."""
-        fraction, history = self._fraction, self._history
-        if fraction > history[-1][1]:
-            history.append((worked, fraction))
-        while len(history) > 2 and history[1][0] < worked / 2:
-            history.popleft()
-        then, before = history[0]
-        # Setting up tables counts as almost no work, so a forecast from it alone would be absurd.
-        setting_up = fraction < 0.01 and worked < 60
-        if worked < 1 or setting_up or fraction <= before:
-            return None
-        return (1 - fraction) * (worked - then) / (fraction - before)
 
     def _show_lines(self) -> None:
         announced, next_line = False, self._started + self._log_every
@@ -84,10 +111,11 @@ class Progress:
             if not announced and self._compiling.seconds > 0:
                 announced = True
                 print(COMPILING, file=sys.stderr, flush=True)
+            status = self._status()  # which also notes the pace
             if (now := time.monotonic()) >= next_line:
                 # A run of days should not fill its log.
                 next_line = now + max(self._log_every, min((now - self._started) / 20, 600))
-                print(f"{self._title}: {self._status()}", file=sys.stderr, flush=True)
+                print(f"{self._title}: {status}", file=sys.stderr, flush=True)
 
     def _show_bar(self) -> None:
         if self._finished.wait(0.2):

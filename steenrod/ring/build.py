@@ -20,7 +20,8 @@ from steenrod.ring.work import Floats, MapCosts
 if TYPE_CHECKING:
     from steenrod.maps.many.lifter import ManyLifter
 
-BATCH_SECONDS = 30.0  # and perhaps as long for quasi-inverses. A kill loses the batch in hand.
+# A kill loses the batch in hand. Each makes quasi-inverses too, which can take half as long again.
+BATCH_SECONDS = 45.0
 
 OnProgress = Callable[[float, float, str], None]
 
@@ -60,13 +61,13 @@ class TableBuilder:
         if first := next(coming, None):
             lifter = self._lifter()
             source = lifter.target if table.ring is table else table.region.resolution(table.save)
-            costs = MapCosts(source, lifter.target, lifter.kind)
+            costs = MapCosts(source, lifter.target, lifter.kind, lifter.inverse_choice.likely_steps)
             forecast = Forecast(self.rounds, costs)
             chosen = forecast.classes_before()
             for candidates in chain([first], coming):
                 self._done += forecast.classes_before() - chosen
                 chosen = forecast.classes_before()
-                self._lift_round(candidates, source, costs, forecast.later())
+                self._lift_round(candidates, source, costs, forecast)
         self.conclude()
 
     @property
@@ -75,18 +76,23 @@ class TableBuilder:
         return (self._lifted + 1) / (self._seconds + 1)
 
     def _lift_round(
-        self, candidates: Candidates, source: FreeResolution, costs: MapCosts, later: float
+        self, candidates: Candidates, source: FreeResolution, costs: MapCosts, forecast: Forecast
     ) -> None:
-        lifter, start = self._lifter(), 0
+        lifter, start, later = self._lifter(), 0, forecast.later()
         candidates = candidates.in_order(costs.order(candidates.wanted, lifter.source_bytes))
         whole = costs.of(candidates.wanted, lifter.source_bytes)
         while start < len(whole.sizes):
             stop = whole.batch_stop(start, lifter.batch_bytes, BATCH_SECONDS * self._speed)
             batch = candidates.part(start, stop)
             work = costs.of_batch(batch.wanted, whole.work[:, start:stop])
-            after = whole.work[:, stop:].sum() + costs.reading_left + later
+            inverting = costs.inverting(costs.images(batch.wanted, len(work)))
+            # The rest of the round is taken to need quasi-inverses in the same proportion.
+            rest = whole.work[:, stop:].sum() * (1 + inverting.sum() / max(work.sum(), 1e-9))
+            inverting += costs.reach(len(work))
+            left = np.cumsum((work + inverting)[::-1])[::-1] - work - inverting
+            left += rest + forecast.once() + later
             coming = costs.images(candidates.wanted.part(stop, len(whole.sizes)), len(work))
-            self._lift(batch, lifter.products(source, batch.wanted, coming), work, after)
+            self._lift(batch, lifter.products(source, batch.wanted, coming), work, left)
             start = stop
 
     def _lift(
@@ -94,9 +100,9 @@ class TableBuilder:
         batch: Candidates,
         components: Iterator[tuple[Ints, Words]],
         work: Floats,
-        after: float,
+        left: Floats,
     ) -> None:
-        """Find and keep the products of a batch. Each component has its `work`."""
+        """Find and keep the products of a batch. Each component has its `work`, and leaves some."""
         vectors = np.zeros((len(batch.factors), batch.wanted.vectors.shape[1]), np.uint64)
         is_found, lifter = np.zeros(len(vectors), bool), self._lifter()
         detail = f"t = {batch.wanted.bidegrees[:, 1].min()} of {self.table.region.max_t}"
@@ -104,10 +110,10 @@ class TableBuilder:
         try:
             for k, (numbers, found) in enumerate(components):
                 vectors[numbers], is_found[numbers] = found, True
-                # Quasi-inverses are not forecast, so they count as the time that they took.
+                # Whether quasi-inverses were needed is hard to foresee, so their real time counts.
                 self._done += work[k] + (lifter.inverting_seconds - inverting) * self._speed
-                inverting, left = lifter.inverting_seconds, work[k + 1 :].sum() + after
-                self._on_progress(self._done, self._done + left, detail)
+                inverting = lifter.inverting_seconds
+                self._on_progress(self._done, self._done + left[k], detail)
         finally:  # an interrupted batch keeps the products of its finished components
             if is_found.any():
                 self.keep(batch.only(np.flatnonzero(is_found)), vectors[is_found])

@@ -1,5 +1,6 @@
 """How long the rest of a table will take, from the ranks alone."""
 
+from collections.abc import Iterator
 from math import inf
 
 import numpy as np
@@ -10,7 +11,8 @@ from steenrod.ring.rounds import TIERS, Rounds
 from steenrod.ring.work import MapCosts
 
 # Measured on the sphere: for each tier, the share of all classes that need a chain map in it.
-LIFTED_SHARES = np.array([0.4] * 6 + [0.14] + [0.12] * (TIERS - 7))
+LIFTED_SHARES = np.array([0.4] * 6 + [0.14, 0.12] + [0.09] * (TIERS - 8))
+LARGE_ROUND = 0.03  # the least share of the work for which quasi-inverses are forecast
 CELL_COST = 15  # finding the cell of a class takes as long as naming so many
 SQUARES_ACROSS = 40  # the bidegrees are taken in squares, of which so many span the stems
 
@@ -19,7 +21,8 @@ class Forecast:
     """The seconds that the rounds still to come will take, in the units of some `costs`."""
 
     def __init__(self, rounds: Rounds, costs: MapCosts) -> None:
-        self._rounds, self._rates, table = rounds, costs.rates, rounds.table
+        self._rounds, self._costs, table = rounds, costs, rounds.table
+        self._rates = costs.rates
         region, ranks, is_ring = table.region, table.ranks, table.ring is table
         s, n = np.nonzero(ranks)
         counts, self._size = ranks[s, n], region.max_t + 1 - region.bottom
@@ -38,6 +41,7 @@ class Forecast:
         limits = np.append(np.array(region.stems) - region.bottom, np.full(len(ranks), -1))
         self._first_degrees = _first_degrees(table.h_count)
         self._work, self._components = np.zeros((2, TIERS, self._size))  # by tier and degree
+        sampled = {}  # by tier: the filtration, shift, stems and weight of each chain map
         for tier, first in enumerate(self._first_degrees.tolist()):
             k = np.arange(len(ranks))[:, None]
             stems = np.minimum(room, np.minimum(left, (1 << tier) - 1) - k)
@@ -51,6 +55,15 @@ class Forecast:
             shares = np.where(s[own] > 0, LIFTED_SHARES[tier], 1)
             np.add.at(self._work[tier], (s + n)[own], work * weights[own] * shares)
             np.maximum.at(self._components[tier], (s + n)[own], (stems >= 0).sum(axis=0))
+            sampled[tier] = s[own], n[own], stems, weights[own] * shares
+        least = LARGE_ROUND * self._work.sum()
+        for parts in list(self._later_rounds()):
+            tier, degrees = part = max(parts, key=lambda part: self._work[part].sum())
+            if (seconds := self._work[part].sum()) > least:
+                s, n, stems, weights = sampled[tier]
+                own = (s + n >= degrees.start) & (s + n < degrees.stop)
+                images = costs.weighted_images(s[own], n[own], stems[:, own], weights[own])
+                self._work[part] *= 1 + costs.inverting(images).sum() / seconds
 
     def classes_before(self) -> float:
         """The seconds for choosing the bases so far."""
@@ -58,21 +71,30 @@ class Forecast:
         return float(self._rates.basis * passed)
 
     def later(self) -> float:
-        """The seconds for all that comes after the present round, but for reading the source."""
-        rates, bottom = self._rates, self._rounds.table.region.bottom
+        """The seconds for all that comes after the present round, but for what `once` counts."""
+        rates = self._rates
         seconds = rates.basis * self._classes_from[self._now] + self._naming
-        covered = (self._rounds.covered - bottom).clip(0)
+        for parts in self._later_rounds():
+            seconds += sum(self._work[part].sum() for part in parts)
+            seconds += rates.component * max(self._components[x].max(initial=0) for x in parts)
+        return float(seconds)
+
+    def once(self) -> float:
+        """The seconds for what no batch has yet read of the source, or reached of the target."""
+        return self._costs.reading_left + self._costs.reaching_left(self._components.max())
+
+    def _later_rounds(self) -> Iterator[list[tuple[int, slice]]]:
+        """For each round after the present one, its tiers with the degrees of their classes."""
+        covered = (self._rounds.covered - self._rounds.table.region.bottom).clip(0)
         while True:
             dues = [
                 t + first + int(np.argmax(row[t:] > 0)) if row[t:].any() else inf
                 for row, t, first in zip(self._work, covered, self._first_degrees, strict=True)
             ]
             if (due := min(dues)) == inf:
-                return float(seconds)
+                return
             tiers = range(TIERS - dues[::-1].index(due))
-            parts = [(tier, slice(covered[tier], int(due))) for tier in tiers]
-            seconds += sum(self._work[part].sum() for part in parts)
-            seconds += rates.component * max(self._components[x].max(initial=0) for x in parts)
+            yield [(tier, slice(covered[tier], int(due))) for tier in tiers]
             covered[tiers] = due
 
     @property

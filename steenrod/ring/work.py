@@ -1,6 +1,6 @@
 """Estimates of the time and memory of a table's chain maps, for batches and for the time left."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -27,14 +27,17 @@ class MapRates(NamedTuple):
     coefficient: float  # of an image
     seed: float  # for a monomial of the algebra, up to the degree of an image
     bit: float  # of the blocks that Horner's rule would have with nothing tabulated
+    inverse: float  # for a step of making quasi-inverses
+    first_inverses: float  # for the small ones of a filtration, when it is first lifted into
     source_byte: float  # of the differentials, which are put into PBW coordinates once
     basis: float  # for each class
     name: float  # for each class
 
 
+# The card's were fitted to the ring to stem 300 on an H200.
 RATES = {
-    "cpu": MapRates(4e-3, 1.3e-7, 1e-10, 5.5e-11, 3e-8, 4e-5, 7e-5),
-    "cuda": MapRates(5e-3, 2e-9, 5e-12, 2e-13, 4e-9, 5e-5, 1e-4),
+    "cpu": MapRates(4e-3, 1.3e-7, 1e-10, 5.5e-11, 1.3e-13, 7e-3, 3e-8, 4e-5, 7e-5),
+    "cuda": MapRates(6e-3, 1.3e-9, 3e-12, 1.3e-13, 4.3e-16, 5.5e-2, 1.15e-9, 2.5e-5, 1.2e-5),
 }
 
 
@@ -63,7 +66,15 @@ class ClassCosts(NamedTuple):
 class MapCosts:
     """What the chain maps from a resolution into that of the sphere cost on a kind of device."""
 
-    def __init__(self, source: FreeResolution, target: FreeResolution, kind: str) -> None:
+    def __init__(
+        self,
+        source: FreeResolution,
+        target: FreeResolution,
+        kind: str,
+        inverse_steps: Callable[[int, Floats], float] = lambda k, images: 0.0,
+    ) -> None:
+        """`inverse_steps` is the `likely_steps` of the lifter's choice of quasi-inverses."""
+        self._inverse_steps, self._reached = inverse_steps, 1
         self._source, self._target, self.rates = source, target, RATES[kind]
         self._bytes = np.array([0, *map(source.differential_bytes, range(1, len(source.stems)))])
         self._unread = self.rates.source_byte * self._bytes
@@ -101,13 +112,37 @@ class MapCosts:
 
     def images(self, wanted: WantedProducts, components: int) -> Ints:
         """Entry (k, n) counts the images in stem n that component k of these chain maps has."""
-        (s, t), stems = wanted.classes.T, wanted.stems()
-        totals = np.zeros((components, stems.max(initial=0) + 2), np.int64)
-        for k, reach in enumerate(stems[:components] if len(s) else ()):
-            own = np.flatnonzero(reach >= 0)
-            places = s[own] + k, (t - s)[own] - self._source.bottom, reach[own]
-            totals[k] = generator_counts(self._source, *places, stems.max()).sum(axis=1)
+        s, t = wanted.classes.T
+        stems, weights = wanted.stems()[:components], np.ones(len(s))
+        found = self.weighted_images(s, t - s - self._source.bottom, stems, weights)
+        return np.pad(found, ((0, components - len(found)), (0, 0))).astype(np.int64)
+
+    def weighted_images(
+        self, filtrations: Ints, shifts: Ints, stems: Ints, weights: Floats
+    ) -> Floats:
+        """The same for maps as in `of_maps`, each of which stands for so many."""
+        last = int(stems.max(initial=0))
+        totals = np.zeros((len(stems), last + 2))
+        for k, reach in enumerate(stems):
+            if len(own := np.flatnonzero(reach >= 0)):
+                places = filtrations[own] + k, shifts[own], reach[own]
+                totals[k] = generator_counts(self._source, *places, last) @ weights[own]
         return totals
+
+    def inverting(self, images: Floats | Ints) -> Floats:
+        """For each component of a batch with these `images`, the seconds for its quasi-inverses."""
+        steps = [self._inverse_steps(k, 1.0 * row) if k else 0.0 for k, row in enumerate(images)]
+        return self.rates.inverse * np.array(steps)
+
+    def reach(self, components: int) -> Floats:
+        """Note that a batch has so many components. Returns the seconds of their first inverses."""
+        is_new = np.arange(components) >= self._reached
+        self._reached = max(self._reached, components)
+        return self.rates.first_inverses * is_new
+
+    def reaching_left(self, components: float) -> float:
+        """Those seconds for the components below this one that no batch has had."""
+        return self.rates.first_inverses * max(components - self._reached, 0)
 
     def of_batch(self, wanted: WantedProducts, work: Floats) -> Floats:
         """The seconds of each component, if maps that take this `work` are lifted together.

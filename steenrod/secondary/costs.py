@@ -13,9 +13,18 @@ from steenrod.resolution.skipping import profile_modulo
 from steenrod.secondary.algebra import b0_bits
 from steenrod.secondary.reach import ideal_of_component
 
-# The time of a row of a block and of any one call, in that of a bit of the state with no table.
-ROW_COST, CALL_COST = 5000.0, 8e8
-LIFT_SHARE = 1 / 2  # the time of h d and the lifts, in that of the terms
+
+class D2Rates(NamedTuple):
+    """The time of each thing that the terms count, in that of a bit of the state with no table."""
+
+    row: float  # of a block
+    coefficient: float  # of the terms. This is the host's work, which shows only beside a card.
+    call: float
+    lift_share: float  # the time of h d and the lifts, in that of the terms
+
+
+# The card's were fitted to d2 to stems 250 and 300 on an H200.
+RATES = {"cpu": D2Rates(5000, 0, 8e8, 1 / 2), "cuda": D2Rates(16_000, 1e7, 2e11, 1 / 4)}
 
 
 class ComponentCost(NamedTuple):
@@ -45,24 +54,28 @@ def map_bytes(sources: Ints, targets: Ints, bits: Ints) -> int:
     return WORD_BYTES * int(counts @ ((bits + 63) >> 6))
 
 
-def component_costs(finished: Finished, module: Module, box: Box) -> list[ComponentCost]:
-    """The cost of each component of the homotopy."""
-    top, costs = min(max(box.stem - module.bottom, 0) + 2, 1023), [ComponentCost(0.0, CALL_COST)]
+def component_costs(
+    finished: Finished, module: Module, box: Box, kind: str = "cpu"
+) -> list[ComponentCost]:
+    """The cost of each component of the homotopy, on a kind of device."""
+    rates = RATES[kind]
+    top, costs = min(max(box.stem - module.bottom, 0) + 2, 1023), [ComponentCost(0.0, rates.call)]
     generators = [
         generator_degrees(finished, module.bottom, s, box.stem - 1 + s)
         for s in range(box.max_s + 3)
     ]
     for k in range(1, box.max_s + 1):
         algebra = profile_modulo(ideal_of_component(module, box.stem, k), module.profile)
-        terms = CALL_COST + _work(algebra, generators[k + 2], generators[k - 1], top)
-        costs.append(ComponentCost(terms, LIFT_SHARE * terms))
+        terms = rates.call + _work(algebra, generators[k + 2], generators[k - 1], top, rates)
+        costs.append(ComponentCost(terms, rates.lift_share * terms))
     return costs
 
 
-def _work(algebra: Profile, sources: Ints, targets: Ints, top: int) -> float:
+def _work(algebra: Profile, sources: Ints, targets: Ints, top: int, rates: D2Rates) -> float:
     if not len(sources):
         return 0.0
     rows = b0_bits(algebra, top).astype(float)
     state = np.convolve(rows, algebra.dimensions[: top + 1])[: top + 1]
     all_rows = coefficient_counts(sources[-1:], targets, top) @ rows.cumsum()
-    return float(coefficient_counts(sources, targets, top) @ state + ROW_COST * all_rows)
+    counts = coefficient_counts(sources, targets, top)
+    return float(counts @ (state + rates.coefficient) + rates.row * all_rows)

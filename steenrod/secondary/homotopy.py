@@ -24,7 +24,7 @@ class D2Builder:
         # The work of each filtration out of which d2 is still to be stored.
         self._costs = {
             k: cost
-            for k, cost in enumerate(component_costs(save, save.module, box))
+            for k, cost in enumerate(component_costs(save, save.module, box, steps.kind))
             if stored.get(k, box.stem - 1) < box.stem
         }
         self._last = max(self._costs, default=-1)

@@ -76,7 +76,7 @@ class D2Steps:
         kernels: MapKernels,
     ) -> None:
         self._module, self._box, self._finished = module, box, finished
-        self._backend, self._kernels = backend, kernels
+        self._backend, self._kernels, self.kind = backend, kernels, backend.kind
         self.ideals = [ideal_of_component(module, box.stem, k) for k in range(box.max_s + 1)]
         # h raises the stem by 1, so its sources stop a stem short of its targets.
         self._sources, self._targets = (

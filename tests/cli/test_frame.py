@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from actors.cli import COMMANDS, ranks
-from actors.console.progress import Progress
+from actors.console.progress import Progress, TimeLeft
 from actors.console.sizes import format_bytes, format_seconds, parse_bytes
 from steenrod.errors import InputError, SteenrodError
 from tests.saves import naive_save
@@ -95,17 +95,33 @@ def test_progress_off_a_terminal_is_plain_lines(capsys):
     assert "\x1b" not in lines
 
 
+def estimates(share_after, seconds):
+    """What the display says in each second of a run."""
+    time_left = TimeLeft()
+    return {now: time_left.after(now, share_after(now)) for now in range(1, seconds + 1)}
+
+
 def test_the_estimate_forgets_a_slow_start():
-    progress = Progress("resolving", 1000)
-    for second in range(1, 101):
-        progress.update(max(second - 30, 0) * 10)
-        left = progress._seconds_left(second)
-    assert left == pytest.approx(30)
+    assert estimates(lambda now: max(now - 30, 0) / 100, 100)[100] == pytest.approx(30)
 
 
-def test_there_is_no_estimate_from_the_first_seconds_of_setting_up():
-    progress = Progress("d2", 1000)
-    progress.update(0.01)
-    assert progress._seconds_left(10) is None
-    progress.update(5)
-    assert progress._seconds_left(100) == pytest.approx(199 * 90, rel=0.01)
+@pytest.mark.parametrize("before", [lambda _: 0, lambda _: 2e-7, lambda now: min(now, 5) * 1e-9])
+def test_there_is_no_estimate_from_setting_up(before):
+    """Tables take 150 s and count as next to no work. The work then takes 500 s."""
+    said = estimates(lambda now: before(now) + max(now - 150, 0) / 500, 640)
+    assert not any(said[now] for now in range(8, 151))
+    assert all(said[now] == pytest.approx(650 - now, rel=0.01) for now in range(156, 640))
+
+
+def test_there_is_no_estimate_while_the_pace_of_the_first_tasks_grows():
+    assert not any(estimates(lambda now: 1e-12 * now**5, 90).values())
+
+
+def test_a_stall_gives_no_absurd_estimate():
+    said = estimates(lambda now: min(now, 4) / 100 + now * 1e-8, 60)
+    assert said[4] == pytest.approx(96, rel=0.01) and said[60] is None
+    assert max(filter(None, said.values())) < 600
+
+
+def test_a_run_of_days_has_an_estimate_in_its_first_minute():
+    assert estimates(lambda now: now // 5 * 5 / 864_000, 60)[60] == pytest.approx(864_000, rel=0.2)

@@ -6,14 +6,18 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from actors.api.products import products
 from actors.api.resolving import resolve
 from actors.console.progress import Progress
 from steenrod.grading import Bidegree, Box
+from steenrod.maps.many import lifter
+from steenrod.maps.many.inverses import BIT_COST, inverse_shapes
 from steenrod.maps.many.lifter import ManyLifter
 from steenrod.ring import store
+from steenrod.ring.work import RATES
 from steenrod.save.reader import Save
 from steenrod.save.writer import SaveWriter
 from tests.ring.test_products import QUIETLY, summary
@@ -200,7 +204,18 @@ def test_the_examples_of_the_manual_run():
 def test_the_first_forecast_of_the_work_is_near_the_last(monkeypatch, name):
     totals = []
     monkeypatch.setattr(Progress, "update", lambda _, *shown: totals.append(shown[:2]))
-    monkeypatch.setattr("steenrod.maps.many.lifter.time", SimpleNamespace(monotonic=float))
+    clock, rates, make = [0.0], RATES["cpu"], lifter.quasi_inverses
+
+    def timed(composer, below, ranks, given):
+        """Quasi-inverses take as long as the model says of those that are really made."""
+        rows, strides = inverse_shapes(composer.tables, below, ranks)
+        steps = 64.0 * rows * np.maximum(strides, rows >> 6) @ (rows / 2 + BIT_COST)
+        clock[0] += rates.first_inverses + rates.inverse * steps
+        return make(composer, below, ranks, given)
+
+    monkeypatch.setattr(lifter, "quasi_inverses", timed)
+    monkeypatch.setattr(lifter, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr("steenrod.ring.build.TableBuilder._speed", 1.0)
     sphere = None if name == "S_2" else products(resolve("S_2", 64, 36, **QUIETLY), **QUIETLY).ext
     ext = resolve(name, 64, **QUIETLY)
     totals.clear()

@@ -63,13 +63,8 @@ class InverseChoice:
 
         There are `counts` elements in each degree, and later `coming` ones in each stem.
         """
-        target, kernels, dimensions = self._target, self._kernels, self._tables.dimensions
-        most = len(target.ranks(k)) + 1
-        below, ranks = target.padded_ranks(k - 1, most), target.padded_ranks(k, most, 1)
-        rows, strides = inverse_shapes(self._tables, below, ranks)
-        bits = 64.0 * rows * np.maximum(strides, rows >> 6)
-        making, fits = np.cumsum(bits * (rows / 2 + BIT_COST)), bits.cumsum() <= 8 * self.most_bytes
-        saving = kernels.sweep_bit_cost * convolved(convolved(below, dimensions), dimensions) - bits
+        kernels, (bits, making, saving) = self._kernels, self._costs(k)
+        most, fits = len(bits), bits.cumsum() <= 8 * self.most_bytes
         saving[:covered] = 0
         self.lasting[k] = int(
             np.count_nonzero(bits.cumsum() <= 8 * LASTING_SHARE * self.most_bytes)
@@ -86,6 +81,23 @@ class InverseChoice:
         size = max(int(np.append(0, gains[fits]).argmax()), min(cheap, likely))
         spent[:size] = 0
         return size if size > max(covered, 1) else 0
+
+    def likely_steps(self, k: int, images: NDArray[Any]) -> float:
+        """The cost of the matrices that would pay for so many elements in each stem of P_k."""
+        bits, making, saving = self._costs(k)
+        gains = np.cumsum(np.pad(images, (1, len(bits)))[: len(bits)] * saving) - making
+        size = np.append(0, gains[bits.cumsum() <= 8 * self.most_bytes]).argmax()
+        return float(np.append(0, making)[size])
+
+    def _costs(self, k: int) -> tuple[NDArray[np.float64], ...]:
+        """By degree: its matrix's bits, the cost of all through it, and what one element saves."""
+        target, dimensions = self._target, self._tables.dimensions
+        most = len(target.ranks(k)) + 1
+        below, ranks = target.padded_ranks(k - 1, most), target.padded_ranks(k, most, 1)
+        rows, strides = inverse_shapes(self._tables, below, ranks)
+        bits = 64.0 * rows * np.maximum(strides, rows >> 6)
+        swept = self._kernels.sweep_bit_cost * convolved(convolved(below, dimensions), dimensions)
+        return bits, np.cumsum(bits * (rows / 2 + BIT_COST)), swept - bits
 
 
 def quasi_inverses(

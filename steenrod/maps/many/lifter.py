@@ -46,7 +46,7 @@ class ManyLifter(Lifter):
         self.batch_bytes = int(COMPONENT_SHARE * self.backend.memory)
         self.source_bytes = int(COEFFICIENT_SHARE * self.backend.memory)
         self._swept_bytes = memory // SWEPT_COPIES
-        self._choice = InverseChoice(composer, target, INVERSE_SHARE * self.backend.memory)
+        self.inverse_choice = InverseChoice(composer, target, INVERSE_SHARE * self.backend.memory)
         self.inverting_seconds = 0.0  # spent so far on making quasi-inverses
         self._owner = object()
         weakref.finalize(self, self.backend.cache.drop_later, [self._owner])
@@ -189,7 +189,7 @@ class ManyLifter(Lifter):
 
     def _inverses(self, k: int, counts: Ints, coming: NDArray[Any]) -> OwnedMatrices | None:
         """The quasi-inverses of P_k in its first degrees, for so many elements in each degree."""
-        cache, target, choice = self.backend.cache, self.target, self._choice
+        cache, target, choice = self.backend.cache, self.target, self.inverse_choice
         covered = _degree_count(cache.get(self._owner, k))
         if counts[covered:].any() and (size := choice.size(k, covered, counts, coming)):
             below, ranks = target.padded_ranks(k - 1, size), target.padded_ranks(k, size, 1)
