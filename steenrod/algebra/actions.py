@@ -22,7 +22,7 @@ from steenrod.algebra.monomials import (
 from steenrod.arrays import Int32s, Ints
 from steenrod.jit.decorators import kernel, portable
 from steenrod.jit.memory import load_i32, store_i32
-from steenrod.jit.records import address_of
+from steenrod.jit.records import address_of, keep_alive
 
 GENERATOR_COUNT = len(GENERATORS)
 START, ROWS = 0, 1  # the columns of a directory
@@ -95,28 +95,59 @@ def _sources(generator: int, targets: Ints, index: Ints, mask: int, ends: Ints) 
 
 
 @kernel
-def write_table(table: Int32s, rows: int, sources: Int32s, ends: Ints, renumber: Ints) -> None:
-    order, place = np.empty(SORTED_TOGETHER, np.int64), np.empty(LONG_ROW + 2, np.int64)
-    row, entry = 0, 2 * rows + 2
-    for first in range(0, len(ends) - 1, SORTED_TOGETHER):
-        group = range(first, min(first + SORTED_TOGETHER, len(ends) - 1))
-        place.fill(0)
-        for i in group:
-            place[min(ends[i + 1] - ends[i], LONG_ROW) + 1] += 1
-        empty = place[1]
+def lay_out_rows(table: Int32s, rows: int, lengths: Int32s) -> None:
+    """Write the rows of a table, and replace the length of each target by its first entry.
+
+    `rows` counts the lengths that are not zero.
+    """
+    order, counts = np.empty(SORTED_TOGETHER, np.int32), np.empty(LONG_ROW + 2, np.int32)
+    at, entry, listed, places = (
+        address_of(table),
+        2 * rows + 2,
+        address_of(order),
+        address_of(counts),
+    )
+    for first in range(0, len(lengths), SORTED_TOGETHER):
+        own, size, used = (
+            address_of(lengths) + 4 * first,
+            min(SORTED_TOGETHER, len(lengths) - first),
+            0,
+        )
+        for i in range(size):
+            used += load_i32(own, i) > 0
+        if not used:
+            continue
+        counts.fill(0)
+        for i in range(size):
+            counts[np.uint32(min(load_i32(own, i), LONG_ROW) + 1)] += 1
         for length in range(LONG_ROW):
-            place[length + 1] += place[length]
-        for i in group:
-            length = min(ends[i + 1] - ends[i], LONG_ROW)
-            order[place[length]] = i
-            place[length] += 1
-        for i in order[empty : len(group)]:
-            table[2 * row], table[2 * row + 1] = i, entry
-            row += 1
-            for source in sources[ends[i] : ends[i + 1]]:
-                table[entry] = renumber[source] if len(renumber) else source
-                entry += 1
-    table[2 * row], table[2 * row + 1] = 0, entry
+            counts[length + 1] += counts[length]
+        for i in range(size):
+            length = min(load_i32(own, i), LONG_ROW)
+            store_i32(listed, load_i32(places, length), i)
+            store_i32(places, length, load_i32(places, length) + 1)
+        for k in range(size - used, size):
+            i = load_i32(listed, k)
+            store_i32(at, 0, first + i)
+            store_i32(at, 1, entry)
+            length = load_i32(own, i)
+            store_i32(own, i, entry)
+            at, entry = at + 8, entry + length
+    table[2 * rows], table[2 * rows + 1] = 0, entry
+    keep_alive((order, counts))
+
+
+@kernel
+def _write_table(table: Int32s, rows: int, sources: Int32s, ends: Ints, renumber: Ints) -> None:
+    places = np.empty(len(ends) - 1, np.int32)
+    for i in range(len(places)):
+        places[i] = ends[i + 1] - ends[i]
+    lay_out_rows(table, rows, places)
+    for row in range(rows):
+        i, entry = table[2 * row], table[2 * row + 1]
+        for source in sources[ends[i] : ends[i + 1]]:
+            table[entry] = renumber[source] if len(renumber) else source
+            entry += 1
 
 
 @kernel
@@ -142,7 +173,7 @@ def action_tables(
         while used + size > len(tables):
             tables = _doubled(tables)
         renumber = order[first[degree - GENERATOR_DEGREE[generator]] :] if len(order) else order
-        write_table(tables[used:], rows, sources, ends, renumber)
+        _write_table(tables[used:], rows, sources, ends, renumber)
         directory[generator, START], directory[generator, ROWS] = 4 * used, rows
         used += size + size % 2
     return tables[:used], directory

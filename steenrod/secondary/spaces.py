@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steenrod.algebra.actions import GENERATOR_COUNT, write_table
+from steenrod.algebra.actions import GENERATOR_COUNT, lay_out_rows
 from steenrod.algebra.basis import MilnorBasis
 from steenrod.algebra.monomials import GENERATOR_DEGREE
 from steenrod.algebra.profile import Profile
@@ -12,11 +12,10 @@ from steenrod.arrays import Int32s, Ints
 from steenrod.cpu.terms import as_terms
 from steenrod.device.backend import Backend, Buffer, host_address
 from steenrod.device.views import after
-from steenrod.jit.decorators import kernel
-from steenrod.jit.memory import load_i32
-from steenrod.jit.records import ints_at, reader, table_of
+from steenrod.jit.decorators import kernel, portable
+from steenrod.jit.memory import load_i32, load_i64, store_i32
+from steenrod.jit.records import address_of, keep_alive, reader, table_of
 from steenrod.maps.horner.layout import RowRange, Space
-from steenrod.resolution.tables import NO_RENUMBERING
 from steenrod.secondary.algebra import b0_bits
 from steenrod.secondary.operators import (
     OperatorBuilder,
@@ -61,6 +60,18 @@ class _PartRows(NamedTuple):
     heights: Ints
 
 
+@portable
+def _copy_to_marks(table: int, marks: int, terms: int, count: int, offset: int) -> None:
+    """Copy each term to the entry that it is marked with, or else to the next. Clear the marks."""
+    entry = 0
+    for k in range(count):
+        mark = load_i32(marks, k)
+        entry = mark + (entry + 1) * (mark == 0)
+        store_i32(marks, k, 0)
+        store_i32(table, entry, load_i32(terms, k) + offset)
+    store_i32(marks, count, 0)
+
+
 @kernel
 def _merge(
     rules: Ints, parts: _PartRows, first: Ints, degree: int, lower: int
@@ -69,34 +80,35 @@ def _merge(
 
     `first` is the basis's.
     """
-    ends = np.zeros((parts.first[:, degree] + parts.heights[:, degree]).max() + 2, np.int64)
-    sources, rows = np.empty(0, np.int32), 0
+    places = np.zeros((parts.first[:, degree] + parts.heights[:, degree]).max(), np.int32)
+    table, marks, rows, terms, longest = places, places, 0, 0, 0
     for is_writing in range(2):  # the first turn counts the terms of each row
         for number in range(len(rules)):
             rule = _read_rule(rules, number)
-            if not (parts.heights[rule.target, degree] and parts.heights[rule.source, lower]):
+            count = parts.heights[rule.target, degree]
+            if not (count and parts.heights[rule.source, lower]):
                 continue
-            own, row = degree - parts.shifts[rule.target], parts.first[rule.target, degree]
-            offset = parts.first[rule.source, lower] - first[lower - parts.shifts[rule.source]]
-            bounds = ints_at(after(rule.first, first[own]), first[own + 1] - first[own] + 1)
-            if not is_writing:
-                counts = ends[row + 2 :]
-                for i in range(len(bounds) - 1):
-                    counts[i] += bounds[i + 1] - bounds[i]
-                continue
-            for i in range(len(bounds) - 1):
-                place = np.uint64(ends[row + 1 + i])
-                for k in range(bounds[i], bounds[i + 1]):
-                    sources[place] = load_i32(rule.sources, k) + offset
-                    place += np.uint64(1)
-                ends[row + 1 + i] = place
+            own = address_of(places) + 4 * parts.first[rule.target, degree]
+            bounds = after(rule.first, first[degree - parts.shifts[rule.target]])
+            start = load_i64(bounds, 0)
+            size = load_i64(bounds, count) - start
+            if is_writing:
+                # Rows are too short for a loop each, so each one's place marks its first term.
+                for i in range(count):
+                    store_i32(address_of(marks), load_i64(bounds, i) - start, load_i32(own, i))
+                offset = parts.first[rule.source, lower] - first[lower - parts.shifts[rule.source]]
+                _copy_to_marks(
+                    address_of(table), address_of(marks), rule.sources + 4 * start, size, offset
+                )
+            for i in range(count):
+                store_i32(own, i, load_i32(own, i) + load_i64(bounds, i + 1) - load_i64(bounds, i))
+            terms, longest = terms + size, max(longest, size)
         if not is_writing:
-            for row in range(1, len(ends)):
-                rows += ends[row] > 0
-                ends[row] += ends[row - 1]
-            sources = np.empty(ends[-1], np.int32)
-    table = np.empty(2 * rows + 2 + len(sources), np.int32)
-    write_table(table, rows, sources, ends[:-1], NO_RENUMBERING)
+            for i in range(len(places)):
+                rows += places[i] > 0
+            table, marks = np.empty(2 * rows + 2 + terms, np.int32), np.zeros(longest + 1, np.int32)
+            lay_out_rows(table, rows, places)
+    keep_alive((places, marks))
     return table, rows
 
 
@@ -207,7 +219,7 @@ class SecondarySpaces:
                 top -= name.degree
         built = shared | self._builder.build({x: top for x, top in tops.items() if x not in shared})
         shared.update((name, each) for name, each in built.items() if _is_shared(name))
-        found = dict.fromkeys(rules, SparseOperator(NO_RENUMBERING, np.zeros(0, np.int32)))
+        found = dict.fromkeys(rules, SparseOperator(np.zeros(0, np.int64), np.zeros(0, np.int32)))
 
         def compose(number: int) -> None:
             count = basis.first[last_degrees[rule := rules[number]] + 1]

@@ -16,7 +16,7 @@ def hardware(request, monkeypatch):
         device = Cpu(1 if request.param == "cpu" else 3)
     monkeypatch.setattr("steenrod.maps.horner.cpu_kernels.JOBS_FOR_A_THREAD", 1)
     monkeypatch.setattr("steenrod.maps.horner.contraction.LEAST_NARROWED", 1)
-    monkeypatch.setattr("steenrod.secondary.operators.RUN", 200)
+    monkeypatch.setattr("steenrod.secondary.operators.RUN", 20)
     with device:
         device.map_kernels.one_map_bytes = 200_000  # a piece may have many columns, or one
         yield device.backend, device.map_kernels
