@@ -138,7 +138,7 @@ class MapCosts:
         """Note that a batch has so many components. Returns the seconds of their first inverses."""
         is_new = np.arange(components) >= self._reached
         self._reached = max(self._reached, components)
-        return self.rates.first_inverses * is_new
+        return np.where(is_new, self.rates.first_inverses, 0.0)
 
     def reaching_left(self, components: float) -> float:
         """Those seconds for the components below this one that no batch has had."""

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from steenrod.checks.functional.numbering import (
     ABSENT,
     first_number,
-    last_not_above,
     monomial_numbered,
     place_in_degree,
 )
@@ -37,6 +36,7 @@ from steenrod.jit.memory import (
     store_i64,
 )
 from steenrod.jit.records import reader
+from steenrod.jit.search import last_start_within
 from steenrod.maps.product import over_terms
 
 TILE_WORDS, TILE_BYTES = TILE // 2, 4 * TILE
@@ -69,7 +69,7 @@ def _times(weight: int, value: int, on_card: bool) -> int:
 @portable
 def renumber(entry: int, record: int) -> None:
     job = _renumbering(record, 0)
-    shift = last_not_above(job.firsts, job.shifts, entry)
+    shift = last_start_within(job.firsts, 0, job.shifts, entry)
     monomial, degree = monomial_numbered(job.before, entry - load_i64(job.firsts, shift))
     degree += load_i64(job.degrees, shift)
     # An exponent that falls below zero borrows from the next slot, which spoils the degree.
@@ -95,7 +95,7 @@ _add_weights = over_terms(_add_weight)
 @portable
 def tabulate_pair(entry: int, record: int) -> None:
     job = _pair_table(record, 0)
-    degree = last_not_above(job.starts, job.top + 1, entry // TILE)
+    degree = last_start_within(job.starts, 0, job.top + 1, entry // TILE)
     length = TILE * load_i64(job.tiles, job.top - degree)
     s, p = divide(entry - TILE * load_i64(job.starts, degree), length)
     store_i32(job.table, entry, 0)
@@ -123,10 +123,10 @@ class _ThreadSpan(NamedTuple):
 
 @portable
 def _span(job: Any, stage: StageTables, first: int, stop: int, on_card: bool) -> _ThreadSpan:
-    g = last_not_above(job.firsts, job.generators, first)
+    g = last_start_within(job.firsts, 0, job.generators, first)
     degree, within = load_i64(job.degrees, g), first - load_i64(job.firsts, g)
     layout = stage.layouts + 8 * degree * (stage.groups + 1)
-    group = last_not_above(layout, stage.groups, within)
+    group = last_start_within(layout, 0, stage.groups, within)
     last = stage.top - degree - load_i64(stage.reserves, group)
     length = load_i64(stage.tiles, last)
     number, tile = divide(within - load_i64(layout, group), length)

@@ -9,6 +9,7 @@ from steenrod.algebra.monomials import GENERATOR_DEGREE, GENERATORS
 from steenrod.arrays import Ints, starts
 from steenrod.jit.decorators import portable
 from steenrod.jit.memory import load_i64
+from steenrod.jit.search import last_start_within
 
 ABSENT = -1
 _COUNT = len(GENERATORS)
@@ -40,17 +41,6 @@ class Numbering:
 
 
 @portable
-def last_not_above(table: int, count: int, value: int) -> int:
-    """The place of the last of `count` ascending int64s that is at most `value`."""
-    low = 0
-    while count > 1:
-        half = count >> 1
-        low += half if load_i64(table, low + half) <= value else 0
-        count -= half
-    return low
-
-
-@portable
 def _firsts(numbering: int) -> int:
     return numbering + 8 * (_LINES + _COUNT * (load_i64(numbering, _TOP) + 1))
 
@@ -63,7 +53,7 @@ def first_number(numbering: int, degree: int) -> int:
 @portable
 def monomial_numbered(numbering: int, number: int) -> tuple[int, int]:
     """The monomial that has this number, and its degree."""
-    degree = last_not_above(_firsts(numbering), load_i64(numbering, _TOP) + 1, number)
+    degree = last_start_within(_firsts(numbering), 0, load_i64(numbering, _TOP) + 1, number)
     place, left, monomial, k = number - first_number(numbering, degree), degree, 0, _COUNT
     while left:
         k -= 1

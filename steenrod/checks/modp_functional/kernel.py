@@ -13,6 +13,8 @@ from steenrod.arrays import Ints
 from steenrod.checks.modp_functional.trials import Packing, add, having_bit, signed
 from steenrod.jit.decorators import kernel, portable
 from steenrod.jit.memory import bit_count
+from steenrod.jit.records import address_of
+from steenrod.jit.search import last_start_within
 
 COLUMN, DEGREE, RANK = range(3)
 RUN = 512  # entries of a vector that are summed at once
@@ -49,20 +51,11 @@ def add_coproduct(
     """Add the multiple of φ(T) that each (left word, right word, coefficient) of ΔT asks for."""
     words, numbers, pair_starts = lookup
     for k in range(terms.shape[1]):
-        left, right = _last_not_above(words, terms[0, k]), _last_not_above(words, terms[1, k])
+        left = last_start_within(address_of(words), 0, len(words), terms[0, k])
+        right = last_start_within(address_of(words), 0, len(words), terms[1, k])
         if words[left] == terms[0, k] and words[right] == terms[1, k]:
             at = pair_starts[numbers[right]] + numbers[left]
             table[at] = add(packing, table[at], multiples[terms[2, k]])
-
-
-@portable
-def _last_not_above(ascending: Ints, value: int) -> int:
-    low, count = 0, len(ascending)
-    while count > 1:
-        half = count >> 1
-        low += half if ascending[low + half] <= value else 0
-        count -= half
-    return low
 
 
 @portable

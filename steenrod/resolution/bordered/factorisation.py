@@ -7,8 +7,10 @@ import numpy as np
 
 from steenrod.arrays import WORD_BYTES, Ints
 from steenrod.device.backend import Backend, Buffer
+from steenrod.device.job_tables import job_table
 from steenrod.device.jobs import JobKind, Matrix, SelectRows
 from steenrod.device.views import matrix_stride
+from steenrod.linalg.product import Multiply
 from steenrod.resolution.bordered.blocks import DiagonalBlock, DiagonalBlocks, free_bits
 from steenrod.resolution.bordered.layout import (
     BorderedLayout,
@@ -20,7 +22,6 @@ from steenrod.resolution.bordered.layout import (
 from steenrod.resolution.bordered.planning import (
     add_products,
     identity_matrix,
-    job_table,
     matrix_at,
     matrix_strides,
     new_matrix,
@@ -86,7 +87,8 @@ class BorderedFactorisation(NamedTuple):
             rows = np.flatnonzero(chosen >= band.first_free)
             targets = target.address + WORD_BYTES * (rows * target.stride + (band.position >> 6))
             sources = matrix.address + WORD_BYTES * matrix.stride * (chosen[rows] - band.first_free)
-            tables.append(job_table(1, matrix.stride, zero.address, targets, sources))
+            one_row = {"rows": 1, "stride": matrix.stride, "chosen": zero.address}
+            tables.append(job_table(SelectRows, **one_row, target=targets, source=sources))
         if tables:
             backend.run(JobKind.SELECT_ROWS, np.concatenate(tables))
 
@@ -166,7 +168,7 @@ def _reorder(
     # X has a block for each generator. The row after the last stays zero.
     lower = np.repeat(np.arange(basis.degree), (basis.ranks * (basis.dimensions > 0))[:-1])
     sizes = basis.dimensions[lower]
-    first, left = np.cumsum(sizes) - sizes, (x[basis.degree - lower], matrix_strides(sizes))
+    first, left = np.cumsum(sizes) - sizes, x[basis.degree - lower]
     pivot_rows = np.where(layout.pivot_rows < 0, layout.rows, layout.pivot_rows)
     _lists, (pivot_list, free_list) = backend.upload_together(pivot_rows, layout.free_rows)
     widest = max((matrix_stride(band.columns) for band in bands), default=0)
@@ -174,9 +176,19 @@ def _reorder(
         for band, pivots, others in zip(bands, above.matrices(), free.matrices(), strict=True):
             stride = pivots.stride
             backend.zero(scratch, (layout.rows + 1) * stride)
-            target = scratch + WORD_BYTES * stride * first, stride
             right = expanded.address + WORD_BYTES * (expanded.stride * first + (band.position >> 6))
-            jobs = job_table(*target, *left, right, expanded.stride, sizes, sizes, stride)
+            jobs = job_table(
+                Multiply,
+                target=scratch + WORD_BYTES * stride * first,
+                target_stride=stride,
+                left=left,
+                left_stride=matrix_strides(sizes),
+                right=right,
+                right_stride=expanded.stride,
+                rows=sizes,
+                inner=sizes,
+                words=stride,
+            )
             backend.run(JobKind.MULTIPLY, jobs)
             listed = free_list + WORD_BYTES * band.first_free
             selections = [

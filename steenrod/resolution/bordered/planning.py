@@ -52,11 +52,6 @@ def transpose_job(
     )
 
 
-def job_table(*fields: Ints | int) -> Ints:
-    """The table of many jobs of one kind. Each field is an array, or the same for all."""
-    return np.stack(np.broadcast_arrays(*fields), axis=-1).reshape(-1, len(fields))
-
-
 def run_jobs(backend: Backend, kind: JobKind, jobs: Iterable[tuple[int, ...]]) -> None:
     backend.run(kind, table_of(list(jobs), RECORDS[kind]))
 

@@ -13,9 +13,11 @@ import numpy as np
 from steenrod.arrays import WORD_BYTES, Ints, word_count
 from steenrod.device.backend import Backend, Buffer
 from steenrod.device.cache import Spill
+from steenrod.device.job_tables import job_table
 from steenrod.device.jobs import Column, JobKind, Matrix
 from steenrod.device.views import matrix_stride
 from steenrod.jit.records import field_count
+from steenrod.linalg.product import Multiply
 from steenrod.resolution.bordered.blocks import DiagonalBlock
 from steenrod.resolution.bordered.factorisation import BandedRows, BorderedFactorisation
 from steenrod.resolution.bordered.layout import ColumnBand, CosetBasis
@@ -23,7 +25,6 @@ from steenrod.resolution.bordered.planning import (
     add_products,
     columns_of,
     identity_matrix,
-    job_table,
     matrix_at,
     matrix_strides,
     new_matrix,
@@ -220,12 +221,19 @@ def _write_answers(backend: Backend, solves: list[BorderedSolve], x_transposed: 
         lower = np.flatnonzero(basis.ranks * basis.dimensions)
         sizes, words = basis.dimensions[lower], basis.ranks[lower] * stride
         offsets = WORD_BYTES * stride * basis.first[lower]
-        target, right = (
-            (each.reordered.address + offsets, words),
-            (each.lanes.address + offsets, words),
+        jobs = job_table(
+            Multiply,
+            target=each.reordered.address + offsets,
+            target_stride=words,
+            left=x_transposed[basis.degree - lower],
+            left_stride=matrix_strides(sizes),
+            right=each.lanes.address + offsets,
+            right_stride=words,
+            rows=sizes,
+            inner=sizes,
+            words=words,
         )
-        left = x_transposed[basis.degree - lower], matrix_strides(sizes)
-        products.append(job_table(*target, *left, *right, sizes, sizes, words))
+        products.append(jobs)
         lanes, lane_list = rows_of(each.reordered, 0, solver.lanes), pivot_list + WORD_BYTES * count
         out_of_lanes.append(transpose_job(each.answers, lanes, source_list=lane_list))
     run_jobs(backend, JobKind.TRANSPOSE, into_lanes)
