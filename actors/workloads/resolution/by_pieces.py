@@ -12,6 +12,7 @@ from actors.core.events import Done, Event
 from actors.core.settings import Settings
 from actors.workloads.interface import Parcel, ResultStore, WrongResultError
 from actors.workloads.resolution import stages
+from actors.workloads.resolution.calibration import digest_of, resolve_known_range
 from actors.workloads.resolution.feed import ReceivedResolution, ResolutionFeed
 from actors.workloads.resolution.log_types import (
     Abandon,
@@ -26,10 +27,10 @@ from actors.workloads.resolution.stages import WindowTask
 from actors.workloads.resolution.window_sums import WindowSums
 from actors.workloads.resolution.workload import Resolution
 from steenrod.checks.modp_quick import bidegree_fault, piece_defects
-from steenrod.either import AnyModule, engine_for, load_module, windows_for
+from steenrod.either import AnyModule
 from steenrod.grading import Bidegree, Box
 from steenrod.modp.module import ModpModule
-from steenrod.resolution.finished import InMemory, checksum_of
+from steenrod.resolution.finished import checksum_of
 from steenrod.save.modp_ext import ModpResolution
 from steenrod.save.writer import SaveWriter
 
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
 
 # What each new kind of worker must get right: the sphere at p = 3. A test compares the digest with
 # that of a range whose ranks are those of a naive resolver.
-KNOWN_RANGE, KNOWN_DIGEST = Box(60, 6), "5bf7231fc48dec376d7345069c00f978"
+KNOWN_RANGE, KNOWN_DIGEST = Box(60, 6), "03fc013ba7d8db6fce08830b3f20ec5d"
 
 
 def settings_for(module: AnyModule, settings: Settings) -> Settings:
@@ -50,14 +51,7 @@ def settings_for(module: AnyModule, settings: Settings) -> Settings:
 
 
 def known_range_digest(backend: "Backend") -> str:
-    sphere, finished, digest = load_module("S_3"), InMemory(), hashlib.sha256()
-    engine = engine_for(sphere, KNOWN_RANGE, finished, backend)
-    for window in windows_for(sphere, KNOWN_RANGE, lambda s, t: False, ""):
-        found = engine.resolve_window(window)
-        for t, rows in found.items():
-            digest.update(checksum_of({t: rows}).encode())  # so that windows may be cut anywhere
-            finished.add(window.s, t, rows)
-    return digest.hexdigest()[:32]
+    return digest_of(resolve_known_range(backend, "S_3", KNOWN_RANGE), KNOWN_RANGE)
 
 
 class PieceStore(ResultStore):
