@@ -53,7 +53,7 @@ def d2_in_range(
 ) -> D2:
     """Like `d2`. A `structure` that the module does not have is refused before any work."""
     held = Save(opened(save).directory)
-    require_d2(held.module)
+    require_d2(held.module_for("d2"))
     box = named_box(held, stem, max_s)
     if not store.holds(held, box):
         with choose_device(*astuple(machine)) as device:

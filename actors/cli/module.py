@@ -123,9 +123,11 @@ def show(module: ModuleName, over: Over = None) -> None:
     if loaded.induced:
         print("             (by change of rings: the module is induced from the cells below)")
     if killed := loaded.killed:
-        print(
-            f"cofibre      of a class at {Bidegree(killed.s, killed.t)} in Ext of the cells below"
-        )
+        place = Bidegree(killed.s, killed.t)
+        if isinstance(loaded, ModpModule):
+            print(f"cofibre      of the self map of the cells below that Ext detects at {place}")
+        else:
+            print(f"cofibre      of a class at {place} in Ext of the cells below")
     if loaded.known_through is None:
         print(f"fingerprint  {loaded.fingerprint}")
     else:

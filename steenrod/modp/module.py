@@ -151,10 +151,13 @@ class ModpModule(CellModule):
     def check_degree(self, top: int) -> None:
         """Refuse work that needs the tables of the algebra through too high a degree."""
         series = poincare_series(self.algebra.generators, top)
-        if (series if self.grading.is_split else series.sum(axis=0)).max() > MAX_MONOMIALS:
+        largest = series.max(axis=0) if self.grading.is_split else series.sum(axis=0)
+        if (is_beyond := largest > MAX_MONOMIALS).any():
+            degree = int(is_beyond.argmax())
             raise InputError(
-                f"the algebra has over {MAX_MONOMIALS:,} monomials in one piece below degree "
-                f"{top}, which is more than its tables can hold: ask for a smaller stem"
+                f"the algebra has over {MAX_MONOMIALS:,} monomials in one piece of degree {degree},"
+                f" which is more than its tables can hold: ask for a stem below "
+                f"{self.bottom + degree - 2}"
             )
 
     # New modules from old.

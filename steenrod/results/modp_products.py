@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from steenrod.arrays import Ints
 from steenrod.errors import InputError, whole_number
 from steenrod.grading import Bidegree, Box
 from steenrod.modp.linear import echelon
+from steenrod.modp.module import only_mod_2
 from steenrod.modules.messages import quoted
 from steenrod.results.ext import Ext, checked_bidegree
 from steenrod.ring import modp_ring
@@ -282,6 +283,12 @@ class ModpProducts:
             )
             for j in np.flatnonzero(matrix.any(axis=1)).tolist():
                 yield self.ring.generator(factor.n, factor.s, j), x, self._at(target, matrix[j])
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
+        module = self._resolution.module
+        raise only_mod_2(module.name, module.algebra, "a presentation of the ring")
+
+    basis = relations = names = define = forget = massey_table = _refuse
 
     def __repr__(self) -> str:
         return f"<ModpProducts of {self.ext.module.name} to stem {self._box.stem}>"

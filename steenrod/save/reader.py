@@ -116,8 +116,12 @@ class Save:
     @property
     def module(self) -> Module:
         """The module, for all that is particular to the classical p = 2. Any other is refused."""
+        return self.module_for("this")
+
+    def module_for(self, what: str) -> Module:
+        """Like `module`, with a name for what is refused, such as "d2"."""
         if isinstance(module := self.any_module, ModpModule):
-            raise only_mod_2(f"the save {self.directory}", module.algebra)
+            raise only_mod_2(f"the save {self.directory}", module.algebra, what)
         return module
 
     @cached_property

@@ -149,6 +149,7 @@ def test_what_is_built_only_at_two_is_refused_by_name(which, request, tmp_path, 
     ):
         outcome = cli(*arguments)
         assert outcome.code == 2 and f"is over {algebra}" in outcome.err, (arguments, outcome)
+    assert "d2 is built only for" in cli("d2", save).err
     for arguments in (
         ["plan", name, "--stem", 9, "--ranks-only"],
         ["tensor", name, "--sphere", save, "--stem", 5],
@@ -166,6 +167,7 @@ def test_what_is_built_only_at_two_is_refused_by_name(which, request, tmp_path, 
     module, unit = ext.module, actors.products(ext)["h0"]
     for call in (
         lambda: actors.d2(ext),
+        lambda: actors.products(ext).relations(),
         lambda: actors.spectral_sequence(ext),
         lambda: actors.induced_map(ext, ext, {"x0": "x0"}),
         lambda: actors.change_of_algebra(ext, ext),
@@ -281,5 +283,5 @@ def test_a_table_with_weights_is_compared_by_weight(tau, tmp_path, cli):
 def test_a_range_beyond_the_tables_is_refused_before_any_work(tmp_path, cli):
     for command in ("plan",), ("resolve", "--save", tmp_path / "save"):
         outcome = cli(*command, "Ctau", "--stem", 240, "--max-s", 3)
-        assert outcome.code == 2 and "16,384 monomials" in outcome.err
+        assert outcome.code == 2 and re.search("16,384 monomials.* stem below 228", outcome.err)
     assert not (tmp_path / "save").exists()
