@@ -1,4 +1,4 @@
-"""`actors coordinator`: direct a resolution, and then d2 and products, on a cluster."""
+"""`actors coordinator`: direct a resolution, and then products and d2, on a cluster."""
 
 from collections.abc import Awaitable
 from functools import partial

@@ -1,4 +1,4 @@
-"""A run in phases: the resolution, and then d2 and products if they were asked for.
+"""A run in phases: the resolution, and then products and d2 if they were asked for.
 
 Each phase is one workload, with a coordinator of its own. They share the port, the log and the
 workers, which call again between two phases.
@@ -72,11 +72,13 @@ def open_phases(
     with ExitStack() as stack:
         save, box = stack.enter_context(writer_for_run(directory, module, box, extras.ranks_only))
         phases: list[Phase] = [partial(_resolution, save, box)]
+        d2: list[Phase] = []
         if extras.d2 and box.stem >= save.bottom:
-            phases = _d2_phases(save, box)
+            *phases, last = _d2_phases(save, box)
+            d2 = [last]
         if extras.products and box.stem >= save.bottom:
             phases += _product_phases(save, box, stack)
-        yield phases
+        yield phases + d2  # d2 comes last, so that it is checked against the ring
 
 
 def _resolution(save: SaveWriter, box: Box) -> ResultStore:

@@ -26,12 +26,23 @@ Stacks = Mapping[Bidegree, Bits]
 
 
 def broken_laws(save: Save, stacks: Stacks) -> Iterator[str]:
-    """Each place where these stacks of d2 break a law."""
-    if _squares_to_zero(save):
-        yield from _nonzero_squares(save, stacks)
-    yield from _broken_for_hi(save, stacks)
+    """Each place where d2 out of a box breaks a law."""
+    yield from broken_between_filtrations(save, stacks)
     if box := _box_of_products(save, stacks):
         yield from _broken_for_pairs(stored_base_table(save, Region.finished(save, box)), stacks)
+
+
+def broken_between_filtrations(save: Save, stacks: Stacks) -> Iterator[str]:
+    """The same for the laws that relate only nearby filtrations, of which any may be given."""
+    nonzero = {source for source in stacks if save.rank(*source) and stacks[source].any()}
+    if _squares_to_zero(save):
+        yield from _nonzero_squares(stacks, nonzero)
+    yield from _broken_for_hi(save, stacks, nonzero)
+
+
+def has_ring(save: Save) -> bool:
+    """Whether the save is of the sphere, and has products with which d2 can be checked."""
+    return is_ring(save) and save.profile == STEENROD and bool(finished_boxes(save))
 
 
 def laws_in_words(save: Save, stacks: Stacks) -> list[str]:
@@ -47,10 +58,9 @@ def laws_in_words(save: Save, stacks: Stacks) -> list[str]:
 
 def _box_of_products(save: Save, stacks: Stacks) -> Box | None:
     """Where the save is of the sphere, and has both its products and these stacks."""
-    if not (stacks and is_ring(save) and save.profile == STEENROD):
+    if not (stacks and has_ring(save)):
         return None
-    if not (known := finished_boxes(save)):
-        return None
+    known = finished_boxes(save)
     stem = min(max(b.n for b in stacks), max(box.stem for box in known))
     return Box(stem, min(max(b.s for b in stacks) + 2, max(box.max_s for box in known)))
 
@@ -64,15 +74,14 @@ def _squares_to_zero(save: Save) -> bool:
     return save.profile == STEENROD and save.module.top - save.bottom < 2
 
 
-def _nonzero_squares(save: Save, stacks: Stacks) -> Iterator[str]:
-    for source in stacks:
-        if (onward := plus(source, D2_SHIFT)) not in stacks or not save.rank(*source):
-            continue
-        if save.rank(*onward) and ((stacks[source][0] @ stacks[onward][0]) & 1).any():
+def _nonzero_squares(stacks: Stacks, nonzero: set[Bidegree]) -> Iterator[str]:
+    for source in sorted(nonzero):
+        onward = plus(source, D2_SHIFT)
+        if onward in nonzero and ((stacks[source][0] @ stacks[onward][0]) & 1).any():
             yield f"d2 d2 is not zero at {source}"
 
 
-def _broken_for_hi(save: Save, stacks: Stacks) -> Iterator[str]:
+def _broken_for_hi(save: Save, stacks: Stacks, nonzero: set[Bidegree]) -> Iterator[str]:
     """Where d2(h_i x) is not d2(h_i) x + h_i d2(x), for some structure.
 
     On the unit of the sphere this says that d2(h_i) is h_0 h_(i-1)^2, for every h_i in the range.
@@ -82,18 +91,21 @@ def _broken_for_hi(save: Save, stacks: Stacks) -> Iterator[str]:
         if source.s + 1 not in filtrations or not save.rank(*source):
             continue
         (s, t), stack = source, stacks[source]
-        supports = stack.any()
+        supports = source in nonzero
         for i in range(save.profile.heights[0]):
             product, half = Bidegree(s + 1, t + (1 << i)), (1 << i) >> 1
             if product not in stacks or not (rank := save.rank(product.s + 2, product.t + 1)):
                 continue
             # Most of the three terms are zero, and reading a matrix of h_i is the main cost.
+            has_square = i >= FIRST_SUPPORTING and save.rank(s + 1, t + half)
+            if not (supports or has_square or product in nonzero):
+                continue
             defect = np.zeros((*stack.shape[:2], rank), np.uint8)
-            if (of_product := stacks[product]).any():
-                defect += times(i, s, t) @ of_product
+            if product in nonzero:
+                defect += times(i, s, t) @ stacks[product]
             if supports:
                 defect += stack @ times(i, s + 2, t + 1)
-            if i >= FIRST_SUPPORTING and (once := times(i - 1, s, t)).any():
+            if has_square and (once := times(i - 1, s, t)).any():
                 square = once @ times(i - 1, s + 1, t + half)
                 defect[0] += square @ times(0, s + 2, t + 2 * half)
             if not (defect & 1).any():

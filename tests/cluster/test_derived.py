@@ -31,7 +31,7 @@ from actors.workloads.d2.workload import ComponentsFirst, D2Plan, D2Workload
 from actors.workloads.derived.runner import checksum
 from actors.workloads.products.packing import unpack_vectors
 from actors.workloads.products.store import ProductsStore
-from steenrod.errors import OutOfMemoryError
+from steenrod.errors import OutOfMemoryError, SteenrodError
 from steenrod.grading import Box
 from steenrod.maps.wanted import as_integers, as_rows
 from steenrod.modules.lookup import load_module
@@ -98,6 +98,19 @@ async def test_all_phases_from_nothing_with_workers_that_keep_little(
         await expect_one_machine_results(fake)
     assert len(said(fake, "the run is done")) == 2 and fake.locator.find() is None
     assert not said(fake, "task failed")
+
+
+async def test_d2_is_checked_against_the_ring_of_its_run(tmp_path, monkeypatch):
+    def broken(table, stacks):
+        yield f"a pair is wrong among {len(table.generators)} and {len(stacks)}"
+
+    monkeypatch.setattr("steenrod.secondary.laws._broken_for_pairs", broken)
+    sphere, box = load_module("S_2"), Box(20, 6)
+    async with FakeCluster(tmp_path, sphere, box, d2=True, products=True) as fake:
+        fake.add_worker("a")
+        with pytest.raises(SteenrodError, match=f"a pair is wrong among .* and {21 * 7}"):
+            await fake.finish()
+    assert not said(fake, "discarded")
 
 
 async def test_the_loop_runs_while_the_classes_are_named(tmp_path, monkeypatch):

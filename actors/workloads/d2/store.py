@@ -29,7 +29,7 @@ from steenrod.save.writer import SaveWriter
 from steenrod.secondary import store
 from steenrod.secondary.costs import component_costs, map_bytes
 from steenrod.secondary.induced import homotopy_algebra
-from steenrod.secondary.laws import broken_laws
+from steenrod.secondary.laws import broken_between_filtrations, has_ring
 from steenrod.secondary.reach import ideal_of_component, ranges_needed
 
 # A record is the packed terms of one component through one stem.
@@ -62,7 +62,7 @@ class D2Store(DerivedStore):
         self._layers = 1 + stored[0].choices if 0 in stored else 1
         self._recent: dict[int, dict[Bidegree, Bits]] = {}  # d2 out of the last few filtrations
         self.plan = self._plan()
-        self._is_lawful = not self.plan.finished  # whether every law has been seen to hold
+        self._is_lawful = not self.plan.finished  # whether the laws between filtrations have held
 
     def _plan(self) -> D2Plan:
         save, box, components = self.save, self.box, range(self.box.max_s + 1)
@@ -116,7 +116,8 @@ class D2Store(DerivedStore):
         self._recent = {k: self._recent.get(k) or self._d2(k, self._component(k)) for k in near}
         # The Leibniz rule relates it to the filtration below, and d2 d2 to the one below that.
         pairs = (self._recent[k] | self._recent[task.start] for k in near[:-1])
-        broken = next((law for stacks in pairs for law in broken_laws(self.save, stacks)), "")
+        laws = (law for stacks in pairs for law in broken_between_filtrations(self.save, stacks))
+        broken = next(laws, "")
         self._is_lawful &= not broken
         return LawsInspected(now, broken)
 
@@ -133,8 +134,8 @@ class D2Store(DerivedStore):
         self._stored_stems, self._recent = store.stored_stems(self.save), {}
 
     def conclude(self) -> None:
-        if not self._is_lawful:
-            D2(self.save, self.box)  # This raises if a law is still broken.
+        if not self._is_lawful or has_ring(self.save):
+            D2(self.save, self.box)  # This tries every law, and raises if one is broken.
 
     def _key(self, k: int) -> str:
         return f"{k} {self.box.stem}"
