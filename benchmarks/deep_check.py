@@ -15,8 +15,8 @@ import numpy as np
 
 from actors.api.devices import Gpu, choose_device
 from actors.console.sizes import parse_bytes
+from benchmarks.kernel_clock import timed
 from benchmarks.stem400 import RandomResolution
-from benchmarks.sweep import timed
 from steenrod.algebra.profile import STEENROD
 from steenrod.checks import soundness
 from steenrod.checks.deep import verify_deep

@@ -5,18 +5,18 @@
 Each argument is a stem and a filtration. The ranks are extrapolated and the bits are random, so
 there is no residual to check. Instead the two ways of seeding must cancel each other. Those time
 only the contractions, and the sweep by degrees also its solves, with random pivots and inverses.
+At the end come the rates that the costliest kernels reached in all those windows.
 """
 
 import argparse
 import itertools
-import time
-from collections import Counter
-from contextlib import contextmanager
 
 import numpy as np
 
 from actors.api.devices import open_backend
+from actors.bench.resolve import best_bandwidth
 from actors.console.sizes import parse_bytes
+from benchmarks.kernel_clock import KernelTotals, timed
 from benchmarks.stem400 import RandomResolution
 from steenrod.algebra.mod2 import Mod2Algebra
 from steenrod.algebra.profile import STEENROD
@@ -35,28 +35,6 @@ from steenrod.resolution.tables import AlgebraTables
 
 SEEDING = {"rows": float("inf"), "tensor": 0}  # each way with its `least_tensor_bytes`
 WAYS = "degrees", *SEEDING
-
-
-@contextmanager
-def timed(device, title):
-    """Print the wall time of the block, and the card's time in each kernel."""
-    launch, events = type(device).launch, []
-
-    def timed_launch(stream, kernel, *arguments):
-        start = stream.event()
-        launch(stream, kernel, *arguments)
-        events.append((kernel.body.__name__.strip("_"), start, stream.event()))
-
-    device.synchronize()
-    type(device).launch, began = timed_launch, time.perf_counter()
-    yield
-    device.synchronize()
-    wall, seconds = time.perf_counter() - began, Counter()
-    type(device).launch = launch
-    for name, start, stop in events:
-        seconds[name] += stop.seconds_since(start)
-    kernels = ", ".join(f"{name} {value:.3f}" for name, value in seconds.most_common())
-    print(f"  {title}: {wall:.3f} s, {len(events)} launches: {kernels}", flush=True)
 
 
 def random_window(tables, stem, s):
@@ -150,8 +128,11 @@ def main() -> None:
     tables = AlgebraTables(backend, Mod2Algebra(STEENROD), top)
     tables.actions.through(top)
     compare(tables, 120, 3, 10, arguments.ways)  # this loads the kernels
-    for stem, s in arguments.windows:
-        compare(tables, stem, s, arguments.every, arguments.ways)
+    bandwidth = best_bandwidth(backend)
+    with KernelTotals(backend) as totals:
+        for stem, s in arguments.windows:
+            compare(tables, stem, s, arguments.every, arguments.ways)
+    totals.print_rates(bandwidth)
 
 
 if __name__ == "__main__":

@@ -258,17 +258,18 @@ class CudaBackend(Backend):
 
     def _launch(self, kind: int, jobs: Ints, *arguments: int, stages: Ints | None = None) -> None:
         """Launch a kernel once for each stage of a job table."""
-        kernel, (table, each) = warps.KERNELS[kind].kernel, warps.assign_warps(int(kind), jobs)
+        kernel, (starts, each) = warps.KERNELS[kind].kernel, warps.assign_warps(int(kind), jobs)
         bounds = [0, len(jobs)] if stages is None else stages.tolist()
-        first_warps = [table.item(bound) for bound in bounds]
+        first_warps = [starts.item(bound) for bound in bounds]
         if first_warps[-1] == 0:
             return
+        table = np.concatenate([starts, jobs.ravel()])
         # The stream orders this write after the kernels that read the thread's previous table.
         memory = getattr(self._per_thread, "table", None)
         if memory is None or memory.nbytes < table.nbytes:
             memory = self._per_thread.table = self.device.allocate(2 * table.nbytes)
         self.device.write(memory.address, table)
-        addresses = after(memory.address, len(jobs) + 1), memory.address
+        addresses = after(memory.address, len(starts)), memory.address
         for (low, high), (first, stop) in zip(pairwise(bounds), pairwise(first_warps), strict=True):
             if stop > first:
                 self.device.run(

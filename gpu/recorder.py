@@ -1,8 +1,9 @@
 """The command queue of a card, in compiled code, so that a sweep never returns to Python.
 
 It records the launches that each command needs, and gathers their job tables in pinned memory.
-After each contraction, one copy takes the tables to the card, and the launches follow it. A command
-that is too large for this, and so also long on the card, is passed on to the backend's Python.
+After each contraction, one copy takes the tables to the card, and the launches follow it. A long
+job table goes in several runs. Any other command that is too large for this, and so also long on
+the card, is passed on to the backend's Python.
 """
 
 from collections.abc import Callable, Iterator
@@ -111,31 +112,42 @@ def _record(state: Ints, number: int, count: int, arguments: tuple[int, ...]) ->
 
 
 @kernel
-def _stage(state: Ints, table: Ints) -> int:
-    """Where a table will lie on the card. It must fit a segment."""
-    if state[_FILLED] + len(table) > (state[_SEGMENT] + 1) * state[_SEGMENT_WORDS]:
+def _stage(state: Ints, tables: tuple[Ints, ...]) -> int:
+    """Where some tables will lie on the card, one after another. They must fit a segment."""
+    words = 0
+    for table in tables:
+        words += len(table)
+    if state[_FILLED] + words > (state[_SEGMENT] + 1) * state[_SEGMENT_WORDS]:
         _send(state)
         copied = state[_EVENTS + state[_SEGMENT]], state[_STREAM]
         _check(state, call_c_function(state[_MARK], copied))
         state[_SEGMENT] = segment = (state[_SEGMENT] + 1) % SEGMENTS
         _check(state, call_c_function(state[_AWAIT], (state[_EVENTS + segment],)))
         state[_SENT] = state[_FILLED] = segment * state[_SEGMENT_WORDS]
-    first, pinned = state[_FILLED], state[_PINNED]
-    for place in range(len(table)):
-        store_i64(pinned, first + place, table[place])
-    state[_FILLED] = round_up(first + len(table), LINE_WORDS)
+    first = state[_FILLED]
+    pinned = after(state[_PINNED], first)
+    for table in tables:
+        for place in range(len(table)):
+            store_i64(pinned, place, table[place])
+        pinned = after(pinned, len(table))
+    state[_FILLED] = round_up(first + words, LINE_WORDS)
     return after(state[_MIRROR], first)
 
 
 @kernel
 def _record_table(state: Ints, kind: int, jobs: Ints, stages: Ints, context: int) -> None:
-    """One launch for each stage of a job table."""
-    table, each = warps.assign_warps(kind, jobs)
-    first_warps = _stage(state, table)
-    for stage in range(len(stages) - 1):
-        low, high = stages[stage], stages[stage + 1]
-        arguments = after(first_warps, len(jobs) + 1), first_warps, low, high, each, context
-        _record(state, kind, WARP * (table[high] - table[low]), arguments)
+    """One launch for each stage of a job table, in each run of its jobs that fits a segment."""
+    starts, each = warps.assign_warps(kind, jobs)
+    longest = (state[_SEGMENT_WORDS] - 1) // (jobs.shape[1] + 1)
+    for first in range(0, len(jobs), longest):
+        count = min(longest, len(jobs) - first)
+        own = starts[first : first + count + 1]
+        first_warps = _stage(state, (own, jobs[first : first + count].reshape(-1)))
+        for stage in range(len(stages) - 1):
+            low, high = max(stages[stage] - first, 0), min(stages[stage + 1] - first, count)
+            if low < high:
+                arguments = after(first_warps, count + 1), first_warps, low, high, each, context
+                _record(state, kind, WARP * (own[high] - own[low]), arguments)
 
 
 @kernel
@@ -147,10 +159,11 @@ def _record_command(state: Ints, command: Command) -> bool:
         return True
     if kind == DOWNLOAD:
         return False
-    if length * (1 if kind == UPLOAD else max(_JOB_WORDS) + 1) >= state[_SEGMENT_WORDS]:
+    uncut_jobs = length if kind == JobKind.MULTIPLY.value else 1
+    if (length if kind == UPLOAD else uncut_jobs * (max(_JOB_WORDS) + 1)) >= state[_SEGMENT_WORDS]:
         return False
     if kind == UPLOAD:
-        _record(state, _COPY, length, (context, _stage(state, ints_at(address, length))))
+        _record(state, _COPY, length, (context, _stage(state, (ints_at(address, length),))))
         return True
     jobs = ints_at(address, length * _JOB_WORDS[kind]).reshape((length, _JOB_WORDS[kind]))
     stages = np.array([0, length])
@@ -168,7 +181,7 @@ def _record_command(state: Ints, command: Command) -> bool:
         table, count, depth, threads, heavy = plan_light_products(jobs, GEMM_WORK)
         if len(heavy) or state[_HAS_HOST_BUFFERS]:
             return False
-        _record(state, kind, threads, (_stage(state, table), count, depth))
+        _record(state, kind, threads, (_stage(state, (table,)), count, depth))
     elif kind == JobKind.ACT.value:
         _record_table(state, kind, jobs, ints_at(context, stage_count + 1), context)
         _send(state)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gpu.cuda.driver import EVENT_WITHOUT_TIMING, STREAM_NON_BLOCKING, Driver, query
 
 SEGMENTS = 8
+BRIEF_SHARE = 16  # Under 1/16 of a segment is copied sooner than the GIL could be won back.
 Bytes = NDArray[np.uint8]
 
 
@@ -21,6 +22,7 @@ class _Segment:
         self.address = query(driver.cuMemHostAlloc, nbytes, 0)
         self.bytes = np.ctypeslib.as_array((ctypes.c_uint8 * nbytes).from_address(self.address))
         self.idle = query(driver.cuEventCreate, EVENT_WITHOUT_TIMING)
+        self.writers = 0  # the threads that have room in it, and have not yet queued their copy
 
 
 class Staging:
@@ -34,6 +36,7 @@ class Staging:
         self._ring = [_Segment(driver, segment_bytes) for _ in range(SEGMENTS)]
         self._current = self._used = 0
         self._lock = threading.Lock()
+        self._written = threading.Condition(self._lock)
         # A stream and two segments for each copy that has borrowed some at once.
         self._spare: list[tuple[int, tuple[_Segment, _Segment]]] = []
 
@@ -43,16 +46,28 @@ class Staging:
             self._upload_on_its_own(address, data)
             return
         for start in range(0, len(data), self._segment_bytes):
-            piece = data[start : start + self._segment_bytes]
-            with self._lock:
-                if self._used + len(piece) > self._segment_bytes:
-                    self._advance()
-                segment, offset = self._ring[self._current], self._used
-                self._used += (len(piece) + 63) & -64
-                segment.bytes.data[offset : offset + len(piece)] = piece.data
-                self._driver.cuMemcpyAsync(
-                    address + start, segment.address + offset, len(piece), self._stream
-                )
+            self._upload_by_the_ring(address + start, data[start : start + self._segment_bytes])
+
+    def _upload_by_the_ring(self, address: int, piece: Bytes) -> None:
+        driver, size = self._driver, len(piece)
+        with self._lock:
+            while self._used + size > self._segment_bytes:
+                self._advance()
+            segment, offset = self._ring[self._current], self._used
+            self._used += (size + 63) & -64
+            if size * BRIEF_SHARE < self._segment_bytes:
+                segment.bytes.data[offset : offset + size] = piece.data
+                driver.cuMemcpyAsync(address, segment.address + offset, size, self._stream)
+                return
+            segment.writers += 1
+        try:
+            segment.bytes[offset : offset + size] = piece
+            driver.cuMemcpyAsync(address, segment.address + offset, size, self._stream)
+        finally:
+            with self._lock:  # The ring may have moved on, and marked the segment too early.
+                segment.writers -= 1
+                self._written.notify_all()
+                driver.cuEventRecord(segment.idle, self._stream)
 
     def _upload_on_its_own(self, address: int, data: Bytes) -> None:
         driver, size = self._driver, self._segment_bytes
@@ -65,8 +80,12 @@ class Staging:
                 driver.cuEventRecord(segment.idle, self._stream)
 
     def _advance(self) -> None:
-        self._driver.cuEventRecord(self._ring[self._current].idle, self._stream)
+        """Move on to the next segment, or wait for a thread that still writes to it."""
         following = (self._current + 1) % SEGMENTS
+        if self._ring[following].writers:
+            self._written.wait()
+            return
+        self._driver.cuEventRecord(self._ring[self._current].idle, self._stream)
         self._driver.cuEventSynchronize(self._ring[following].idle)
         self._current, self._used = following, 0
 

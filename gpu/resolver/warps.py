@@ -66,24 +66,22 @@ _items = switch("items", {kind: _counter(kind) for kind in KERNELS})
 
 @brief_kernel
 def assign_warps(kind: int, jobs: Ints) -> tuple[Ints, int]:
-    """The table that a kernel reads, and how many items each thread takes, or for `Act` their log.
+    """The first warp of each job, and last the number of warps.
 
-    That table lists the first warp of each job, then the number of warps, and then the jobs.
+    Also returns how many items each thread takes, or for `Act` the log of that.
     """
-    table, total = np.empty(len(jobs) + 1 + jobs.size, np.int64), 0
+    first, total = np.empty(len(jobs) + 1, np.int64), 0
     for number in range(len(jobs)):
-        table[number + 1] = _items(kind, (address_of(jobs), number))
-        total += table[number + 1]
+        first[number + 1] = _items(kind, (address_of(jobs), number))
+        total += first[number + 1]
     is_act, each = kind == JobKind.ACT.value, 4 if kind == JobKind.SELECT_ROWS.value else 1
-    log_rows, table[0] = 2 * (total > MANY_ITEMS) + 2 * (total > 8 * MANY_ITEMS), 0
+    log_rows, first[0] = 2 * (total > MANY_ITEMS) + 2 * (total > 8 * MANY_ITEMS), 0
     for number in range(len(jobs)):
-        items = table[number + 1]
+        items = first[number + 1]
         if is_act and log_rows:
             items = act_threads(read_act(jobs, number), log_rows)
-        table[number + 1] = table[number] + ceil_div(items, WARP * each)
-    for i, value in enumerate(jobs.reshape(-1)):
-        table[len(jobs) + 1 + i] = value
-    return table, log_rows if is_act else each
+        first[number + 1] = first[number] + ceil_div(items, WARP * each)
+    return first, log_rows if is_act else each
 
 
 @brief_kernel

@@ -36,7 +36,8 @@ def test_no_small_command_returns_to_python(device, monkeypatch):
 
 def test_large_commands_keep_their_place_and_the_ring_laps(device, monkeypatch):
     passed_on = commands_in_python(device, monkeypatch, MOST_SEGMENT_WORDS=512, MOST_SUMS_WORDS=64)
-    assert len(set(passed_on)) >= 3
+    assert JobKind.SEED_PRODUCTS in passed_on and len(set(passed_on)) >= 2
+    assert JobKind.ACT not in passed_on  # its tables are cut into runs of 39 jobs
 
 
 def test_a_failed_launch_is_reported(monkeypatch):

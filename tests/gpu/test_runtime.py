@@ -1,4 +1,5 @@
 import ctypes
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from enum import IntEnum
@@ -40,6 +41,30 @@ def test_threads_share_a_device(device):
         results = list(pool.map(lambda words: fold(device, words), inputs))
     for words, result in zip(inputs, results, strict=True):
         assert np.array_equal(result, np.bitwise_xor.reduce(words))
+
+
+def test_the_ring_does_not_lap_a_thread_that_is_still_copying(monkeypatch):
+    device = EmulatedDevice()
+    words = np.arange(40 * 8192).reshape(40, -1)  # each row fills a segment
+    buffer, copy = device.allocate(words.nbytes), device.driver.cuMemcpyAsync
+    begun, lapping = threading.Event(), threading.Event()
+
+    def slow_at_first(target, *rest):
+        if target == buffer.address:
+            begun.set()
+            assert lapping.wait(60)
+        copy(target, *rest)
+
+    wait = device._staging._written.wait
+    monkeypatch.setattr(device._staging._written, "wait", lambda: (lapping.set(), wait()))
+    monkeypatch.setattr(device.driver, "cuMemcpyAsync", slow_at_first)
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(device.write, buffer.address, words[0])
+        begun.wait()
+        for number in range(1, len(words)):
+            device.write(buffer.address + number * words[0].nbytes, words[number])
+        first.result()
+    assert np.array_equal(device.download(buffer.address, words.size, np.int64), words.ravel())
 
 
 def test_copies_longer_than_the_ring_and_of_strided_arrays(device):

@@ -12,7 +12,6 @@ from gpu.resolver.seeding.rows import COLLECT_PSI_ROWS, COLLECT_ROWS, LIST_LANES
 from gpu.resolver.seeding.table import BandTable, tabulate_differentials, tabulate_unit
 from steenrod.arrays import LINE_WORDS, WORD_BYTES, Ints, round_up, starts
 from steenrod.device.backend import Buffer
-from steenrod.device.jobs import JobKind
 from steenrod.device.lanes import Horner
 from steenrod.device.views import after
 from steenrod.resolution.pbw import exponent_words
@@ -20,9 +19,8 @@ from steenrod.resolution.sweep.contractor import ContractionProblem
 from steenrod.resolution.sweep.horner import (
     Contraction,
     count_lanes,
+    finish_seeded,
     lay_out_blocks,
-    plan_results,
-    plan_stages,
 )
 
 # The shares of a task's memory for the tables of all bands, and for the state of one.
@@ -123,9 +121,8 @@ class TensorContractor:
             listing.run(device, LIST_LANES, described.address)
             plan.multiplying(factors, ready.table, slices).run(device, SEED_PRODUCT)
             plan.turning(slices, blocks).run(device, INTO_LANES)
-            backend.zero(slices, state.words - state.seeded_words)
-            backend.run(JobKind.ACT, *plan_stages(task, state, blocks))
-            backend.run(JobKind.TRANSPOSE, plan_results(task, state, blocks, ready.first_entry))
+            with backend.command_queue() as queue:
+                finish_seeded(queue, task, state, blocks, ready.first_entry)
 
     def _monomial_lists(self) -> Ints:
         """By degree, the address of the v in the order of `lane_starts`."""

@@ -16,8 +16,10 @@ from gpu.resolver.seeding.product import (
 )
 from gpu.resolver.seeding.rows import GROUP_QUAD_BYTES, GROUP_ROWS, LaneList, LeftFactor
 from gpu.resolver.seeding.table import BandTable
-from steenrod.arrays import WORD_BYTES, Ints
+from steenrod.arrays import WORD_BYTES, Ints, ceil_div, round_up, word_count
 from steenrod.device.job_tables import job_table
+from steenrod.jit.decorators import kernel
+from steenrod.jit.records import new_table, write
 from steenrod.resolution.sweep.contractor import ContractionProblem
 from steenrod.resolution.sweep.horner import HornerBlocks
 
@@ -46,6 +48,15 @@ class _FactorShapes(NamedTuple):
     terms: Ints
 
 
+class _Products(NamedTuple):
+    """A product is for one run of lanes, and the targets of one degree of the band."""
+
+    run: Ints
+    place: Ints  # that degree, counted from the band's lowest
+    factor: Ints  # the number of its left factor
+    targets: Ints  # how many there are
+
+
 def layers_at_depth(problem: ContractionProblem, level: int) -> Ints:
     """For each depth, the row of a table of lane counts."""
     return np.append(np.arange(most_depth(problem)), most_depth(problem) + level)
@@ -67,6 +78,97 @@ def seed_runs(problem: ContractionProblem, depths: Ints, state: HornerBlocks) ->
         offset=state.offsets[level, degree] + np.append(0 * own, state.beside[stage, other] >> 6),
         stride=state.strides[level, degree],
     )
+
+
+@kernel
+def _share_factors(band: TargetBand, runs: SeedRuns, pair_counts: Ints) -> tuple[_Products, Ints]:
+    """List a product for each run and each degree of the targets, and their left factors.
+
+    Those depend only on the total degree, the depth, and whether the run lies beside. Each comes
+    as a column of its degree, its depth, its first lane and its rows.
+    """
+    size, most = pair_counts.shape[1], len(runs.degree) * np.count_nonzero(band.counts)
+    products, factors = np.empty((4, most), np.int64), np.empty((4, 2 * pair_counts.size), np.int64)
+    numbers, listed, made = np.full((len(pair_counts), 2, size), -1), 0, 0
+    for run in range(len(runs.degree)):
+        depth, is_beside = runs.depth[run], runs.is_beside[run]
+        lowest, own = runs.degree[run] + band.lowest, numbers[depth, is_beside]
+        for place in range(min(len(band.counts), size - lowest)):
+            degree, targets = lowest + place, band.counts[place]
+            first = pair_counts[depth + is_beside, degree] * is_beside
+            rows = pair_counts[depth, degree] - first
+            if targets and rows:
+                if own[degree] < 0:
+                    for field, value in enumerate((degree, depth, first, rows)):
+                        factors[field, made] = value
+                    own[degree], made = made, made + 1
+                for field, value in enumerate((run, place, own[degree], targets)):
+                    products[field, listed] = value
+                listed += 1
+    run_of, place_of, factor_of, targets = products[:, :listed].copy()
+    return _Products(run_of, place_of, factor_of, targets), factors[:, :made].copy()
+
+
+@kernel
+def _plan_lists(
+    products: _Products, runs: SeedRuns, rows: Ints, notes: Ints, lists: Ints, earlier: Ints
+) -> tuple[Ints, Ints]:
+    """The `LaneList` of each product, at the addresses `lists`, and the threads that it takes."""
+    jobs, threads = new_table(LaneList, len(lists)), np.empty_like(lists)
+    for i in range(len(jobs)):
+        run, factor = products.run[i], products.factor[i]
+        job = LaneList(
+            address=lists[i],
+            rows=rows[factor],
+            notes=notes[factor],
+            degree=runs.degree[run],
+            first_lane=runs.first_lane[run],
+            earlier=earlier[products.place[i]],
+        )
+        write(jobs, i, job)
+        threads[i] = round_up(rows[factor], GROUP_ROWS)
+    return jobs, threads
+
+
+@kernel
+def _plan_products(
+    products: _Products,
+    runs: SeedRuns,
+    factors: _FactorShapes,
+    lefts: Ints,
+    lists: Ints,
+    rights: tuple[Ints, Ints],
+    slices: Ints,
+    dimensions: Ints,
+) -> tuple[Ints, Ints]:
+    """The `SeedProduct` of each product, and the blocks of threads that it takes.
+
+    `lefts`, `lists` and `slices` are addresses, by factor, by product and by run. `rights` are the
+    addresses and the strides of a `BandTable`.
+    """
+    jobs, blocks = new_table(SeedProduct, len(lists)), np.empty_like(lists)
+    for i in range(len(jobs)):
+        run, place, factor = products.run[i], products.place[i], products.factor[i]
+        rows, terms, degree = factors.rows[factor], factors.terms[factor], runs.degree[run]
+        halves_each = 2 * word_count(dimensions[run])
+        job = SeedProduct(
+            left=lefts[factor],
+            rows=rows,
+            terms=terms,
+            lanes=lists[i],
+            right=rights[0][place, degree],
+            right_stride=rights[1][place, degree],
+            halves=halves_each * products.targets[i],
+            halves_each=halves_each,
+            slices=slices[run],
+            slice_count=ceil_div(dimensions[run], 32),
+            slice_lanes=round_up(runs.lanes[run], 64),
+            span=min(max(SPAN_ROWS // (rows * max(ceil_div(terms, QUAD_BITS), 1)), 1), 8),
+        )
+        write(jobs, i, job)
+        across = ceil_div(ceil_div(job.halves, TILE_HALVES), job.span)
+        blocks[i] = across * ceil_div(rows, MOST_ROWS)
+    return jobs, blocks
 
 
 class SeedPlan:
@@ -91,11 +193,11 @@ class SeedPlan:
             self._slice_counts * 32 * groups(runs.lanes, 64)
         )
         if pair_counts is None:
-            self._run = self._factor = np.arange(len(runs.degree))
-            self._place, self._targets = 0 * self._run, np.ones_like(self._run)
+            each = np.arange(len(runs.degree))
+            self._products = _Products(each, 0 * each, each, np.ones_like(each))
             degree, depth, first, rows = runs.degree, runs.depth, runs.first_lane, runs.lanes
         else:
-            degree, depth, first, rows = self._share_factors(pair_counts)
+            self._products, (degree, depth, first, rows) = _share_factors(band, runs, pair_counts)
         self._factors = _FactorShapes(degree, depth, first, rows, terms[depth, degree])
         self._quads = np.maximum(groups(terms[depth, degree], QUAD_BITS), 1)
         self._factor_offsets, factor_bytes = offsets_of(
@@ -104,31 +206,11 @@ class SeedPlan:
         factor_bytes += READ_AHEAD_BYTES
         self._is_psi = pair_counts is None
         self._note_offsets, note_bytes = offsets_of(2 * WORD_BYTES * rows * (not self._is_psi))
-        self._listed = GROUP_ROWS * groups(rows[self._factor], GROUP_ROWS)
-        self._list_offsets, list_bytes = offsets_of(WORD_BYTES * self._listed)
+        list_sizes = WORD_BYTES * GROUP_ROWS * groups(rows, GROUP_ROWS)
+        self._list_offsets, list_bytes = offsets_of(list_sizes[self._products.factor])
         self._note_offsets += factor_bytes
         self._list_offsets += factor_bytes + note_bytes
         self.factor_words = (factor_bytes + note_bytes + list_bytes) // WORD_BYTES
-
-    def _share_factors(self, pair_counts: Ints) -> tuple[Ints, Ints, Ints, Ints]:
-        """List a product for each run and each degree of the targets, and their left factors.
-
-        Those depend only on the total degree, the depth, and whether the run lies beside.
-        """
-        band, runs, size = self._band, self._runs, self._size
-        places = np.flatnonzero(band.counts)
-        run, which = np.nonzero(runs.degree[:, None] + band.lowest + places < size)
-        place = places[which]
-        keys = (2 * runs.depth[run] + runs.is_beside[run]) * size + runs.degree[run] + place
-        keys, factor = np.unique(keys + band.lowest, return_inverse=True)
-        kind, degree = np.divmod(keys, size)
-        depth, is_beside = np.divmod(kind, 2)
-        first = pair_counts[depth + is_beside, degree] * is_beside
-        rows = pair_counts[depth, degree] - first
-        has_rows = rows[factor] > 0
-        self._run, self._place, self._factor = run[has_rows], place[has_rows], factor[has_rows]
-        self._targets = band.counts[self._place]
-        return degree, depth, first, rows
 
     def collecting(self, address: int, monomials: Ints | None) -> Launch:
         """For ψ, `monomials` has the address of the list of the v in each degree."""
@@ -139,39 +221,24 @@ class SeedPlan:
 
     def listing(self, address: int, earlier: int) -> Launch:
         """`earlier` is the address of a table with a row for each degree of the band."""
-        lists = job_table(
-            LaneList,
-            address=address + self._list_offsets,
-            rows=self._factors.rows[self._factor],
-            notes=0 if self._is_psi else address + self._note_offsets[self._factor],
-            degree=self._runs.degree[self._run],
-            first_lane=self._runs.first_lane[self._run],
-            earlier=earlier + WORD_BYTES * self._size * self._place,
-        )
-        return Launch(lists, self._listed)
+        notes = (address + self._note_offsets) * (not self._is_psi)
+        places = earlier + WORD_BYTES * self._size * np.arange(len(self._band.counts))
+        addresses = notes, address + self._list_offsets, places
+        return Launch(*_plan_lists(self._products, self._runs, self._factors.rows, *addresses))
 
     def multiplying(self, address: int, table: BandTable, slices: int) -> Launch:
-        run, factor = self._run, self._factor
-        rows, degree = self._factors.rows[factor], self._runs.degree[run]
-        halves_each = 2 * groups(self._dimensions[run], 64)
-        span = np.clip(SPAN_ROWS // (rows * self._quads[factor]), 1, 8)
-        products = job_table(
-            SeedProduct,
-            left=address + self._factor_offsets[factor],
-            rows=rows,
-            terms=self._factors.terms[factor],
-            lanes=address + self._list_offsets,
-            right=table.addresses[self._place, degree],
-            right_stride=table.strides[self._place, degree],
-            halves=halves_each * self._targets,
-            halves_each=halves_each,
-            slices=slices + WORD_BYTES * self._slice_offsets[run],
-            slice_count=self._slice_counts[run],
-            slice_lanes=64 * groups(self._runs.lanes[run], 64),
-            span=span,
+        return Launch(
+            *_plan_products(
+                self._products,
+                self._runs,
+                self._factors,
+                address + self._factor_offsets,
+                address + self._list_offsets,
+                (table.addresses, table.strides),
+                slices + WORD_BYTES * self._slice_offsets,
+                self._dimensions,
+            )
         )
-        across = groups(groups(halves_each * self._targets, TILE_HALVES), span)
-        return Launch(products, across * groups(rows, MOST_ROWS))
 
     def turning(self, slices: int, blocks: int) -> Launch:
         runs = self._runs

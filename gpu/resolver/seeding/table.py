@@ -10,12 +10,21 @@ import numpy as np
 
 from gpu.resolver.job_tables import groups, offsets_of
 from gpu.resolver.seeding.depths import TargetBand, term_counts
-from steenrod.algebra.actions import ROWS, START
-from steenrod.arrays import WORD_BYTES, Ints
+from steenrod.arrays import WORD_BYTES, Ints, word_count
 from steenrod.device.backend import Buffer
-from steenrod.device.job_tables import job_table
-from steenrod.device.jobs import Act, JobKind, Transpose
+from steenrod.device.commands import CommandQueue, Scratch, clear, run, run_stages
+from steenrod.device.jobs import (
+    Act,
+    JobKind,
+    Transpose,
+    action_into,
+    left_multiplication,
+    transposition,
+)
 from steenrod.device.lanes import Multiples
+from steenrod.device.views import View, lanes_from, stacked, strided
+from steenrod.jit.decorators import kernel, portable
+from steenrod.jit.records import new_table, write
 from steenrod.resolution.expand.multiples import uploaded_differentials
 from steenrod.resolution.sweep.contractor import ContractionProblem
 
@@ -26,6 +35,80 @@ class BandTable(NamedTuple):
     addresses: Ints
     strides: Ints
     memory: tuple[Buffer, ...]
+
+
+class _DeepParts(NamedTuple):
+    """The parts that have a depth above 0. Each field has an element for each of them."""
+
+    place: Ints  # the degree of h, counted from the band's lowest
+    degree: Ints  # m
+    total: Ints  # the degree of v g
+    depth: Ints
+    copies: Ints  # how many h there are
+    monomials: Ints  # of degree m
+    plain: Ints  # the address of the part at depth 0
+    plain_stride: Ints
+    block: Ints  # its address while it is in lanes
+    block_stride: Ints
+    address: Ints
+
+
+@portable
+def _block(parts: _DeepParts, i: int) -> View:
+    return stacked(parts.block[i], parts.monomials[i], parts.block_stride[i])
+
+
+@kernel
+def _plan_stages(
+    parts: _DeepParts, stages: Ints, terms: Ints, directory: Ints
+) -> tuple[Ints, Ints]:
+    """The jobs that multiply by each algebra generator in turn, and where each stage starts."""
+    numbers = np.full((parts.place.max() + 1, terms.shape[1]), -1)
+    for i in range(len(parts.place)):
+        numbers[parts.place[i], parts.degree[i]] = i
+    jobs, first = new_table(Act, parts.depth.sum()), np.zeros(parts.depth.max() + 1, np.int64)
+    planned = 0
+    for stage in range(len(first) - 1):
+        generator, gain = stages[stage, 0], stages[stage, 1]
+        for i, degree in enumerate(parts.degree):
+            if parts.depth[i] <= stage or degree < gain:
+                continue
+            source = numbers[parts.place[i], degree - gain]
+            action = action_into(directory, degree, generator)
+            lanes = terms[stage, parts.total[source]] if source >= 0 else 0
+            if action.rows and lanes:
+                factors, copies = _block(parts, source), parts.copies[i]
+                products = lanes_from(_block(parts, i), terms[stage, parts.total[i]])
+                job = left_multiplication(action, factors, products, lanes, copies)
+                write(jobs, planned, job)
+                planned += 1
+        first[stage + 1] = planned
+    return jobs[:planned], first
+
+
+@kernel
+def _tabulate(
+    queue: CommandQueue,
+    scratch: Scratch,
+    parts: _DeepParts,
+    stages: Ints,
+    terms: Ints,
+    directory: Ints,
+) -> None:
+    """Turn the parts of depth 0 into lanes, multiply them, and turn them back."""
+    count = len(parts.place)
+    into_lanes, into_rows = new_table(Transpose, count), new_table(Transpose, count)
+    for i, copies in enumerate(parts.copies):
+        words, total = word_count(parts.monomials[i]), parts.total[i]
+        plain = strided(parts.plain[i], terms[0, total], parts.plain_stride[i], words)
+        deep = strided(parts.address[i], terms[parts.depth[i], total], copies * words, words)
+        write(into_lanes, i, transposition(_block(parts, i), plain, copies))
+        write(into_rows, i, transposition(deep, _block(parts, i), copies))
+    clear(queue, scratch.address, scratch.words)
+    run(queue, JobKind.TRANSPOSE, into_lanes)
+    jobs, first = _plan_stages(parts, stages, terms, directory)
+    run_stages(queue, jobs, first)
+    run(queue, JobKind.TRANSPOSE, into_rows)
 
 
 def tabulate_differentials(problem: ContractionProblem, band: TargetBand) -> BandTable:
@@ -51,7 +134,7 @@ def tabulate_unit(problem: ContractionProblem, depths: Ints) -> BandTable:
 
 
 def _deepen(problem: ContractionProblem, band: TargetBand, plain: BandTable) -> BandTable:
-    """Extend the parts of depth 0. They are turned into lanes, multiplied, and turned back."""
+    """Extend the parts of depth 0 to the depths of the band."""
     tables, backend = problem.differential.tables, problem.differential.backend
     terms, size = term_counts(problem), len(problem.counts)
     totals = np.arange(band.lowest, band.lowest + len(band.counts))[:, None] + np.arange(size)
@@ -61,8 +144,6 @@ def _deepen(problem: ContractionProblem, band: TargetBand, plain: BandTable) -> 
     place, degree = np.nonzero(is_deep)
     if not len(place):
         return plain
-    part_number = np.full(is_deep.shape, -1)
-    part_number[place, degree] = np.arange(len(place))
     total, copies, depth = totals[place, degree], band.counts[place], band.depths[degree]
     rows, words, lanes = tables.dimensions[degree], tables.block_words[degree], terms[depth, total]
 
@@ -70,65 +151,14 @@ def _deepen(problem: ContractionProblem, band: TargetBand, plain: BandTable) -> 
     buffer = backend.allocate(table_words)
     parts = buffer.address + WORD_BYTES * part_offsets
     stride = np.where(lanes > 64, 2 * groups(lanes, 128), 1)  # as the sparse kernel likes them
-    step = rows * stride
-    block_offsets, scratch_words = offsets_of(2 * groups(copies * step, 2))
+    block_offsets, scratch_words = offsets_of(2 * groups(copies * rows * stride, 2))
     directory = tables.actions.through(size - 1)
-    with backend.scratch(scratch_words) as scratch:
-        backend.zero(scratch, scratch_words)
-        blocks = scratch + WORD_BYTES * block_offsets
-        into_lanes = job_table(
-            Transpose,
-            copies=copies,
-            accumulate=0,
-            target=blocks,
-            target_rows=rows,
-            target_stride=stride,
-            target_step=step,
-            target_index=0,
-            source=plain.addresses[place, degree],
-            source_rows=terms[0, total],
-            source_stride=plain.strides[place, degree],
-            source_step=words,
-            source_index=0,
+    with backend.planning(scratch_words) as (queue, scratch):
+        blocks = scratch.address + WORD_BYTES * block_offsets
+        sources = plain.addresses[place, degree], plain.strides[place, degree]
+        deep = _DeepParts(
+            place, degree, total, depth, copies, rows, *sources, blocks, stride, parts
         )
-        backend.run(JobKind.TRANSPOSE, into_lanes)
-        for number, (generator, gain, _) in enumerate(problem.stages.table[: depth.max()]):
-            source = np.where(degree >= gain, part_number[place, np.maximum(degree - gain, 0)], -1)
-            action = directory[degree, generator]
-            is_wanted = (depth > number) & (source >= 0) & (action[:, ROWS] > 0)
-            target = np.flatnonzero(is_wanted & (terms[number, total[source]] > 0))
-            source = source[target]
-            jobs = job_table(
-                Act,
-                table=action[target, START],
-                rows=action[target, ROWS],
-                width=terms[number, total[source]],
-                copies=copies[target],
-                target=blocks[target],
-                target_stride=stride[target],
-                target_step=step[target],
-                target_bit=terms[number, total[target]],
-                source=blocks[source],
-                source_stride=stride[source],
-                source_step=step[source],
-                source_bit=0,
-            )
-            backend.run(JobKind.ACT, jobs, np.array([0, len(target)]))
-        into_rows = job_table(
-            Transpose,
-            copies=copies,
-            accumulate=0,
-            target=parts,
-            target_rows=lanes,
-            target_stride=copies * words,
-            target_step=words,
-            target_index=0,
-            source=blocks,
-            source_rows=rows,
-            source_stride=stride,
-            source_step=step,
-            source_index=0,
-        )
-        backend.run(JobKind.TRANSPOSE, into_rows)
+        _tabulate(queue, scratch, deep, problem.stages.table, terms, directory)
     plain.addresses[place, degree], plain.strides[place, degree] = parts, copies * words
     return plain._replace(memory=(*plain.memory, buffer))

@@ -9,7 +9,7 @@ from steenrod.arrays import WORD_BYTES, Ints
 from steenrod.device.backend import Backend, Buffer
 from steenrod.device.job_tables import job_table
 from steenrod.device.jobs import JobKind, Matrix, SelectRows
-from steenrod.device.views import matrix_stride
+from steenrod.device.views import matrix_stride, matrix_strides
 from steenrod.linalg.product import Multiply
 from steenrod.resolution.bordered.blocks import DiagonalBlock, DiagonalBlocks, free_bits
 from steenrod.resolution.bordered.layout import (
@@ -23,7 +23,6 @@ from steenrod.resolution.bordered.planning import (
     add_products,
     identity_matrix,
     matrix_at,
-    matrix_strides,
     new_matrix,
     product_job,
     rows_of,

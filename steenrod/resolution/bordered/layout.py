@@ -12,11 +12,60 @@ import numpy as np
 
 from steenrod.arrays import Ints, starts
 from steenrod.device.views import matrix_stride
+from steenrod.jit.decorators import kernel, portable
+from steenrod.jit.records import address_of
+from steenrod.jit.search import last_start_within
 from steenrod.resolution.bordered.blocks import DiagonalBlock
 from steenrod.resolution.cosets import Cosets
 from steenrod.resolution.differential import Differential
 from steenrod.resolution.subalgebra import InnerSignature, Subalgebra
 from steenrod.resolution.tables import AlgebraTables
+
+
+@portable
+def _split(first: Ints, dimensions: Ints, number: int, guess: int) -> tuple[int, int, int]:
+    """One element's `CosetBasis.parts`. Its neighbours in a list mostly share the degree of g."""
+    is_right = first[guess] <= number < first[guess + 1]
+    lower = guess if is_right else last_start_within(address_of(first), 0, len(first) - 1, number)
+    generator, coset = divmod(number - first[lower], dimensions[lower])
+    return lower, generator, coset
+
+
+@kernel
+def _parts(first: Ints, dimensions: Ints, numbers: Ints) -> Ints:
+    found, lower = np.empty((3, len(numbers)), np.int64), 0
+    for i, number in enumerate(numbers):
+        lower, found[1, i], found[2, i] = _split(first, dimensions, number, lower)
+        found[0, i] = lower
+    return found
+
+
+@kernel
+def _by_coset(first: Ints, ranks: Ints, dimensions: Ints) -> Ints:
+    places = np.empty(first[-1], np.int64)
+    for lower, rank in enumerate(ranks):
+        for generator in range(rank):
+            number = first[lower] + generator * dimensions[lower]
+            for coset in range(dimensions[lower]):
+                places[number + coset] = first[lower] + coset * rank + generator
+    return places
+
+
+@kernel
+def _numbers_in_whole(
+    small: tuple[Ints, Ints],
+    whole: tuple[Ints, Ints],
+    first_cosets: Ints,
+    places: Ints,
+    numbers: Ints,
+) -> Ints:
+    """See `_InnerPart.numbers`. Each basis is given by its `first` and its `dimensions`."""
+    found, lower, degree = np.empty_like(numbers), 0, len(small[1]) - 1
+    for i, number in enumerate(numbers):
+        lower, generator, coset = _split(small[0], small[1], number, lower)
+        place = places[first_cosets[degree - lower] + coset]
+        found[i] = whole[0][lower] + generator * whole[1][lower] + place
+    return found
 
 
 class CosetBasis:
@@ -25,21 +74,18 @@ class CosetBasis:
     def __init__(self, cosets: Cosets, ranks: Ints, degree: int) -> None:
         self.cosets, self.degree = cosets, degree
         # These three go by the degree of g.
-        self.ranks, self.dimensions = ranks[: degree + 1], cosets.dimensions[degree::-1]
+        self.ranks, self.dimensions = ranks[: degree + 1], cosets.dimensions[degree::-1].copy()
         self.first = starts(self.ranks * self.dimensions)
         self.size = int(self.first[-2])  # without the generators of this very degree
         self.own = np.arange(self.size, self.first[-1])
 
-    def parts(self, numbers: Ints) -> tuple[Ints, Ints, Ints]:
-        """The degree of each g, its place in that degree, and the place of u in its own."""
-        lower = np.searchsorted(self.first, numbers, side="right") - 1
-        return lower, *np.divmod(numbers - self.first[lower], self.dimensions[lower])
+    def parts(self, numbers: Ints) -> Ints:
+        """Three rows: the degree of each g, its place in that degree, and that of u in its own."""
+        return _parts(self.first, self.dimensions, numbers)
 
-    def by_coset(self, numbers: Ints) -> Ints:
-        """The places in another order: by the degree of g, then by u, and last by g."""
-        lower, generator, coset = self.parts(numbers)
-        places: Ints = self.first[lower] + coset * self.ranks[lower] + generator
-        return places
+    def by_coset(self) -> Ints:
+        """The place of each element in another order: by the degree of g, by u, and last by g."""
+        return _by_coset(self.first, self.ranks, self.dimensions)
 
 
 class ColumnBand(NamedTuple):
@@ -91,10 +137,9 @@ class _InnerPart(NamedTuple):
 
     def numbers(self, *small_numbers: Ints) -> Ints:
         """The number of σ v g, for each of these v g."""
-        lower, generator, coset = self.small.parts(np.concatenate(small_numbers))
-        coset = self.places[self.small.cosets.first[self.small.degree - lower] + coset]
-        found: Ints = self.whole.first[lower] + generator * self.whole.dimensions[lower] + coset
-        return found
+        small, whole = ((basis.first, basis.dimensions) for basis in (self.small, self.whole))
+        numbers = np.concatenate(small_numbers)
+        return _numbers_in_whole(small, whole, self.small.cosets.first, self.places, numbers)
 
 
 class BorderedShape:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from steenrod.arrays import LINE_WORDS, Ints
+from steenrod.arrays import Ints
 from steenrod.device.backend import Backend, Buffer
 from steenrod.device.jobs import RECORDS, JobKind, Matrix, SelectRows, Transpose, transposition
 from steenrod.device.views import after, matrix_stride, strided
@@ -14,11 +14,6 @@ from steenrod.linalg.product import Multiply
 
 def matrix_at(address: int, rows: int, columns: int) -> Matrix:
     return Matrix(address, rows, columns, matrix_stride(columns))
-
-
-def matrix_strides(columns: Ints) -> Ints:
-    """`matrix_stride` of each."""
-    return -(-columns // (64 * LINE_WORDS)) * LINE_WORDS
 
 
 def new_matrix(backend: Backend, rows: int, columns: int) -> tuple[Buffer, Matrix]:

@@ -15,7 +15,7 @@ from steenrod.device.backend import Backend, Buffer
 from steenrod.device.cache import Spill
 from steenrod.device.job_tables import job_table
 from steenrod.device.jobs import Column, JobKind, Matrix
-from steenrod.device.views import matrix_stride
+from steenrod.device.views import matrix_stride, matrix_strides
 from steenrod.jit.records import field_count
 from steenrod.linalg.product import Multiply
 from steenrod.resolution.bordered.blocks import DiagonalBlock
@@ -26,7 +26,6 @@ from steenrod.resolution.bordered.planning import (
     columns_of,
     identity_matrix,
     matrix_at,
-    matrix_strides,
     new_matrix,
     product_job,
     rows_of,
@@ -113,7 +112,7 @@ def make_solver(
     border_rows, _ = selected_rows(backend, rows, np.where(pivots < 0, count, pivots))
 
     # The number -1 stands for no row. Its coefficients go to a spare row after the last.
-    places = np.append(basis.by_coset(np.arange(basis.first[-1])), basis.first[-1])
+    places = np.append(basis.by_coset(), basis.first[-1])
     border_pivots = np.concatenate([layout.free_rows[chosen], basis.own, [-1]])[pivots]
     lanes = basis_lanes(cosets, lane_starts(cosets.generator_degrees, differential.ranks), degree)
     numbers = np.concatenate([basis.own, np.empty_like(lanes)])
@@ -214,7 +213,7 @@ def _write_answers(backend: Backend, solves: list[BorderedSolve], x_transposed: 
         )
         if each.cycles_of is not None:
             unit, identity = identity_matrix(backend, len(each.cycles_of))
-            listed = backend.upload(basis.by_coset(each.cycles_of))
+            listed = backend.upload(basis.by_coset()[each.cycles_of])
             own_rows = rows_of(each.lanes, 0, identity.rows)
             into_lanes.append(transpose_job(own_rows, identity, target_list=listed.address))
             held += [unit, listed]

@@ -8,7 +8,7 @@ from steenrod.arrays import Ints, cut_by_size
 from steenrod.device.backend import Buffer
 from steenrod.device.jobs import JobKind, Matrix, Transpose, transposition
 from steenrod.device.views import after, matrix_stride, strided
-from steenrod.jit.decorators import brief_kernel
+from steenrod.jit.decorators import brief_kernel, kernel
 from steenrod.jit.records import new_table, reader, table_of, write
 from steenrod.resolution.cosets import Cosets, basis_lanes, basis_size, lane_starts
 from steenrod.resolution.differential import Differential
@@ -23,7 +23,7 @@ LARGEST_WHOLE, LARGEST_PART = 1 / 2, 1 / 8
 read_matrix, _read_block = reader(Matrix), reader(ExpandedBlock)
 
 
-@brief_kernel
+@kernel
 def list_rows(cosets: Cosets, starts: Ints, degrees: Ints) -> tuple[Ints, Ints, Ints]:
     """List the rows of the matrices of these degrees, one matrix after another.
 

@@ -162,7 +162,7 @@ def lay_out_blocks(
 
 
 @kernel
-def plan_stages(task: Contraction, state: HornerBlocks, address: int) -> tuple[Ints, Ints]:
+def _plan_stages(task: Contraction, state: HornerBlocks, address: int) -> tuple[Ints, Ints]:
     """The jobs for the products, and where those of each stage start."""
     stages, dimensions, blocks, planned = task.stages, task.dimensions, state.blocks, 0
     jobs, first = new_table(Act, len(state.products)), np.zeros(len(stages.pbw) + 1, np.int64)
@@ -201,7 +201,7 @@ def _plan_seeds(task: Contraction, state: HornerBlocks, address: int) -> Ints:
 
 
 @kernel
-def plan_results(task: Contraction, state: HornerBlocks, address: int, first_entry: Ints) -> Ints:
+def _plan_results(task: Contraction, state: HornerBlocks, address: int, first_entry: Ints) -> Ints:
     """The jobs that add the finished lanes of each degree to its entries, from the first given."""
     level, size, finished = len(state.offsets) - 1, state.lanes.shape[1], 0
     counts = state.lanes[layer(len(task.stages.table), 0, task.stages.outside_count, level)]
@@ -214,6 +214,17 @@ def plan_results(task: Contraction, state: HornerBlocks, address: int, first_ent
             write(sums, finished, transposition(entries, block, accumulate=1))
             finished += 1
     return sums[:finished]
+
+
+@kernel
+def finish_seeded(
+    queue: CommandQueue, task: Contraction, state: HornerBlocks, address: int, first_entry: Ints
+) -> None:
+    """Run the stages on blocks that have been seeded, and add the results to their entries."""
+    clear(queue, after(address, state.seeded_words), state.words - state.seeded_words)
+    jobs, stages = _plan_stages(task, state, address)
+    run_stages(queue, jobs, stages)
+    run(queue, JobKind.TRANSPOSE, _plan_results(task, state, address, first_entry))
 
 
 @kernel
@@ -243,8 +254,5 @@ def contract(
     blocks = after(scratch.address, blocks_at)
     seeding = JobKind.SEED_UNITS if task.seeds_units else JobKind.SEED_PRODUCTS
     run(queue, seeding, _plan_seeds(task, state, blocks), scratch.address)
-    clear(queue, after(blocks, state.seeded_words), state.words - state.seeded_words)
-    jobs, stages = plan_stages(task, state, blocks)
-    run_stages(queue, jobs, stages)
-    run(queue, JobKind.TRANSPOSE, plan_results(task, state, blocks, first_entry))
+    finish_seeded(queue, task, state, blocks, first_entry)
     return blocks_at + state.words
