@@ -4,6 +4,7 @@
 
 DIR gets the saves, the table of ranks, the census of each run, and `record.log` with every command,
 its output and its time. It needs about 30 GiB. If it is stopped, the same command resumes.
+The kernels' rates come from `python -m benchmarks.sweep 350:18 350:30 --ways degrees tensor`.
 """
 
 import argparse

@@ -72,7 +72,7 @@ class RandomFactors(DeviceFactors):
             pivots, kept = (rng.permutation(n)[: min(rows, columns) // 2] for n in (rows, columns))
             origins = lane_origins(pivots, np.arange(rows), lanes[0, e])
             solver = backend.upload(np.append(np.zeros(6 * len(kept), np.int32), origins))
-            shape = np.arange(rows), np.sort(kept)[::-1], columns, True, pivots, pivots[:0]
+            shape = np.arange(rows), np.sort(kept)[::-1], True, pivots, pivots[:0]
             self._made[e] = Factorisation(e, *shape, inverse, None, solver)
 
     def ready(self, batch):
