@@ -25,6 +25,7 @@ from steenrod.modp.subalgebras import BY_PIECE, ModpSubalgebra, candidates, chos
 from steenrod.resolution.subalgebra import subalgebra_named
 
 PSI_TABLES = 2
+ARENA_EXCESS = 1.25  # A window takes its memory in chunks, each a quarter of what it has.
 
 Pieces = tuple[Ints, Ints]  # columns and places
 
@@ -130,7 +131,8 @@ class PieceCounts(OperationCounts):
         # It has such multiples of F_s too, a sweep's state, and ψ under a few subalgebras.
         sweep = np.minimum(recent(tables["psi"], min(top, stems)), SWEEP_BYTES["cpu"])
         psi = (poincare_series(algebra.generators, stems + MARGIN - 1) ** 2.0).sum(axis=0).cumsum()
-        self.window_bytes = 2 * tables["tabulate"] + tables["inverses"] + sweep + PSI_TABLES * psi
+        in_arenas = 2 * tables["tabulate"] + tables["inverses"] + PSI_TABLES * psi
+        self.window_bytes = ARENA_EXCESS * in_arenas + sweep
         self.regions = {BY_PIECE: np.ones(padded.shape, np.bool_)}
         trivial, nothing = subalgebra_named("trivial", STEENROD), 0 * padded
         self.cached[BY_PIECE] = CachedCounts(trivial, nothing, {}, *[nothing] * 4)  # none is kept
