@@ -32,6 +32,7 @@ COFIBRE_OF_H4 = Module.from_actions({"a": 0, "b": 16}, ["Sq16 a = b"])
         (wedge(200, 0), 10, ("d2", "--memory", "100M"), 1, "the budget on 1 CPU thread is 100M"),
         (wedge(200, 0), 10, ("products", "--memory", "30M"), 1, "raise --memory"),
         (wedge(200, 0), 10, ("products", "--memory", "30M", "--stem", 12), 1, "raise --memory"),
+        ("S_2", 6, ("d2", "--stem", 400, "--memory", "1G"), 1, "raise --memory"),
         (COFIBRE_OF_H4, 5, ("d2",), 1, "obstructed"),
         (COFIBRE_OF_H4, 16, ("d2", "--stem", 20), 1, "obstructed"),
         ("CP1_3", 4, ("d2", "--structure", 2), 2, "no structure 2"),
