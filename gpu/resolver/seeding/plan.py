@@ -48,7 +48,7 @@ class _FactorShapes(NamedTuple):
     terms: Ints
 
 
-class _Products(NamedTuple):
+class _SeedProducts(NamedTuple):
     """A product is for one run of lanes, and the targets of one degree of the band."""
 
     run: Ints
@@ -81,7 +81,9 @@ def seed_runs(problem: ContractionProblem, depths: Ints, state: HornerBlocks) ->
 
 
 @kernel
-def _share_factors(band: TargetBand, runs: SeedRuns, pair_counts: Ints) -> tuple[_Products, Ints]:
+def _share_factors(
+    band: TargetBand, runs: SeedRuns, pair_counts: Ints
+) -> tuple[_SeedProducts, Ints]:
     """List a product for each run and each degree of the targets, and their left factors.
 
     Those depend only on the total degree, the depth, and whether the run lies beside. Each comes
@@ -106,12 +108,12 @@ def _share_factors(band: TargetBand, runs: SeedRuns, pair_counts: Ints) -> tuple
                     products[field, listed] = value
                 listed += 1
     run_of, place_of, factor_of, targets = products[:, :listed].copy()
-    return _Products(run_of, place_of, factor_of, targets), factors[:, :made].copy()
+    return _SeedProducts(run_of, place_of, factor_of, targets), factors[:, :made].copy()
 
 
 @kernel
 def _plan_lists(
-    products: _Products, runs: SeedRuns, rows: Ints, notes: Ints, lists: Ints, earlier: Ints
+    products: _SeedProducts, runs: SeedRuns, rows: Ints, notes: Ints, lists: Ints, earlier: Ints
 ) -> tuple[Ints, Ints]:
     """The `LaneList` of each product, at the addresses `lists`, and the threads that it takes."""
     jobs, threads = new_table(LaneList, len(lists)), np.empty_like(lists)
@@ -132,7 +134,7 @@ def _plan_lists(
 
 @kernel
 def _plan_products(
-    products: _Products,
+    products: _SeedProducts,
     runs: SeedRuns,
     factors: _FactorShapes,
     lefts: Ints,
@@ -194,7 +196,7 @@ class SeedPlan:
         )
         if pair_counts is None:
             each = np.arange(len(runs.degree))
-            self._products = _Products(each, 0 * each, each, np.ones_like(each))
+            self._products = _SeedProducts(each, 0 * each, each, np.ones_like(each))
             degree, depth, first, rows = runs.degree, runs.depth, runs.first_lane, runs.lanes
         else:
             self._products, (degree, depth, first, rows) = _share_factors(band, runs, pair_counts)
