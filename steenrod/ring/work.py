@@ -36,7 +36,7 @@ class MapRates(NamedTuple):
 
 # The card's were fitted to the ring to stem 300 on an H200.
 RATES = {
-    "cpu": MapRates(4e-3, 1.3e-7, 1e-10, 5.5e-11, 1.3e-13, 7e-3, 3e-8, 4e-5, 7e-5),
+    "cpu": MapRates(4e-3, 1.3e-7, 1e-10, 5.5e-11, 1.3e-13, 7e-3, 8e-8, 4e-5, 7e-5),
     "cuda": MapRates(6e-3, 1.3e-9, 3e-12, 1.3e-13, 4.3e-16, 5.5e-2, 1.15e-9, 2.5e-5, 1.2e-5),
 }
 
