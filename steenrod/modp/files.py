@@ -58,7 +58,7 @@ def _kind(fields: JsonFields) -> JsonValue | None:
 
 
 def stated_prime(text: str) -> int | None:
-    """The odd prime that a file states, or 2 if it is over A/τ. Any other file gives None."""
+    """The odd prime that a file states, or 2 if it names a kind of algebra there. Else None."""
     try:
         _, root = cleaned_and_parsed(text)
         fields = JsonFields(root) if root else None
@@ -66,7 +66,7 @@ def stated_prime(text: str) -> int | None:
         kind = _kind(fields) if fields else None
     except InputError:
         return None
-    return prime if prime != 2 or (kind and kind.value in (MOTIVIC, REDUCED_POWERS)) else None
+    return prime if prime != 2 or kind else None
 
 
 def read_modp_module(
@@ -201,10 +201,11 @@ def _killed(cofibre: JsonFields, module: ModpModule) -> Bidegree:
 def _algebra(fields: JsonFields, prime: int) -> ModpAlgebra:
     """The algebra of the file."""
     kind, given = _kind(fields), stated_profile(fields, "kind")
-    if prime == 2 and not (kind and kind.string() == MOTIVIC):
+    if prime == 2 and not kind:
         raise InputError(f'a module over A/τ needs "algebra": {{"kind": "{MOTIVIC}"}}')
-    if prime != 2 and kind and kind.string() != REDUCED_POWERS:
-        raise kind.error(f'at p = {prime} the only kind is "{REDUCED_POWERS}"')
+    only_kind = MOTIVIC if prime == 2 else REDUCED_POWERS
+    if kind and kind.string() != only_kind:
+        raise kind.error(f'at p = {prime} the only kind is "{only_kind}"')
     q_part = 0 if kind and prime != 2 else -1
     if given is None:
         return ModpAlgebra.of(prime, q_part=q_part)

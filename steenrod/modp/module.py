@@ -29,7 +29,7 @@ def check_size(prime: int, cell_count: int, bottom: int, top: int) -> None:
     limits.check_size(cell_count, bottom, top, MAX_CELLS, word_layout(prime).max_degree)
 
 
-def only_mod_2(subject: str, algebra: ModpAlgebra, what: str = "this") -> InputError:
+def only_mod_2(subject: str, algebra: ModpAlgebra, what: str = "this operation") -> InputError:
     """The error for anything that is built only for the classical algebra at p = 2."""
     return InputError(
         f"{subject} is over {full_name(algebra)}, and {what} is built only for the classical mod 2 "

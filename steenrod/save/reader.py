@@ -116,7 +116,7 @@ class Save:
     @property
     def module(self) -> Module:
         """The module, for all that is particular to the classical p = 2. Any other is refused."""
-        return self.module_for("this")
+        return self.module_for("this operation")
 
     def module_for(self, what: str) -> Module:
         """Like `module`, with a name for what is refused, such as "d2"."""

@@ -82,6 +82,11 @@ def test_ways_to_write_an_action(load, line):
         ({"gens": {"x": 0}, "actions": [], "suffix": "@5"}, "needed at p = 5"),
         ({"gens": {"x": 0}, "actions": [], "relations": ["b x"], "type": "finite"}, "none of"),
         ({"gens": {"x": 0, "y": 3}, "actions": [], **MOTIVIC}, "y needs a weight"),
+        ({"gens": {"x": 0}, "actions": [], **MOTIVIC, "p": None}, 'has no "p"'),
+        ({"gens": {"x": 0}, "actions": [], **MOTIVIC, "p": 3}, 'only kind is "reduced_powers"'),
+        ({"p": 2, "algebra": {"kind": "motivic"}}, 'only kind is "motivic_mod_tau"'),
+        ({"p": 2, "algebra": {"kind": "reduced_powers"}}, 'only kind is "motivic_mod_tau"'),
+        ({"gens": {"x": 0}, "actions": [], "p": 2, "generic": True}, "but the prime is 2"),
         (
             {"gens": {"x": 0, "y": 2}, "actions": ["Sq2 x = y"], "weights": {"x": 0, "y": 0}}
             | MOTIVIC,

@@ -73,9 +73,9 @@ _EVERY_Q = 2**32 - 1  # the "q_part" that keeps every Q_i
 
 def read_sseq(fields: JsonFields, name: str, over: Profile | None, through: int | None) -> Module:
     """The module in a file. An infinite one is cut off above the degree `through`."""
-    check_supported(fields)
     if not fields.get("p"):
-        raise fields.whole.error('the module has no "p": add "p": 2')
+        raise fields.whole.error('the module has no "p": add "p": 2, or its odd prime')
+    check_supported(fields)
     kind = module_type(fields, _OWN_KEYS, SECONDARY_KEYS)
     profile, shift = _profile(fields), stated_shift(fields)
 

@@ -15,7 +15,7 @@ def check_supported(fields: JsonFields) -> None:
     if (prime := fields.get("p")) and prime.integer() != 2:
         raise fields.whole.error(f"p is {prime.integer()}, and {ODD_PRIMES}")
     if (generic := fields.get("generic")) and generic.boolean():
-        raise generic.error(f"true asks for the algebra of an odd prime, and {ODD_PRIMES}")
+        raise generic.error("true asks for the algebra of an odd prime, but the prime is 2")
     algebra = fields.get("algebra")
     if algebra and algebra.is_object and (kind := JsonFields(algebra).get("kind")):
         raise kind.error(f"this asks for another algebra, and {ODD_PRIMES}")
