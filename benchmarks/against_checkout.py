@@ -75,10 +75,10 @@ def main() -> None:
     for case in map(CASES.__getitem__, given.cases):
         with tempfile.TemporaryDirectory() as folder:
             made = Path(folder, "save")  # by the other version, which this one must be able to read
-            rounds = [
-                (one_round(given.other.resolve(), case, made), one_round(HERE, case, made))
-                for _ in range(given.rounds)
-            ]
+            rounds, checkouts = [], (given.other.resolve(), HERE)
+            for number in range(given.rounds):
+                order = -1 if number % 2 else 1  # neither version always runs first
+                rounds.append([one_round(each, case, made) for each in checkouts[::order]][::order])
         for number, command in enumerate(case.commands[-len(rounds[0][0]) :]):
             pairs = [(other[number], this[number]) for other, this in rounds]
             assert all(other[1] == this[1] for other, this in pairs), (

@@ -3,7 +3,6 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 
 from steenrod.algebra.profile import Profile
 from steenrod.arrays import Bits, Words
+from steenrod.bulk import map_in_bulk
 from steenrod.either import AnyModule, box_for, module_from_json
 from steenrod.errors import InputError, NotComputedError, SteenrodError, whole_number
 from steenrod.grading import Bidegree, Box
@@ -23,7 +23,7 @@ from steenrod.save.faults import Dependents, NotedFault, WrongBidegree, read_not
 from steenrod.save.index import Census, DerivedValue, Record
 from steenrod.save.manifest import read_manifest
 
-READERS, RECORDS_IN_A_RUN = 4, 256  # when every record is read
+RECORDS_IN_A_RUN = 256  # that one thread takes at a time, when every record is read
 
 
 class Save:
@@ -288,8 +288,8 @@ class Save:
             records[first : first + RECORDS_IN_A_RUN]
             for first in range(0, len(records), RECORDS_IN_A_RUN)
         )
-        with ThreadPoolExecutor(READERS) as readers:
-            return sorted(chain.from_iterable(readers.map(damaged, runs)))
+        nbytes = sum(record.size for record in records)
+        return sorted(chain.from_iterable(map_in_bulk(damaged, runs, nbytes)))
 
     def damaged_values(self) -> list[DerivedValue]:
         return [value for value in self.index.values.copy().values() if self.read(value) is None]
