@@ -111,6 +111,8 @@ def _product_phases(save: SaveWriter, box: Box, stack: ExitStack) -> list[Phase]
 
     @cache
     def sphere() -> SaveWriter:
+        if save.module.is_sphere:
+            return save
         module = load_module("S_2").over(save.profile)
         folder = save.directory / SPHERE_FOLDER
         return stack.enter_context(SaveWriter.start(folder, module, sphere_box))
@@ -125,7 +127,7 @@ def _product_phases(save: SaveWriter, box: Box, stack: ExitStack) -> list[Phase]
 
     @cache
     def ring() -> ProductsStore:
-        return ProductsStore(save if save.module.is_sphere else sphere(), ring_box, None, lifter)
+        return ProductsStore(sphere(), ring_box, None, lifter)
 
     if save.module.is_sphere:
         return [ring]

@@ -100,6 +100,15 @@ async def test_all_phases_from_nothing_with_workers_that_keep_little(
     assert not said(fake, "task failed")
 
 
+@pytest.mark.parametrize("name", ["S_2", "C2"])
+async def test_names_that_need_a_chain_map_are_found_by_the_coordinator(tmp_path, name):
+    """From stem 67 on, some usual names are defined by a Sq^0 that is found by lifting."""
+    async with FakeCluster(tmp_path, load_module(name), Box(72, 7), products=True) as fake:
+        fake.add_worker("w")
+        await expect_one_machine_results(fake)
+    assert (tmp_path / "sphere").exists() == (name != "S_2")
+
+
 async def test_d2_is_checked_against_the_ring_of_its_run(tmp_path, monkeypatch):
     def broken(table, stacks):
         yield f"a pair is wrong among {len(table.generators)} and {len(stacks)}"

@@ -64,7 +64,7 @@ class _SavedPiece(NamedTuple):
 class ProductsStore(DerivedStore):
     """Add the products of a finished box to a save: of the sphere, or of a module over `ring`.
 
-    `lifter` is called only at the end, to find the cells on which a module's classes live.
+    `lifter` is called only at the end, for the chain maps that the names of classes need.
     """
 
     workload = ProductsWorkload.name
