@@ -13,6 +13,7 @@ import pytest
 from actors.ops.slurm import scripts
 from steenrod.grading import Box
 from steenrod.save.reader import Save
+from steenrod.secondary.store import stored_filtrations
 
 PATIENCE = 600
 NO_WORKERS_YET = "--worker-sbatch=--hold"  # so that the run lasts as long as a test needs
@@ -94,6 +95,24 @@ def test_a_run_survives_requeues_of_a_worker_and_of_the_coordinator(cli, tmp_pat
     assert Save(save).digest(Box.checked(100)) == expected
     assert log(save, "coordinator", coordinator).count("listening") == 2
     assert cli("replay", save / "log.jsonl").code == 0
+
+
+def test_d2_and_products_survive_a_requeue_of_the_coordinator(cli, tmp_path):
+    alone, save = tmp_path / "alone", tmp_path / "save"
+    one_machine_digest(cli, alone, 110)
+    coordinator = submit(cli, save, 110, "--d2", "--products")["coordinator"]
+    wait_for(lambda: stored_filtrations(Save(save)) or field(coordinator, "JobState") == "FAILED")
+    slurm("scontrol", "requeue", coordinator)
+    wait_for_an_empty_queue()
+
+    assert (field(coordinator, "JobState"), field(coordinator, "Restarts")) == ("COMPLETED", "1")
+    assert cli("replay", save / "log.jsonl").code == 0
+    size = (save / "data.bin").stat().st_size
+    for command in "d2", "products":
+        options = "--stem", 110, "--max-s", 57, "--device", "cpu"
+        found = cli(command, save, *options)
+        assert found.code == 0 and found.out == cli(command, alone, *options).out
+    assert (save / "data.bin").stat().st_size == size, "the cluster left nothing to compute"
 
 
 def test_a_job_requeues_itself_before_each_time_limit(cli, tmp_path):
