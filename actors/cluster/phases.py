@@ -71,14 +71,16 @@ def open_phases(
     """Hold the save of a run, and give its phases."""
     with ExitStack() as stack:
         save, box = stack.enter_context(writer_for_run(directory, module, box, extras.ranks_only))
-        phases: list[Phase] = [partial(_resolution, save, box)]
-        d2: list[Phase] = []
-        if extras.d2 and box.stem >= save.bottom:
-            *phases, last = _d2_phases(save, box)
-            d2 = [last]
+        has_d2 = extras.d2 and box.stem >= save.bottom
+        boxes = _boxes_for_d2(save, box) if has_d2 else [box]
+        phases: list[Phase] = [partial(_resolution, save, each) for each in boxes]
         if extras.products and box.stem >= save.bottom:
             phases += _product_phases(save, box, stack)
-        yield phases + d2  # d2 comes last, so that it is checked against the ring
+        if has_d2:  # It comes last, so that it is checked against the ring.
+            from actors.workloads.d2.store import D2Store
+
+            phases.append(partial(D2Store, save, box))
+        yield phases
 
 
 def _resolution(save: SaveWriter, box: Box) -> ResultStore:
@@ -87,14 +89,12 @@ def _resolution(save: SaveWriter, box: Box) -> ResultStore:
     return store
 
 
-def _d2_phases(save: SaveWriter, box: Box) -> list[Phase]:
-    """The resolution as far as d2 reads it, which includes the box, and then d2."""
-    from actors.workloads.d2.store import D2Store
+def _boxes_for_d2(save: SaveWriter, box: Box) -> list[Box]:
+    """The boxes of the resolution that d2 out of a box reads. They include that box."""
     from steenrod.secondary.reach import ranges_needed
 
     main, low = ranges_needed(save.module, box)
-    boxes = [main] if low.stem <= main.stem and low.max_s <= main.max_s else [main, low]
-    return [*(partial(_resolution, save, each) for each in boxes), partial(D2Store, save, box)]
+    return [main] if low.stem <= main.stem and low.max_s <= main.max_s else [main, low]
 
 
 def _product_phases(save: SaveWriter, box: Box, stack: ExitStack) -> list[Phase]:
