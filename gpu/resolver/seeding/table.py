@@ -21,7 +21,7 @@ from steenrod.device.jobs import (
     left_multiplication,
     transposition,
 )
-from steenrod.device.lanes import Multiples
+from steenrod.device.lanes import Multiples, read_stage
 from steenrod.device.views import View, lanes_from, stacked, strided
 from steenrod.jit.decorators import kernel, portable
 from steenrod.jit.records import new_table, write
@@ -69,7 +69,7 @@ def _plan_stages(
     jobs, first = new_table(Act, parts.depth.sum()), np.zeros(parts.depth.max() + 1, np.int64)
     planned = 0
     for stage in range(len(first) - 1):
-        generator, gain = stages[stage, 0], stages[stage, 1]
+        generator, gain, _ = read_stage(stages, stage)
         for i, degree in enumerate(parts.degree):
             if parts.depth[i] <= stage or degree < gain:
                 continue
