@@ -58,7 +58,10 @@ def _kind(fields: JsonFields) -> JsonValue | None:
 
 
 def stated_prime(text: str) -> int | None:
-    """The odd prime that a file states, or 2 if it names a kind of algebra there. Else None."""
+    """The prime of a file that is not for the classical algebra at p = 2, and otherwise None.
+
+    It is 2 if the file has "p": 2 and names a kind of algebra, as one over A/τ does.
+    """
     try:
         _, root = cleaned_and_parsed(text)
         fields = JsonFields(root) if root else None

@@ -119,7 +119,7 @@ class Save:
         return self.module_for("this operation")
 
     def module_for(self, what: str) -> Module:
-        """Like `module`, with a name for what is refused, such as "d2"."""
+        """The module, if it is a classical one at p = 2. Else `what`, such as "d2", is refused."""
         if isinstance(module := self.any_module, ModpModule):
             raise only_mod_2(f"the save {self.directory}", module.algebra, what)
         return module

@@ -33,7 +33,10 @@ def broken_laws(save: Save, stacks: Stacks) -> Iterator[str]:
 
 
 def broken_between_filtrations(save: Save, stacks: Stacks) -> Iterator[str]:
-    """The same for the laws that relate only nearby filtrations, of which any may be given."""
+    """Each place where d2 breaks d2 d2 = 0 or the Leibniz rule for an h_i.
+
+    These laws relate only nearby filtrations, so the stacks may be those of any few filtrations.
+    """
     nonzero = {source for source in stacks if save.rank(*source) and stacks[source].any()}
     if _squares_to_zero(save):
         yield from _nonzero_squares(stacks, nonzero)

@@ -24,7 +24,10 @@ from steenrod.resolution.tables import AlgebraTables
 
 @portable
 def _split(first: Ints, dimensions: Ints, number: int, guess: int) -> tuple[int, int, int]:
-    """One element's `CosetBasis.parts`. Its neighbours in a list mostly share the degree of g."""
+    """For the element u g with this number: the degree of g, its place, and the place of u.
+
+    `guess` is a likely degree of g, which saves a search if it is right.
+    """
     is_right = first[guess] <= number < first[guess + 1]
     lower = guess if is_right else last_start_within(address_of(first), 0, len(first) - 1, number)
     generator, coset = divmod(number - first[lower], dimensions[lower])
@@ -59,7 +62,10 @@ def _numbers_in_whole(
     places: Ints,
     numbers: Ints,
 ) -> Ints:
-    """See `_InnerPart.numbers`. Each basis is given by its `first` and its `dimensions`."""
+    """The number of σ v g in the whole basis, for each number of a v g in the small one.
+
+    Each basis is given by the `first` and the `dimensions` of its `CosetBasis`.
+    """
     found, lower, degree = np.empty_like(numbers), 0, len(small[1]) - 1
     for i, number in enumerate(numbers):
         lower, generator, coset = _split(small[0], small[1], number, lower)
