@@ -21,8 +21,8 @@ from steenrod.jit.decorators import brief_kernel, portable_variant
 from steenrod.jit.records import address_of, new_table, reader, write
 from steenrod.jit.switch import switch
 
-# A thread of the sparse kernel takes 4 rows in a table with more items than this, and 16 in one
-# with 8 times as many. That saves searches for its job, but makes a small launch last longer.
+# A thread of the sparse kernel takes 4 rows in a table with more items than this. That saves
+# searches for its job, but makes a small launch last longer.
 MANY_ITEMS = 1 << 24
 
 
@@ -75,7 +75,7 @@ def assign_warps(kind: int, jobs: Ints) -> tuple[Ints, int]:
         first[number + 1] = _items(kind, (address_of(jobs), number))
         total += first[number + 1]
     is_act, each = kind == JobKind.ACT.value, 4 if kind == JobKind.SELECT_ROWS.value else 1
-    log_rows, first[0] = 2 * (total > MANY_ITEMS) + 2 * (total > 8 * MANY_ITEMS), 0
+    log_rows, first[0] = 2 * (total > MANY_ITEMS), 0
     for number in range(len(jobs)):
         items = first[number + 1]
         if is_act and log_rows:

@@ -26,7 +26,7 @@ from steenrod.resolution.tables import AlgebraTables
 from steenrod.resolution.windows import Window
 
 DIFFERENTIALS, MULTIPLES, FACTORISATION, QUOTIENT_MATRICES, SOLVERS = range(5)
-DIAGONAL_BLOCK, BORDERED_SOLVER = range(5, 7)
+DIAGONAL_BLOCK, BORDERED_SOLVER, DEEP_MULTIPLES = range(5, 8)
 OF_ONE_DEGREE = FACTORISATION, DIAGONAL_BLOCK, BORDERED_SOLVER  # freed as the windows move on
 
 

@@ -127,15 +127,15 @@ def products_at(stages: Ints, starts: Starts, number: int, column: int, place: i
 
 
 @brief_kernel
-def deepen_sources(stages: Ints, least: Ints, depths: Ints, whole: Ints, known: int) -> None:
+def deepen_sources(stages: Ints, least: Ints, depths: Ints, whole: Ints, known: Ints) -> None:
     """Raise the depths of blocks, or the -1 of none, until each can be made from lower ones.
 
-    Where `whole` is not 0, so can all the lanes of a piece. Blocks get their first `known` stages
-    from elsewhere, and a column has no lanes below its `least` place.
+    Where `whole` is not 0, so can all the lanes of a piece. The blocks of a place get their first
+    known[place] stages from elsewhere, and a column has no lanes below its `least` place.
     """
     for c in range(len(depths) - 1, -1, -1):
         for a in range(depths.shape[1] - 1, least[c] - 1, -1):
-            first, stop = (0, len(stages)) if whole[c, a] else (known, depths[c, a])
+            first, stop = (0, len(stages)) if whole[c, a] else (known[a], depths[c, a])
             for number in range(first, stop):
                 _, across, along, height, _ = read_pbw_stage(stages, number)
                 if c >= across and a - along >= least[c - across]:

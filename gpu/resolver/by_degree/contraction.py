@@ -17,7 +17,7 @@ from gpu.resolver.by_degree.lists import (
 )
 from gpu.resolver.by_degree.product import GATHERED_PRODUCT, STEP_BITS
 from gpu.resolver.by_degree.selection import select_lanes
-from gpu.resolver.by_degree.table import DegreeBand, DegreeTable, cut_into_bands
+from gpu.resolver.by_degree.table import DegreeBand, DegreeTable, cut_into_bands, deep_multiples
 from gpu.resolver.job_tables import Launch, groups, offsets_of
 from steenrod.arrays import LINE_WORDS, WORD_BYTES, Bits, Ints, round_up, word_count
 from steenrod.device.backend import Buffer
@@ -26,6 +26,7 @@ from steenrod.device.jobs import JobKind
 from steenrod.device.views import after
 from steenrod.resolution.differential import Differential
 from steenrod.resolution.expand.multiples import uploaded_differentials
+from steenrod.resolution.subalgebra import Subalgebra
 
 BAND_SHARE, MOST_BAND_BYTES = 1 / 6, 8 << 30  # of a task's memory, for the table of one band
 
@@ -34,11 +35,16 @@ class DegreeContractor:
     """The contractions of one sweep."""
 
     def __init__(
-        self, device: CudaDevice, differential: Differential, layout: DegreeLayout
+        self,
+        device: CudaDevice,
+        differential: Differential,
+        subalgebra: Subalgebra,
+        layout: DegreeLayout,
     ) -> None:
         self._device, self._differential, self._layout = device, differential, layout
         self._backend, self._tables = differential.backend, differential.tables
         self._uploaded = uploaded_differentials(differential)
+        self._multiples = deep_multiples(differential, subalgebra)
         cosets, coproduct = layout.cosets, layout.coproduct
         self._buffer, addresses = self._backend.upload_together(
             coproduct.pairs,
@@ -61,7 +67,8 @@ class DegreeContractor:
         sources = np.repeat(sources, differential.ranks[sources])
         most = min(int(self._tables.working_bytes * BAND_SHARE), MOST_BAND_BYTES)
         if bands := list(cut_into_bands(differential, degree, used, sources, most)):
-            table = DegreeTable(self._device, differential, layout.cosets, self._uploaded, degree)
+            known = self._uploaded, self._multiples
+            table = DegreeTable(self._device, differential, layout.cosets, *known, degree)
             _lists, products = self._list_rows(degree)
             for band in bands:
                 with table.of_band(band) as address:

@@ -60,7 +60,9 @@ class SweepByDegree:
         self._sweep, self._factors = sweep, sweep.factors
         self._differential = differential = sweep.factors.differential
         self._backend, self._layout = differential.backend, DegreeLayout(sweep)
-        self._contractor = DegreeContractor(device, differential, self._layout)
+        self._contractor = DegreeContractor(
+            device, differential, sweep.factors.subalgebra, self._layout
+        )
         self._separations = self._backend.upload(self._layout.coproduct.separations)
         self._lanes = lane_starts(self._layout.cosets.generator_degrees, differential.ranks)[-1]
 

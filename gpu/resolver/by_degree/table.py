@@ -20,12 +20,14 @@ from steenrod.device.job_tables import job_table
 from steenrod.device.jobs import Act, JobKind, Transpose
 from steenrod.device.lanes import Multiples
 from steenrod.resolution.cosets import Cosets, lane_starts
-from steenrod.resolution.differential import Differential
-from steenrod.resolution.expand.multiples import MultiplesTable
-from steenrod.resolution.expand.products import MapShape, RowBasis, inner_blocks
+from steenrod.resolution.differential import DEEP_MULTIPLES, Differential
+from steenrod.resolution.expand.multiples import MultiplesTable, cached_multiples, table_bytes
+from steenrod.resolution.expand.products import KnownProducts, MapShape, RowBasis, inner_blocks
+from steenrod.resolution.subalgebra import Subalgebra
 
 # More bands leave out more lanes, but each takes the host a few milliseconds.
 FEWEST_BANDS, LEAST_BAND_BYTES = 8, 1 << 30
+DEEP_MULTIPLES_SHARE = 2 / 5  # of a task's memory
 
 
 class DegreeBand(NamedTuple):
@@ -64,6 +66,18 @@ def cut_into_bands(
         first = stop
 
 
+def deep_multiples(differential: Differential, subalgebra: Subalgebra) -> MultiplesTable:
+    """The multiples from which the tables of all degrees start.
+
+    The first stages have a few lanes in each row, and take the sparse kernel as long as if they had
+    256. Every degree would repeat them, so they are worth more memory than an expansion gives them.
+    """
+    through = max(differential.last - subalgebra.least_coset_degree, 0)
+    room = differential.tables.working_bytes * DEEP_MULTIPLES_SHARE
+    depth = np.count_nonzero(table_bytes(differential, subalgebra, through)[1:] <= room)
+    return cached_multiples(differential, subalgebra, DEEP_MULTIPLES, through, int(depth))
+
+
 class DegreeTable:
     """Makes the tables of one degree."""
 
@@ -73,11 +87,13 @@ class DegreeTable:
         differential: Differential,
         cosets: Cosets,
         uploaded: MultiplesTable,
+        multiples: MultiplesTable,
         degree: int,
     ) -> None:
         """`uploaded` holds the differentials themselves."""
         self._device, self._differential, self._cosets = device, differential, cosets
-        self._degree, self._known = degree, uploaded.known_products(differential.last)
+        self._degree, self._known = degree, multiples.known_products(differential.last)
+        self._uploaded = uploaded
         self._backend, self._tables = differential.backend, differential.tables
         self._directory = self._tables.actions.through(differential.last)
 
@@ -111,8 +127,9 @@ class DegreeTable:
             table = round_up(scratch, STEP_BITS // 8)
             factors = table + WORD_BYTES * (table_words + offsets)
             if len(numbers):
-                arguments = self._tables, shape, self._cosets, self._known, int(band.skipped.sum())
-                with inner_blocks(*arguments) as (addresses, inner_strides):
+                known, first = self._known_to(band), int(band.skipped.sum())
+                with inner_blocks(self._tables, shape, self._cosets, known, first) as blocks:
+                    addresses, inner_strides = blocks
                     select_lanes(
                         self._device,
                         band.meeting,
@@ -148,15 +165,19 @@ class DegreeTable:
             self._backend.run(JobKind.ACT, jobs, stage.searchsorted(np.arange(len(numbers) + 1)))
             yield table
 
+    def _known_to(self, band: DegreeBand) -> KnownProducts:
+        """The multiples v·d(g) of each degree, to the depth at which every g can meet the band."""
+        highest = np.cumsum(self._cosets.generator_degrees)  # the degree of v at each depth from 1
+        depths = highest.searchsorted(np.arange(len(self._known.depths)) - band.lowest)
+        return self._known._replace(depths=np.minimum(self._known.depths, depths))
+
     def _copy_differentials(self, band: DegreeBand, table: int, first_rows: Ints) -> None:
         """Fill the first lanes, which are the d(g) themselves."""
         differential, degree = self._differential, self._degree
         if not differential.ranks[degree]:
             return
-        own, target = (
-            Multiples(*self._known.multiples[degree].tolist()),
-            np.flatnonzero(band.counts),
-        )
+        own = Multiples(*self._uploaded.records[degree].tolist())
+        target = np.flatnonzero(band.counts)
         heights, words = (
             a[degree - target] for a in (self._tables.dimensions, self._tables.block_words)
         )

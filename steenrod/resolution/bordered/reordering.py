@@ -96,9 +96,8 @@ class Reordering:
         values = np.zeros((last + 2, len(Multiples._fields)), np.int64)
         values[1] = Multiples(self._buffers[0].address, 1, 1)
         shape, higher = MapShape(ranks, targets, block_starts, every_row), np.array(degrees) + 1
-        _lanes, blocks = expand_map(
-            tables, shape, cosets, KnownProducts(0, values), higher.tolist(), basis
-        )
+        known = KnownProducts(np.zeros(last + 2, np.int64), values)
+        _lanes, blocks = expand_map(tables, shape, cosets, known, higher.tolist(), basis)
         first, _, rows = list_rows(cosets, lane_starts(cosets.generator_degrees, ranks), higher)
         listed = backend.upload(rows)
         result = [new_matrix(backend, block.rows, block.rows) for block in blocks]

@@ -48,7 +48,7 @@ class MultiplesTable:
         """The table as kernels read it, with a record for each degree through `last`."""
         records = np.zeros((last + 1, self.records.shape[1]), np.int64)
         records[: len(self.records)] = self.records[: last + 1]
-        return KnownProducts(self.depth, records)
+        return KnownProducts(np.full(last + 1, self.depth), records)
 
 
 @brief_kernel
@@ -120,25 +120,35 @@ def _extend(
     return table
 
 
+def table_bytes(differential: Differential, subalgebra: Subalgebra, through: int) -> Ints:
+    """The size of the table through this relative degree, at each depth that the device takes."""
+    steps = differential.tables.cosets(subalgebra).generator_degrees
+    counts = lane_starts(steps[: differential.backend.tabulated_generators], differential.ranks)
+    return WORD_BYTES * (counts * differential.block_starts.diagonal())[:, : through + 1].sum(axis=1)
+
+
 def multiples(differential: Differential, subalgebra: Subalgebra, through: int) -> MultiplesTable:
     """The table through this relative degree, for as many algebra generators as memory allows."""
     if not subalgebra.generators:  # nothing is expanded, and there is only one level to contract
         return uploaded_differentials(differential)
-    backend, tables = differential.backend, differential.tables
-    cosets, item = tables.cosets(subalgebra), Cached(MULTIPLES, subalgebra.name)
-    counts = lane_starts(
-        cosets.generator_degrees[: backend.tabulated_generators], differential.ranks
-    )
-    sizes = WORD_BYTES * counts @ differential.block_starts.diagonal()
-    depth = tabulated_depth(sizes, tables.working_bytes)
-    with differential.building(), backend.phase("tabulate"):
+    sizes = table_bytes(differential, subalgebra, differential.last)
+    depth = tabulated_depth(sizes, differential.tables.working_bytes)
+    return cached_multiples(differential, subalgebra, MULTIPLES, through, depth)
+
+
+def cached_multiples(
+    differential: Differential, subalgebra: Subalgebra, kind: int, through: int, depth: int
+) -> MultiplesTable:
+    """Extend the cached table of this kind through a degree, or start again if it is too deep."""
+    cosets, item = differential.tables.cosets(subalgebra), Cached(kind, subalgebra.name)
+    with differential.building(), differential.backend.phase("tabulate"):
         table = differential.recall(item)
         if table is None or table.depth > depth:
             differential.forget(item)
             table = MultiplesTable.empty(depth)
         if table.depth == 0:
             return uploaded_differentials(differential)
-        counts = counts[: table.depth + 1]
+        counts = lane_starts(cosets.generator_degrees[: table.depth], differential.ranks)
         if len(table.records) <= through:
             table = _extend(differential, table, cosets, counts, through + 1)
             differential.keep(item, table.through(differential.known))

@@ -46,10 +46,10 @@ class ExpandedBlock(NamedTuple):
 
 
 class KnownProducts(NamedTuple):
-    """The products with the first `depth` algebra generators, which are tabulated already."""
+    """The products that are tabulated already. Both fields go by degree."""
 
-    depth: int
-    multiples: Ints  # [Multiples], by degree
+    depths: Ints  # with how many of the first algebra generators
+    multiples: Ints  # [Multiples]
 
 
 class RowBasis(NamedTuple):
@@ -103,8 +103,8 @@ class _BlockFamily(NamedTuple):
     left_out: Ints  # how many of the first lanes it does not have
 
 
-def _lane_layout(shape: MapShape, cosets: Cosets, known: int, wanted: Ints) -> _LaneLayout:
-    """The lanes for results in the degrees where `wanted` is not 0, from a `known` depth."""
+def _lane_layout(shape: MapShape, cosets: Cosets, known: Ints, wanted: Ints) -> _LaneLayout:
+    """The lanes for results in the degrees where `wanted` is not 0, from the `known` depths."""
     starts, depths = (
         lane_starts(cosets.generator_degrees, shape.ranks),
         np.full((1, len(wanted)), -1),
@@ -171,8 +171,8 @@ def _inner_blocks(task: _Expansion, piece: _TargetPiece, scratch: int) -> _Block
         for lower in range(degree):
             addresses[degree, lower] = after(scratch, word)
             word += piece.counts[lower] * basis.dimensions[degree - lower] * strides[degree]
-    first_depth, left_out = np.full(size, task.known.depth), np.zeros(size, np.int64)
-    return _BlockFamily(basis, addresses, strides, first_depth, layout.depths, left_out)
+    left_out = np.zeros(size, np.int64)
+    return _BlockFamily(basis, addresses, strides, task.known.depths, layout.depths, left_out)
 
 
 @kernel
@@ -201,7 +201,7 @@ def _plan_known_lanes(task: _Expansion, piece: _TargetPiece, inner: _BlockFamily
         if not inner.strides[degree]:
             continue
         multiples = read_multiples(task.known.multiples, degree)
-        lanes = layout.starts[min(layout.depths[degree], task.known.depth), degree]
+        lanes = layout.starts[min(layout.depths[degree], task.known.depths[degree]), degree]
         for lower in target_degrees:
             if lanes and lower < degree and inner.basis.dimensions[degree - lower]:
                 block = _block(inner, degree, lower)
@@ -299,7 +299,7 @@ def expand_map(
     backend, last = tables.backend, len(shape.ranks) - 1
     results = np.zeros(last + 1, np.int64)
     results[degrees] = 1
-    layout = _lane_layout(shape, cosets, known.depth, results)
+    layout = _lane_layout(shape, cosets, known.depths, results)
     heights = np.convolve(shape.target_ranks, basis.dimensions[1 : last + 1]).tolist()
     widths, shapes, offsets = (layout.starts[-1] - layout.starts[0]).tolist(), [], [0]
     for degree in degrees:
@@ -332,7 +332,7 @@ def inner_blocks(
     """
     wanted = np.zeros_like(shape.ranks)
     wanted[-1], everything = 1, np.iinfo(np.int64).max
-    layout = _lane_layout(shape, cosets, known.depth, wanted)
+    layout = _lane_layout(shape, cosets, known.depths, wanted)
     task = _Expansion(layout, known, shape.every_row, shape.every_row, np.zeros_like(wanted))
     piece = _next_piece(layout, shape.every_row.dimensions, first, everything)[0]
     words = int(piece.offsets[-1])

@@ -117,7 +117,8 @@ class _Filtered:
     def _multiples(self, rows: PieceRows, depths: Ints, matrices: Ints) -> PieceMultiples:
         """Blocks of at least these depths, and those that the marked matrices need."""
         differential, blocks = self.differential, np.zeros(self._shape, np.int64)
-        deepen_sources(self.outside, differential.least, depths, matrices, 0)
+        none_known = np.zeros(depths.shape[1], np.int64)
+        deepen_sources(self.outside, differential.least, depths, matrices, none_known)
         saved, shift = differential.target_rows.space, self.tables.algebra.exponent_shift
         return PieceMultiples(self.lanes, rows, saved, shift, depths, blocks, self._arena.state)
 
