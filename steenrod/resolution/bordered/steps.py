@@ -36,6 +36,8 @@ from steenrod.resolution.subalgebra import Subalgebra
 from steenrod.resolution.sweep.corrections import Solving
 
 CROWDING = 4  # A filtration has the device to itself if so many times its solvers would not fit.
+# The share of a task's memory for one batch of matrices. A sweep needs the rest for its own state.
+ZERO_STEP_SHARE, SWEEP_SHARE = 1, 1 / 3
 
 
 class BorderedFactors(Factors):
@@ -126,7 +128,9 @@ class BorderedFactors(Factors):
 
     def batches(self, degrees: list[int]) -> list[list[int]]:
         # About half of the columns are kept, and as many rows.
-        return self._cut(degrees, lambda rows, columns, gaps: (columns // 2 + gaps + 512) ** 2)
+        return self._cut(
+            degrees, SWEEP_SHARE, lambda rows, columns, gaps: (columns // 2 + gaps + 512) ** 2
+        )
 
     def solvers(self, batch: list[int]) -> Solvers:
         solvers = dict(zip(batch, self._solvers(batch), strict=True))
@@ -181,13 +185,22 @@ class BorderedFactors(Factors):
         for batch in self._expanded_together([t - origin for t in degrees]):
             yield {origin + each.layout.degree: each for each in self.factorisations(batch)}
 
-    def _expanded_together(self, degrees: list[int]) -> list[list[int]]:
-        """Cut the degrees into runs whose matrices fit in memory together, with their copies."""
-        return self._cut(
-            degrees, lambda rows, columns, gaps: (rows + columns + gaps) * (columns + gaps + 512)
-        )
+    def _expanded_together(
+        self, degrees: list[int], share: float = ZERO_STEP_SHARE
+    ) -> list[list[int]]:
+        """Cut the degrees into runs whose matrices fit in memory together, with their copies.
 
-    def _cut(self, degrees: list[int], bits: Callable[[Ints, Ints, Ints], Ints]) -> list[list[int]]:
+        A run shares the inner blocks of one expansion, so four degrees cost little more than two.
+        """
+
+        def bits(rows: Ints, columns: Ints, gaps: Ints) -> Ints:
+            return (rows + columns + gaps) * (columns + gaps + 512)
+
+        return self._cut(degrees, share, bits)
+
+    def _cut(
+        self, degrees: list[int], share: float, bits: Callable[[Ints, Ints, Ints], Ints]
+    ) -> list[list[int]]:
         """Cut by a size, which depends on the rows, the columns, and the gaps after the bands."""
         differential, bands = self.differential, len(self._bordered.inner_signatures)
         if self._only:
@@ -197,7 +210,8 @@ class BorderedFactors(Factors):
             for ranks in (differential.ranks, differential.target_ranks)
         )
         sizes = bits(rows, columns, 512 * np.minimum(columns, bands)) // 8
-        return [degrees[run] for run in cut_by_size(sizes, differential.tables.working_bytes // 3)]
+        room = int(differential.tables.working_bytes * share)
+        return [degrees[run] for run in cut_by_size(sizes, room)]
 
     def _item(self, kind: int, degree: int) -> Cached:
         return Cached(kind, self._bordered.name, degree)
@@ -210,7 +224,8 @@ class BorderedFactors(Factors):
     def _solvers(self, degrees: list[int]) -> list[BorderedSolver]:
         with self.differential.building():
             found = {degree: known for degree in degrees if (known := self._known_solver(degree))}
-            for batch in self._expanded_together([e for e in degrees if e not in found]):
+            missing = [degree for degree in degrees if degree not in found]
+            for batch in self._expanded_together(missing, SWEEP_SHARE):
                 made = map(self._new_solver, self.factorisations(batch))
                 found.update(zip(batch, made, strict=True))
         return [found[degree] for degree in degrees]
