@@ -66,7 +66,7 @@ class _LocalRun:
         self._answers: SimpleQueue[tuple[int, Future[tuple[Differentials, float]]]] = SimpleQueue()
         self._result = Differentials({})  # of the answer that the core is handling
         self._error: BaseException | None = None
-        self._peak_memory, self._admission = peak_memory(), Admission(engine)
+        self._peak_memory, self._admission = peak_memory(), Admission(engine, box)
 
     def finish(self, should_stop: Callable[[], bool]) -> bool:
         core, backend = self._core, self._engine.backend

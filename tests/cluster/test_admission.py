@@ -2,9 +2,11 @@
 
 import itertools
 import threading
+from types import SimpleNamespace
 
 import pytest
 
+from actors.workloads.admission import Admission
 from actors.workloads.local import run_locally
 from gpu.backend import CudaBackend
 from steenrod.either import engine_for
@@ -12,6 +14,7 @@ from steenrod.grading import Box
 from steenrod.modules.lookup import load_module
 from steenrod.resolution.engine import Engine
 from steenrod.resolution.skipping import ideals_for
+from steenrod.resolution.windows import Window
 from steenrod.save.ranks_writer import RanksWriter
 from steenrod.save.writer import SaveWriter
 from tests.gpu.emulator import EmulatedDevice
@@ -52,6 +55,27 @@ def test_running_windows_never_want_more_than_the_memory(backend, tmp_path, monk
         assert saved_ranks(save) == runs.ranks(runs.sphere(40, 12))
     assert {(s % 3, share) for s, share, _ in seen} == {(0, 0.25), (1, 0.5), (2, 1)}
     assert max(total for *_, total in seen) == 1
+
+
+def test_a_filtration_that_waits_keeps_its_share_from_the_higher_ones(backend):
+    admission = Admission(SimpleNamespace(backend=backend, wanted_share=lambda window: 0.4), BOX)
+
+    def started(*filtrations, stem=BOX.stem):
+        for s in filtrations:
+            window = Window(s, s + stem, s + stem + 1, "A(0)")
+            admission.add(SimpleNamespace(attempt=s, task=SimpleNamespace(window=window)))
+        return [assign.attempt for assign, _ in admission.starting()]
+
+    assert started(3) + started(4, 5, stem=20) == [3, 4]
+    admission.finished(4)
+    assert started() == []  # F_4 has more windows to come
+    assert started(2) == [2]
+    admission.finished(2)
+    admission.finished(3)
+    assert started(6) == [5]
+    assert started(4) == [4]
+    admission.finished(4)
+    assert started() == [6]
 
 
 @pytest.mark.parametrize("ranks_only", [False, True])
