@@ -5,17 +5,19 @@ so that most of the work is in the deepest GEMMs. The launches depend on the sha
 the host waits only for the result; but a wide matrix first shows which rows each block can skip.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from gpu.cuda.kernels import Kernel
+from gpu.cuda.launch_list import KernelLaunch, LaunchList
 from gpu.cuda.runtime import MAX_GRID_HEIGHT, CudaDevice
 from gpu.linalg.jobs import TILE_COLUMNS, GemmColumns, GemmJob
 from gpu.linalg.panel import BASIS_BYTES, LIFT, PANEL, REWRITE, REWRITE_ROWS, SELECT
 from gpu.linalg.staircase import zero_rows_above
-from gpu.linalg.tiers import launch_gemm
+from gpu.linalg.tiers import batch_launch, batch_tier, launch_gemm
 from steenrod.arrays import Ints
 from steenrod.linalg.pivot import pivot_transform
 
@@ -23,6 +25,7 @@ Matrix = tuple[int, int, int, int]  # address, rows, columns, stride in words
 
 WIDTHS = (1 << 62, 4096, 1024, PANEL)
 STAIRCASE_BLOCKS = 3  # A matrix with more of the widest blocks is searched for zero rows first.
+LISTS_REMEMBERED = 1024
 
 
 def _round_up(count: int, unit: int) -> int:
@@ -96,14 +99,14 @@ class EliminationBatch:
     def run(self) -> list[Ints]:
         whole, width, columns = self.jobs, WIDTHS[1], self.jobs[0].columns
         if columns <= STAIRCASE_BLOCKS * width:
-            self._transform(0, columns, 1)
+            self._transform(columns)
             return self._pivot_rows()
         skipped = zero_rows_above(self.device, self.table.address, whole, width)
         for block, counts in enumerate(skipped.T.tolist()):
             self.jobs = list(map(_without_first_rows, whole, counts))
             self.tallest = max(job.rows for job in self.jobs)
             self.device.write(self.table.address, np.array(self.jobs, np.int64))
-            self._transform_block(block * width, 0, columns, 1)
+            self._transform_block(block * width, columns)
         return [
             rows + (rows >= 0) * np.repeat(counts, width)[: len(rows)]
             for rows, counts in zip(self._pivot_rows(), skipped, strict=True)
@@ -121,32 +124,70 @@ class EliminationBatch:
         self.device.write(self.table.address, np.array(self.jobs, np.int64))
         # A last block that is short reaches past them, where there must be no pivots.
         self.device.write(self.pivots + 8 * width, np.full(width, -1, np.int64))
-        self._transform(0, width, 1)
+        self._transform(width)
         return self.device.download(self.pivots, width, np.int64)
 
     def spread_leading(self, width: int) -> None:
         """Spread the result of `transform_leading` over as many columns after those."""
         self._spread(self.jobs, GemmColumns(0, width, 0, width, width // TILE_COLUMNS))
 
-    def _transform(self, start: int, stop: int, level: int) -> None:
-        """Transform the columns from `start` to `stop` by themselves."""
-        for first in range(start, stop, WIDTHS[level]):
-            self._transform_block(first, start, stop, level)
+    def _transform(self, stop: int) -> None:
+        """Transform the first columns by themselves."""
+        for first in range(0, stop, WIDTHS[1]):
+            self._transform_block(first, stop)
 
-    def _transform_block(self, first: int, start: int, stop: int, level: int) -> None:
-        """Transform one block of those columns, and spread it over the others."""
-        depth, jobs = WIDTHS[level], [job for job in self.jobs if job.columns > first]
-        if depth == PANEL:
-            self._launch(SELECT, 1, jobs, first)
-            self._launch(REWRITE, -(-self.tallest // REWRITE_ROWS), jobs, first)
-        else:
-            self._transform(first, min(first + depth, stop), level + 1)
-        if outside := first - start + max(0, stop - first - depth):
-            self._spread(jobs, GemmColumns(first, depth, start, depth, -(-outside // TILE_COLUMNS)))
+    def _transform_block(self, first: int, stop: int) -> None:
+        """Transform one of the widest blocks before `stop`, and spread it over the others."""
+        device, block = self.device, range(first, min(first + WIDTHS[1], stop))
+        jobs = [job for job in self.jobs if job.columns > first]
+        ends = tuple(min(job.columns, block.stop) for job in jobs)
+        # With a few rows to spare, matrices of about one size share a list.
+        rows = _round_up(self.tallest, 1 << max(self.tallest.bit_length() - 4, 0))
+        plan = _BlockPlan(batch_tier(device), device.processors, ends, rows)
+        _launch_list(plan, block, WIDTHS[2:]).queue(device, self.table.address)
+        if window := _around(first, WIDTHS[1], range(stop)):
+            self._spread(jobs, window)
 
     def _spread(self, jobs: list[GemmJob], window: GemmColumns) -> None:
-        self._launch(LIFT, window.tiles * window.depth // PANEL, jobs, *window)
+        lift = _lifting(len(jobs), window)
+        self.device.launch(lift.kernel, lift.grid, self.table.address, *lift.arguments)
         launch_gemm(self.device, self.table.address, jobs, window)
 
-    def _launch(self, kernel: Kernel, blocks: int, jobs: list[GemmJob], *arguments: int) -> None:
-        self.device.launch(kernel, (blocks, len(jobs)), self.table.address, *arguments)
+
+def _around(first: int, depth: int, columns: range) -> GemmColumns | None:
+    """The product that spreads a block over the rest of some columns, if there is any rest."""
+    outside = first - columns.start + max(0, columns.stop - first - depth)
+    tiles = -(-outside // TILE_COLUMNS)
+    return GemmColumns(first, depth, columns.start, depth, tiles) if tiles else None
+
+
+def _lifting(jobs: int, window: GemmColumns) -> KernelLaunch:
+    return KernelLaunch(LIFT, (window.tiles * window.depth // PANEL, jobs), window)
+
+
+class _BlockPlan(NamedTuple):
+    """All that the launches within one of the widest blocks depend on."""
+
+    tier: str
+    processors: int
+    ends: tuple[int, ...]  # the column at which each matrix ends, or else the block
+    rows: int  # no matrix has more
+
+    def launches(self, columns: range, widths: tuple[int, ...]) -> Iterator[KernelLaunch]:
+        """Transform these columns by themselves, in nested blocks of these widths."""
+        depth = widths[0]
+        for first in columns[::depth]:
+            jobs = sum(end > first for end in self.ends)
+            if depth == PANEL:
+                yield KernelLaunch(SELECT, (1, jobs), (first,))
+                yield KernelLaunch(REWRITE, (-(-self.rows // REWRITE_ROWS), jobs), (first,))
+            else:
+                yield from self.launches(range(first, min(first + depth, columns.stop)), widths[1:])
+            if window := _around(first, depth, columns):
+                yield _lifting(jobs, window)
+                yield batch_launch(self.tier, self.processors, jobs, self.rows, window)
+
+
+@lru_cache(maxsize=LISTS_REMEMBERED)
+def _launch_list(plan: _BlockPlan, block: range, widths: tuple[int, ...]) -> LaunchList:
+    return LaunchList(list(plan.launches(block, widths)))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from gpu.cuda.launch_list import KernelLaunch
 from gpu.cuda.runtime import CudaDevice
 from gpu.linalg import gemm_mma, gemm_plain
 from gpu.linalg.gemm_mma import GEMM_MMA
@@ -25,7 +26,10 @@ def available_tiers(device: CudaDevice) -> list[str]:
 
 @contextmanager
 def forced(device: CudaDevice, tier: str | None) -> Iterator[None]:
-    """Send every GEMM on the device to one tier, whatever its shape."""
+    """Send every GEMM on the device to one tier, whatever its shape.
+
+    Only the shallow products of an elimination stay in a `batch_tier`.
+    """
     if tier is not None and tier not in available_tiers(device):
         names = ", ".join(available_tiers(device))
         raise InputError(f"The {device.name} has no GEMM tier '{tier}'. It has: {names}.")
@@ -36,27 +40,38 @@ def forced(device: CudaDevice, tier: str | None) -> Iterator[None]:
         device.forced_tier = previous
 
 
+def batch_tier(device: CudaDevice) -> str:
+    """The fastest tier that takes many small jobs in one launch."""
+    return "mma" if "mma" in available_tiers(device) and device.forced_tier != "plain" else "plain"
+
+
+def batch_launch(
+    tier: str, processors: int, jobs: int, rows: int, window: GemmColumns
+) -> KernelLaunch:
+    """The launch in a `batch_tier` for so many jobs, of which the tallest has so many rows."""
+    if tier == "plain":
+        down = -(-rows // gemm_plain.TILE_ROWS)
+        return KernelLaunch(GEMM_PLAIN, (down * window.tiles, jobs), (*window, down))
+    # A long span hides the start of each block, but there must be blocks for several waves.
+    tiles = -(-rows // gemm_mma.TILE_ROWS)
+    per_processor = tiles * window.tiles * jobs / processors
+    span = max(1, min(round(per_processor**0.5), LONGEST_SPAN * 1024 // window.depth))
+    span = min(span, LONGEST_SPAN)
+    down = -(-tiles // span)
+    return KernelLaunch(GEMM_MMA, (down * window.tiles, jobs), (*window, down, span))
+
+
 def launch_gemm(
     device: CudaDevice, table: int, jobs: Sequence[GemmJob], window: GemmColumns
 ) -> None:
     """Queue these jobs, whose copy on the card is at `table`."""
-    rows = max(job.rows for job in jobs)
-    tier = device.forced_tier or available_tiers(device)[0]
-    if tier == "wgmma" and not device.forced_tier:
-        area = sum(job.rows for job in jobs) * window.tiles * TILE_COLUMNS
-        if window.depth < WGMMA_DEPTH or area < WGMMA_AREA * len(jobs):
-            tier = "mma"
+    rows = [job.rows for job in jobs]
+    area = sum(rows) * window.tiles * TILE_COLUMNS
+    is_large = window.depth >= WGMMA_DEPTH and area >= WGMMA_AREA * len(jobs)
+    tier = device.forced_tier or (available_tiers(device)[0] if is_large else batch_tier(device))
     if tier == "wgmma":
         for index, job in enumerate(jobs):
             launch_wgmma(device, job_address(table, index), job, window)
-    elif tier == "mma":
-        # A long span hides the start of each block, but there must be blocks for several waves.
-        tiles = -(-rows // gemm_mma.TILE_ROWS)
-        per_processor = tiles * window.tiles * len(jobs) / device.processors
-        span = max(1, min(round(per_processor**0.5), LONGEST_SPAN * 1024 // window.depth))
-        span = min(span, LONGEST_SPAN)
-        down = -(-tiles // span)
-        device.launch(GEMM_MMA, (down * window.tiles, len(jobs)), table, *window, down, span)
-    else:
-        down = -(-rows // gemm_plain.TILE_ROWS)
-        device.launch(GEMM_PLAIN, (down * window.tiles, len(jobs)), table, *window, down)
+        return
+    launch = batch_launch(tier, device.processors, len(jobs), max(rows), window)
+    device.launch(launch.kernel, launch.grid, table, *launch.arguments)

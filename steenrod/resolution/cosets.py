@@ -8,7 +8,7 @@ from steenrod.algebra.mod2 import Mod2Algebra
 from steenrod.arrays import Ints, Words
 from steenrod.device.jobs import Column
 from steenrod.device.views import add_bit
-from steenrod.jit.decorators import brief_kernel, portable
+from steenrod.jit.decorators import brief_kernel, kernel, portable
 from steenrod.jit.memory import lowest_bit
 from steenrod.jit.records import address_of, new_table, write
 from steenrod.resolution.pbw import (
@@ -86,7 +86,7 @@ def basis_size(dimensions: Ints, ranks: Ints, degree: int) -> int:
     return count
 
 
-@brief_kernel
+@kernel
 def basis_lanes(cosets: Cosets, starts: Ints, degree: int) -> Ints:
     """The lane of each row of a matrix, if the generators of this very degree are left out."""
     first, dimensions = cosets.first.reshape((1, -1)), cosets.dimensions.reshape((1, -1))

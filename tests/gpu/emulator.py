@@ -53,11 +53,15 @@ class EmulatedDriver:
         self.memory, self.architecture = memory, architecture
         self.blocks, self.pinned, self.kernels, self.events = {}, {}, [None], {}
         self.used = self.reserved = self.peak = self.launches = self.overruns = 0
-        self.lock, self.callbacks = threading.RLock(), []
+        self.lock, self.callbacks = threading.RLock(), {}
 
     def address_of(self, name):
         """A C function, whose status is 1 if the method raises."""
+        if name not in self.callbacks:
+            self.callbacks[name] = self._callback(name)
+        return ctypes.cast(self.callbacks[name], ctypes.c_void_p).value
 
+    def _callback(self, name):
         def call(*arguments):
             try:
                 getattr(self, name)(*arguments)
@@ -67,8 +71,7 @@ class EmulatedDriver:
             return 0
 
         arity = {"cuLaunchKernel": 11, "cuEventRecord": 2, "cuEventSynchronize": 1}.get(name, 4)
-        self.callbacks.append(ctypes.CFUNCTYPE(*[ctypes.c_int64] * (1 + arity))(call))
-        return ctypes.cast(self.callbacks[-1], ctypes.c_void_p).value
+        return ctypes.CFUNCTYPE(*[ctypes.c_int64] * (1 + arity))(call)
 
     def error(self, name, status):
         return self.failure

@@ -124,7 +124,9 @@ def table_bytes(differential: Differential, subalgebra: Subalgebra, through: int
     """The size of the table through this relative degree, at each depth that the device takes."""
     steps = differential.tables.cosets(subalgebra).generator_degrees
     counts = lane_starts(steps[: differential.backend.tabulated_generators], differential.ranks)
-    return WORD_BYTES * (counts * differential.block_starts.diagonal())[:, : through + 1].sum(axis=1)
+    return WORD_BYTES * (counts * differential.block_starts.diagonal())[:, : through + 1].sum(
+        axis=1
+    )
 
 
 def multiples(differential: Differential, subalgebra: Subalgebra, through: int) -> MultiplesTable:
