@@ -5,9 +5,14 @@ from collections import Counter
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
+import numpy as np
+
+from gpu.resolver.by_degree.contraction import DegreeContractor
+from gpu.resolver.by_degree.product import GATHERED_PRODUCT
 from gpu.resolver.job_tables import Launch
 from gpu.resolver.seeding.product import SEED_PRODUCT, SeedProduct
 from gpu.resolver.warps import KERNELS
+from gpu.selftest.ceiling import CeilingTrial
 from steenrod.device.jobs import Act, JobKind, Transpose
 
 SECONDS = Counter()  # by kernel, in all the blocks that `timed` has seen
@@ -50,8 +55,8 @@ class KernelTotals(ExitStack):
 
     def __init__(self, backend):
         super().__init__()
-        self._bytes, self._operations = Counter(), 0.0
-        launch, run = backend._launch, Launch.run
+        self._bytes, self._operations = Counter(), Counter()
+        launch, run, multiply = backend._launch, Launch.run, DegreeContractor._multiply
         SECONDS.clear()
 
         def counted_launch(kind, jobs, *rest, **stages):
@@ -66,17 +71,37 @@ class KernelTotals(ExitStack):
         def counted_run(table, device, kernel, *arguments):
             if kernel is SEED_PRODUCT:
                 job = SeedProduct(*table.jobs.T.astype(float))
-                self._operations += 2 * 32 * (job.rows * job.terms) @ job.halves
+                self._operations[name_of(kernel)] += 2 * 32 * (job.rows * job.terms) @ job.halves
             run(table, device, kernel, *arguments)
 
+        def counted_multiply(contractor, degree, band, table, first_rows, products):
+            left = products["degree"][:, None] - np.arange(degree)
+            cosets = contractor._layout.cosets.dimensions[np.maximum(left, 0)] * (left >= 0)
+            bits = products["rows"].astype(float) @ (cosets @ band.counts)
+            self._operations[name_of(GATHERED_PRODUCT)] += 2 * bits * band.chosen.sum()
+            multiply(contractor, degree, band, table, first_rows, products)
+
+        self.enter_context(patch.object(DegreeContractor, "_multiply", counted_multiply))
         self.enter_context(patch.object(backend, "_launch", counted_launch))
         self.enter_context(patch.object(Launch, "run", counted_run))
 
-    def print_rates(self, bandwidth):
+    def print_rates(self, bandwidth, tensor_rate):
         print(f"A copy reads and writes {bandwidth / 1e9:,.0f} GB/s.")
+        print(f"The wgmma instruction alone reaches {tensor_rate / 1e12:,.0f} TOPS.")
         for kind, moved in self._bytes.items():
             seconds = SECONDS[name := name_of(KERNELS[kind].kernel)]
             rate = moved / seconds
             print(f"{name}: {seconds:.2f} s, {rate / 1e9:,.0f} GB/s, {rate / bandwidth:.0%}")
-        if seconds := SECONDS[name := name_of(SEED_PRODUCT)]:
-            print(f"{name}: {seconds:.2f} s, {self._operations / seconds / 1e12:,.0f} TOPS")
+        for name, operations in self._operations.items():
+            rate = operations / SECONDS[name]
+            print(
+                f"{name}: {SECONDS[name]:.2f} s, {rate / 1e12:,.0f} TOPS, {rate / tensor_rate:.0%}"
+            )
+
+
+def best_tensor_rate(device):
+    """Operations a second of the wgmma instruction with no loads, at the best of five runs."""
+    trial = CeilingTrial(device, 1 << 46, np.random.default_rng(0))
+    seconds = min(device.time(trial.run) for _ in range(5))
+    assert trial.is_right()
+    return trial.operations / seconds

@@ -1,4 +1,4 @@
-"""The sweep and the ψ of one window on a card, in each way, kernel by kernel.
+"""The sweep and the ψ of one window on a Hopper card, in each way, kernel by kernel.
 
     python -m benchmarks.sweep 300:16 400:28 [--every 5] [--memory 40G] [--ways degrees tensor]
 
@@ -16,7 +16,7 @@ import numpy as np
 from actors.api.devices import open_backend
 from actors.bench.resolve import best_bandwidth
 from actors.console.sizes import parse_bytes
-from benchmarks.kernel_clock import KernelTotals, timed
+from benchmarks.kernel_clock import KernelTotals, best_tensor_rate, timed
 from benchmarks.stem400 import RandomResolution
 from steenrod.algebra.mod2 import Mod2Algebra
 from steenrod.algebra.profile import STEENROD
@@ -128,11 +128,11 @@ def main() -> None:
     tables = AlgebraTables(backend, Mod2Algebra(STEENROD), top)
     tables.actions.through(top)
     compare(tables, 120, 3, 10, arguments.ways)  # this loads the kernels
-    bandwidth = best_bandwidth(backend)
+    ceilings = best_bandwidth(backend), best_tensor_rate(backend.device)
     with KernelTotals(backend) as totals:
         for stem, s in arguments.windows:
             compare(tables, stem, s, arguments.every, arguments.ways)
-    totals.print_rates(bandwidth)
+    totals.print_rates(*ceilings)
 
 
 if __name__ == "__main__":
