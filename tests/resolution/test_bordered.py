@@ -189,7 +189,7 @@ def test_a_tight_budget():
 def test_matrices_made_in_parts(monkeypatch):
     monkeypatch.setattr(matrices, "LARGEST_WHOLE", 0)
     monkeypatch.setattr(matrices, "LARGEST_PART", 2**-24)
-    monkeypatch.setattr(BorderedFactors, "_cut", lambda _, degrees, bits: [[e] for e in degrees])
+    monkeypatch.setattr(BorderedFactors, "_cut", lambda _, degrees, *sizes: [[e] for e in degrees])
     assert_gives_the_same(fresh(CpuBackend(1, 1 << 30)).resolve_window(WINDOW))
 
 
