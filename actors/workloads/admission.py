@@ -1,8 +1,11 @@
 """Which of the windows that the core has assigned to this machine may start.
 
 A large card runs several small windows at once, since each often waits for its host. A large window
-would lose more by sharing the memory, so only very small ones run beside it. A filtration that
-waits for the one below it still holds its solvers, so the higher ones may not run far ahead.
+would lose more by sharing the memory, so only very small ones run beside it.
+
+A filtration keeps its solvers from one window to the next. If the larger windows of a lower one
+evicted them, rebuilding would cost more than running ahead had gained. So a window starts only if
+it leaves room for all that the lowest unfinished filtration has yet to do.
 """
 
 import heapq
@@ -10,8 +13,8 @@ from collections.abc import Iterator
 from typing import Protocol, runtime_checkable
 
 from actors.core.commands import Assign
+from actors.workloads.resolution.dag import BidegreeDag
 from steenrod.either import WindowEngine
-from steenrod.grading import Box
 from steenrod.resolution.windows import Window
 
 LEFT_FOR_SMALL_WINDOWS = 1 / 32  # of the memory
@@ -27,30 +30,26 @@ class KnowsItsAppetite(Protocol):
 class Admission:
     """Starts windows by rising filtration, so that none evicts what a lower one still needs."""
 
-    def __init__(self, engine: WindowEngine, box: Box) -> None:
-        backend, self._box = engine.backend, box
+    def __init__(self, engine: WindowEngine, dag: BidegreeDag) -> None:
+        backend, self._dag = engine.backend, dag
         self._engine = engine if isinstance(engine, KnowsItsAppetite) else None
         if backend.most_tasks <= backend.concurrent_tasks:
             self._engine = None
         self.places = backend.most_tasks if self._engine else backend.concurrent_tasks
-        self._waiting: list[tuple[int, int, float, Assign]] = []
-        self._running: dict[int, tuple[Window, float]] = {}  # with their shares, by attempt
-        self._paused: dict[int, float] = {}  # the share of each filtration between its windows
+        self._shares: dict[Window, float] = {}
+        self._waiting: list[tuple[int, int, Assign]] = []
+        self._running: dict[int, Window] = {}  # by attempt
+        self._latest: dict[int, Window] = {}  # that each filtration has started
 
     @property
     def is_idle(self) -> bool:
         return not self._running
 
     def add(self, assign: Assign) -> None:
-        window = assign.task.window
-        wanted = self._engine.wanted_share(window) if self._engine else 0.0
-        share = min(wanted, 1 - LEFT_FOR_SMALL_WINDOWS)
-        heapq.heappush(self._waiting, (window.s, assign.attempt, share, assign))
+        heapq.heappush(self._waiting, (assign.task.window.s, assign.attempt, assign))
 
     def finished(self, attempt: int) -> None:
-        window, share = self._running.pop(attempt)
-        if window.stop <= self._box.stem + window.s:
-            self._paused[window.s] = share
+        del self._running[attempt]
 
     def starting(self) -> Iterator[tuple[Assign, float]]:
         """The windows that start now, each with the share of the memory that it may plan with.
@@ -58,15 +57,29 @@ class Admission:
         That is an equal share among as many windows of its size as could run together.
         """
         while self._waiting:
-            s, attempt, share, assign = self._waiting[0]
-            if self._running and self._share_in_use(s) + share > 1:
+            s, attempt, assign = self._waiting[0]
+            share = self._share(assign.task.window)
+            if self._engine and self._running and self._left_to_others(s) + share > 1:
                 return
             heapq.heappop(self._waiting)
-            self._running[attempt] = assign.task.window, share
-            self._paused.pop(s, None)
+            self._running[attempt] = self._latest[s] = assign.task.window
             yield assign, 1 / int(1 / max(share, 1 / self.places))
 
-    def _share_in_use(self, s: int) -> float:
-        """What a window of F_s must leave to the running windows and to the lower filtrations."""
-        paused = sum(share for lower, share in self._paused.items() if lower < s)
-        return paused + sum(share for _, share in self._running.values())
+    def _share(self, window: Window) -> float:
+        if self._engine and window not in self._shares:
+            wanted = self._engine.wanted_share(window)
+            self._shares[window] = min(wanted, 1 - LEFT_FOR_SMALL_WINDOWS)
+        return self._shares.get(window, 0.0)
+
+    def _left_to_others(self, s: int) -> float:
+        """The share that a window of F_s must leave to lower filtrations and to running windows."""
+        lower = [f for f, each in enumerate(self._dag.filtrations[:s]) if not each.is_finished]
+        held = [self._latest[f] for f in lower[1:] if f in self._latest]
+        held += [window for window in self._running.values() if window.s >= s]
+        return sum(map(self._share, held)) + (self._most_to_come(lower[0]) if lower else 0.0)
+
+    def _most_to_come(self, s: int) -> float:
+        """The largest share that the lowest unfinished filtration has yet to want."""
+        own = self._dag.filtrations[s]
+        last = {each.subalgebra: each for each in own.window_at[own.frontier - own.first :]}
+        return max(self._share(Window(s, each.start, each.stop, b)) for b, each in last.items())

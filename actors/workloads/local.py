@@ -66,7 +66,9 @@ class _LocalRun:
         self._answers: SimpleQueue[tuple[int, Future[tuple[Differentials, float]]]] = SimpleQueue()
         self._result = Differentials({})  # of the answer that the core is handling
         self._error: BaseException | None = None
-        self._peak_memory, self._admission = peak_memory(), Admission(engine, box)
+        workload = self._core.workload
+        assert isinstance(workload, Resolution)
+        self._peak_memory, self._admission = peak_memory(), Admission(engine, workload.dag)
 
     def finish(self, should_stop: Callable[[], bool]) -> bool:
         core, backend = self._core, self._engine.backend

@@ -8,11 +8,14 @@ import pytest
 
 from actors.workloads.admission import Admission
 from actors.workloads.local import run_locally
+from actors.workloads.resolution.dag import BidegreeDag
+from actors.workloads.resolution.plan import plan_for
 from gpu.backend import CudaBackend
 from steenrod.either import engine_for
 from steenrod.grading import Box
 from steenrod.modules.lookup import load_module
 from steenrod.resolution.engine import Engine
+from steenrod.resolution.rule import RULE
 from steenrod.resolution.skipping import ideals_for
 from steenrod.resolution.windows import Window
 from steenrod.save.ranks_writer import RanksWriter
@@ -57,25 +60,24 @@ def test_running_windows_never_want_more_than_the_memory(backend, tmp_path, monk
     assert max(total for *_, total in seen) == 1
 
 
-def test_a_filtration_that_waits_keeps_its_share_from_the_higher_ones(backend):
-    admission = Admission(SimpleNamespace(backend=backend, wanted_share=lambda window: 0.4), BOX)
+@pytest.mark.parametrize(("last_share", "expected"), [(0.3, [0, 1, 2]), (0.6, [0, 1]), (0.9, [0])])
+def test_higher_filtrations_leave_room_for_what_the_lowest_has_yet_to_do(
+    backend, last_share, expected
+):
+    def wanted_share(window):
+        return last_share if window.stop > BOX.stem else 0.3
 
-    def started(*filtrations, stem=BOX.stem):
-        for s in filtrations:
-            window = Window(s, s + stem, s + stem + 1, "A(0)")
-            admission.add(SimpleNamespace(attempt=s, task=SimpleNamespace(window=window)))
-        return [assign.attempt for assign, _ in admission.starting()]
-
-    assert started(3) + started(4, 5, stem=20) == [3, 4]
-    admission.finished(4)
-    assert started() == []  # F_4 has more windows to come
-    assert started(2) == [2]
-    admission.finished(2)
-    admission.finished(3)
-    assert started(6) == [5]
-    assert started(4) == [4]
-    admission.finished(4)
-    assert started() == [6]
+    dag = BidegreeDag(plan_for(SPHERE, BOX, RULE))
+    admission = Admission(SimpleNamespace(backend=backend, wanted_share=wanted_share), dag)
+    for s in range(4):
+        task = SimpleNamespace(window=Window(s, s, s + 1, "trivial"))
+        admission.add(SimpleNamespace(attempt=s, task=task))
+    assert [assign.attempt for assign, _ in admission.starting()] == expected
+    for s in expected[1:]:  # Their filtrations go on, and so keep their shares.
+        admission.finished(s)
+    assert not list(admission.starting())
+    admission.finished(0)
+    assert len(list(admission.starting())) == 1  # rather than let the card stand idle
 
 
 @pytest.mark.parametrize("ranks_only", [False, True])
