@@ -34,7 +34,7 @@ DRIVER_WITH_POOL_LIMITS = 12, 2
 LARGE_ALLOCATION = 256 << 20
 PARAMETER_BYTES = 256
 SIDE_STAGING_BYTES = 256 << 10
-DOWNLOAD_PART_BYTES = 32 << 20  # for one thread
+PART_BYTES = 32 << 20  # of a large copy, for one thread
 URGENT = -1  # a stream's priority
 MAX_BLOCKS = 2**31 - 1
 MAX_GRID_HEIGHT = 65535
@@ -276,7 +276,15 @@ class CudaDevice:
 
     def write(self, address: int, array: NDArray[Any]) -> None:
         """Queue an upload. The array may be changed or dropped as soon as this returns."""
-        self._bound_staging().upload(int(address), array.ravel().view(np.uint8))
+        data = array.ravel().view(np.uint8)
+
+        def write_part(start: int) -> None:
+            self._bound_staging().upload(int(address) + start, data[start : start + PART_BYTES])
+
+        if len(data) < 4 * PART_BYTES:
+            self._bound_staging().upload(int(address), data)
+        else:
+            map_in_bulk(write_part, range(0, len(data), PART_BYTES), len(data))
 
     def download(self, address: int, count: int, dtype: DTypeLike) -> NDArray[Any]:
         array = np.empty(count, dtype)
@@ -289,10 +297,10 @@ class CudaDevice:
         data = array.ravel().view(np.uint8)
 
         def read_part(start: int) -> None:
-            part = data[start : start + DOWNLOAD_PART_BYTES]
+            part = data[start : start + PART_BYTES]
             self._bound_staging().download(int(address) + start, part)
 
-        map_in_bulk(read_part, range(0, max(len(data), 1), DOWNLOAD_PART_BYTES), len(data))
+        map_in_bulk(read_part, range(0, max(len(data), 1), PART_BYTES), len(data))
 
     def _bound_staging(self) -> Staging:
         _ = self.driver  # makes the card current on this thread

@@ -106,8 +106,11 @@ def run_row_selections(work: SharedJobs) -> None:
         for row in range(job.rows):
             chosen, target = load_i64(job.chosen, row), job.target + 8 * row * job.stride
             source = job.source + 8 * chosen * job.stride
-            for offset in range(0, 8 * job.stride, VECTOR_BYTES):
+            whole = 8 * job.stride & -VECTOR_BYTES
+            for offset in range(0, whole, VECTOR_BYTES):
                 store(target + offset, splat(0) if chosen < 0 else load(source + offset))
+            for word in range(whole >> 3, job.stride):  # a row of lanes may be shorter
+                store_i64(target, word, 0 if chosen < 0 else load_i64(source, word))
             if chosen < 0:
                 store_i64(target, row >> 6, 1 << (row & 63))
         number = next_job(work, number)

@@ -141,6 +141,13 @@ class Differential:
         part.ranks[degrees] = self.ranks[degrees]
         return part
 
+    def into(self, degrees: slice) -> "Differential":
+        """The projection onto the targets of these relative degrees. Its `block_starts` stay."""
+        part = copy.copy(self)
+        part.block_starts, part.target_ranks = self.block_starts, np.zeros_like(self.target_ranks)
+        part.target_ranks[degrees] = self.target_ranks[degrees]
+        return part
+
     @cached_property
     def block_starts(self) -> Ints:
         """Entry (e, f) is the word at which the targets of degree f start, in a d(x) of degree e.

@@ -22,6 +22,7 @@ from steenrod.errors import InputError, ResidualError
 from steenrod.grading import Box
 from steenrod.modules.lookup import load_module
 from steenrod.resolution import summands
+from steenrod.resolution.bordered import columns
 from steenrod.resolution.bordered.steps import BorderedFactors
 from steenrod.resolution.engine import Engine
 from steenrod.resolution.expand import matrices
@@ -189,8 +190,16 @@ def test_a_tight_budget():
 def test_matrices_made_in_parts(monkeypatch):
     monkeypatch.setattr(matrices, "LARGEST_WHOLE", 0)
     monkeypatch.setattr(matrices, "LARGEST_PART", 2**-24)
+    monkeypatch.setattr(columns, "MOST_PART_BYTES", 1)
     monkeypatch.setattr(BorderedFactors, "_cut", lambda _, degrees, *sizes: [[e] for e in degrees])
     assert_gives_the_same(fresh(CpuBackend(1, 1 << 30)).resolve_window(WINDOW))
+
+
+@pytest.mark.parametrize("on_card", [False, True])
+def test_several_degrees_share_each_part_of_an_expansion(monkeypatch, on_card):
+    monkeypatch.setattr(columns, "MOST_PART_BYTES", 200)
+    backend = CudaBackend(EmulatedDevice(), 1) if on_card else None
+    assert_gives_the_same(fresh(backend).resolve_window(WINDOW))
 
 
 def test_a_split_window():

@@ -27,7 +27,7 @@ def test_the_checksum_of_a_window_sees_every_bit_and_every_degree(monkeypatch):
 
 def test_copies_of_every_size_come_back_from_a_card(monkeypatch):
     monkeypatch.setattr(bulk, "LEAST_BYTES", 1)
-    monkeypatch.setattr(runtime, "DOWNLOAD_PART_BYTES", 150_000)
+    monkeypatch.setattr(runtime, "PART_BYTES", 150_000)
     device, rng = EmulatedDevice(), np.random.default_rng(2)
 
     def comes_back(data):

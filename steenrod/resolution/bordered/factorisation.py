@@ -9,9 +9,10 @@ from steenrod.arrays import WORD_BYTES, Ints
 from steenrod.device.backend import Backend, Buffer
 from steenrod.device.job_tables import job_table
 from steenrod.device.jobs import JobKind, Matrix, SelectRows
-from steenrod.device.views import matrix_stride, matrix_strides
+from steenrod.device.views import after, matrix_stride, matrix_strides
 from steenrod.linalg.product import Multiply
 from steenrod.resolution.bordered.blocks import DiagonalBlock, DiagonalBlocks, free_bits
+from steenrod.resolution.bordered.columns import BandColumns, expand_columns
 from steenrod.resolution.bordered.layout import (
     BorderedLayout,
     BorderedShape,
@@ -33,7 +34,7 @@ from steenrod.resolution.bordered.planning import (
 from steenrod.resolution.bordered.reordering import Reordering
 from steenrod.resolution.cosets import lane_starts
 from steenrod.resolution.differential import Differential
-from steenrod.resolution.expand.matrices import list_rows, make_matrices
+from steenrod.resolution.expand.matrices import list_rows
 from steenrod.resolution.subalgebra import Subalgebra
 
 
@@ -106,25 +107,24 @@ def factorise(
     with backend.phase("reorder"):
         x = Reordering.of(differential.tables, subalgebra).through(degrees[-1])[0]
         shapes = [BorderedShape(differential, subalgebra, degree) for degree in degrees]
-        columns = [shape.columns(block_columns) for shape in shapes]
+        numbers = {shape.degree: shape.bands(block_columns) for shape in shapes}
+    expanded = expand_columns(differential, subalgebra.plain, numbers)
     starts = lane_starts(cosets.generator_degrees, differential.ranks)
-    rows = list_rows(cosets, starts, np.array(degrees))[2]
-    buffer, expanded = make_matrices(differential, subalgebra.plain, degrees, rows, columns)
+    rows = {degree: list_rows(cosets, starts, np.array([degree]))[2] for degree in degrees}
     with backend.phase("reorder"):
         copies = {
-            shape.degree: _corner(backend, matrix, shape, len(block_columns[shape.degree]))
-            for shape, matrix in zip(shapes, expanded, strict=True)
-            if shape.degree in corners
+            e: _corner(backend, expanded[e], rows[e], shape, len(block_columns[e]))
+            for e, shape in zip(degrees, shapes, strict=True)
+            if e in corners
         }
     blocks |= diagonal.eliminate({e: matrix for e, (_, matrix) in copies.items()}, block_columns)
     del copies
     with backend.phase("reorder"):
-        layouts = [shape.layout(kept, blocks) for shape, kept in zip(shapes, columns, strict=True)]
+        layouts = [shape.layout(numbers[shape.degree], blocks) for shape in shapes]
         parts = [
-            _reorder(differential, shape.row_basis, x, layout, matrix)
-            for shape, layout, matrix in zip(shapes, layouts, expanded, strict=True)
+            _reorder(differential, shape.row_basis, x, layout, expanded.pop(e), rows[e])
+            for e, shape, layout in zip(degrees, shapes, layouts, strict=True)
         ]
-    del buffer
     with backend.phase("eliminate"):
         thin = [
             _back_substitute(backend, layout, blocks, *part)
@@ -141,26 +141,32 @@ def factorise(
 
 
 def _corner(
-    backend: Backend, expanded: Matrix, shape: BorderedShape, columns: int
+    backend: Backend, expanded: list[BandColumns], rows: Ints, shape: BorderedShape, columns: int
 ) -> tuple[Buffer, Matrix]:
-    """Copy out the block of σ = 1, on whose rows X is the identity.
-
-    Only a transposition can pick both rows and columns, so this takes two.
-    """
-    rows = shape.first_block_rows()
-    buffer, block = new_matrix(backend, len(rows), columns)
-    if buffer.words:
-        listed, (_turned, turned) = backend.upload(rows), new_matrix(backend, columns, len(rows))
-        there = transpose_job(turned, rows_of(expanded, 0, len(rows)), source_list=listed.address)
-        run_jobs(backend, JobKind.TRANSPOSE, [there])
-        run_jobs(backend, JobKind.TRANSPOSE, [transpose_job(block, turned)])
-    return buffer, block
+    """Copy out the block of σ = 1, on whose rows X is the identity. `rows` goes by lane."""
+    kept = shape.first_block_rows()
+    buffer, block = new_matrix(backend, len(kept) + 1, columns)  # a spare row takes the others
+    if len(kept) and columns:
+        places = np.full(len(rows), len(kept))
+        places[kept] = np.arange(len(kept))
+        listed = backend.upload(places[rows])
+        job = transpose_job(rows_of(block, 0, len(rows)), expanded[0].lanes, listed.address)
+        run_jobs(backend, JobKind.TRANSPOSE, [job])
+    return buffer, rows_of(block, 0, len(kept))
 
 
 def _reorder(
-    differential: Differential, basis: CosetBasis, x: Ints, layout: BorderedLayout, expanded: Matrix
+    differential: Differential,
+    basis: CosetBasis,
+    x: Ints,
+    layout: BorderedLayout,
+    expanded: list[BandColumns],
+    rows: Ints,
 ) -> tuple[BandedRows, BandedRows]:
-    """Multiply an expansion by X, a band at a time, and sort its rows into pivot and free rows."""
+    """Multiply an expansion by X, a band at a time, and sort its rows into pivot and free rows.
+
+    `rows` gives the row of each lane.
+    """
     backend, bands, count = differential.backend, layout.bands, len(layout.free_rows)
     above = BandedRows.reserve(differential, bands, [band.earlier for band in bands])
     free = BandedRows.reserve(differential, bands, [count - band.first_free for band in bands])
@@ -169,21 +175,24 @@ def _reorder(
     sizes = basis.dimensions[lower]
     first, left = np.cumsum(sizes) - sizes, x[basis.degree - lower]
     pivot_rows = np.where(layout.pivot_rows < 0, layout.rows, layout.pivot_rows)
-    _lists, (pivot_list, free_list) = backend.upload_together(pivot_rows, layout.free_rows)
+    lists = pivot_rows, layout.free_rows, rows
+    _lists, (pivot_list, free_list, row_list) = backend.upload_together(*lists)
     widest = max((matrix_stride(band.columns) for band in bands), default=0)
-    with backend.scratch((layout.rows + 1) * widest) as scratch:
-        for band, pivots, others in zip(bands, above.matrices(), free.matrices(), strict=True):
+    stored = zip(bands, expanded, above.matrices(), free.matrices(), strict=True)
+    with backend.scratch((2 * layout.rows + 1) * widest) as scratch:
+        for band, columns, pivots, others in stored:
             stride = pivots.stride
-            backend.zero(scratch, (layout.rows + 1) * stride)
-            right = expanded.address + WORD_BYTES * (expanded.stride * first + (band.position >> 6))
+            backend.zero(scratch, (2 * layout.rows + 1) * stride)
+            right = matrix_at(after(scratch, (layout.rows + 1) * stride), layout.rows, band.columns)
+            run_jobs(backend, JobKind.TRANSPOSE, [transpose_job(right, columns.lanes, row_list)])
             jobs = job_table(
                 Multiply,
                 target=scratch + WORD_BYTES * stride * first,
                 target_stride=stride,
                 left=left,
                 left_stride=matrix_strides(sizes),
-                right=right,
-                right_stride=expanded.stride,
+                right=right.address + WORD_BYTES * stride * first,
+                right_stride=stride,
                 rows=sizes,
                 inner=sizes,
                 words=stride,

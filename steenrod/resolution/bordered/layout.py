@@ -179,15 +179,18 @@ class BorderedShape:
         """The numbers of the columns with σ = 1 that have no pivot, given this degree's block."""
         return self._columns[0].numbers(corner.columns[corner.pivot_rows < 0])
 
-    def columns(self, block_columns: Mapping[int, Ints]) -> Ints:
-        """The number at each position, given the columns of the blocks by degree."""
+    def bands(self, block_columns: Mapping[int, Ints]) -> list[Ints]:
+        """The numbers in each band that is not empty, given the columns of the blocks by degree."""
         bands = [
             part.numbers(block_columns[part.small.degree], part.own[::-1]) for part in self._columns
         ]
-        return np.concatenate([_filling_lines(band, 0) for band in bands])
+        return [band for band in bands if len(band)]
 
-    def layout(self, columns: Ints, blocks: Mapping[int, DiagonalBlock]) -> BorderedLayout:
-        """Rows go by falling inner signature, and then as in a block. Columns go the other way."""
+    def layout(self, numbers: list[Ints], blocks: Mapping[int, DiagonalBlock]) -> BorderedLayout:
+        """Rows go by falling inner signature, and then as in a block. Columns go the other way.
+
+        The `numbers` are those that `bands` gave.
+        """
         bands, pivot_rows, free_rows, border = [], [], [], []
         position, level_positions, free_through = 0, dict[int, int](), dict[int, int]()
         for inner, rows, band in zip(self._signatures, self._rows, self._columns, strict=True):
@@ -211,7 +214,9 @@ class BorderedShape:
             degree=self.degree,
             rows=self.row_basis.size,
             bands=[ColumnBand(*band[1:], free_count - free_through[band[0]]) for band in bands],
-            columns=columns,
+            columns=np.concatenate(
+                [np.zeros(0, np.int64), *(_filling_lines(b, 0) for b in numbers)]
+            ),
             pivot_rows=np.concatenate(pivot_rows),
             free_rows=np.concatenate(free_rows[::-1]),
             border=np.concatenate(border),

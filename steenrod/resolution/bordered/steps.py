@@ -37,7 +37,8 @@ from steenrod.resolution.sweep.corrections import Solving
 
 CROWDING = 4  # A filtration has the device to itself if so many times its solvers would not fit.
 # The share of a task's memory for one batch of matrices. A sweep needs the rest for its own state.
-ZERO_STEP_SHARE, SWEEP_SHARE = 1, 1 / 3
+ZERO_STEP_SHARE, SWEEP_SHARE = 2 / 3, 1 / 6
+SOLVERS_SHARE = 1 / 3  # and for one batch of solvers
 
 
 class BorderedFactors(Factors):
@@ -129,7 +130,7 @@ class BorderedFactors(Factors):
     def batches(self, degrees: list[int]) -> list[list[int]]:
         # About half of the columns are kept, and as many rows.
         return self._cut(
-            degrees, SWEEP_SHARE, lambda rows, columns, gaps: (columns // 2 + gaps + 512) ** 2
+            degrees, SOLVERS_SHARE, lambda rows, columns, gaps: (columns // 2 + gaps + 512) ** 2
         )
 
     def solvers(self, batch: list[int]) -> Solvers:
@@ -188,13 +189,13 @@ class BorderedFactors(Factors):
     def _expanded_together(
         self, degrees: list[int], share: float = ZERO_STEP_SHARE
     ) -> list[list[int]]:
-        """Cut the degrees into runs whose matrices fit in memory together, with their copies.
+        """Cut the degrees into runs whose matrices fit in memory together.
 
         A run shares the inner blocks of one expansion, so four degrees cost little more than two.
         """
 
         def bits(rows: Ints, columns: Ints, gaps: Ints) -> Ints:
-            return (rows + columns + gaps) * (columns + gaps + 512)
+            return (rows + 512) * (2 * columns // 3 + gaps + 512)  # about half of them are kept
 
         return self._cut(degrees, share, bits)
 

@@ -57,16 +57,23 @@ def make_matrices(
     row_bytes = basis_size(dimensions, differential.target_ranks, degrees[-1]) / 8
     if len(degrees) == 1 and len(rows) * row_bytes > tables.working_bytes * LARGEST_WHOLE:
         return _make_in_parts(differential, subalgebra, degrees[0], columns[0], row_bytes)
-    table = MultiplesTable.empty(0)
-    if differential.target_ranks.any() and tabulate:
-        table = multiples(differential, subalgebra, max(degrees) - subalgebra.least_coset_degree)
-    elif differential.target_ranks.any():
-        table = uploaded_differentials(differential)
+    table = table_for_expanding(differential, subalgebra, degrees, tabulate)
     with tables.backend.phase("expand"):
-        _lanes, blocks = _expand(differential, subalgebra, table, degrees)
+        _lanes, blocks = expand_cosets(differential, subalgebra, table, degrees)
         buffer, matrices = _reserve(differential, [block.lanes for block in blocks], columns)
         _transpose(differential, matrices, blocks, rows, np.concatenate(columns))
     return buffer, matrices
+
+
+def table_for_expanding(
+    differential: Differential, subalgebra: Subalgebra, degrees: list[int], tabulate: bool = True
+) -> MultiplesTable:
+    """The multiples from which these degrees are expanded. See `make_matrices`."""
+    if not differential.target_ranks.any():
+        return MultiplesTable.empty(0)
+    if not tabulate:
+        return uploaded_differentials(differential)
+    return multiples(differential, subalgebra, max(degrees) - subalgebra.least_coset_degree)
 
 
 def _make_in_parts(
@@ -84,15 +91,16 @@ def _make_in_parts(
             restricted = differential.only(part)
             starts = lane_starts(cosets.generator_degrees, restricted.ranks)
             rows = list_rows(cosets, starts, np.array([degree]))[2]
-            lanes, blocks = _expand(restricted, subalgebra, table, [degree])
+            lanes, blocks = expand_cosets(restricted, subalgebra, table, [degree])
             _transpose(restricted, [matrix], blocks, rows, columns)
             del lanes
     return buffer, [whole]
 
 
-def _expand(
+def expand_cosets(
     differential: Differential, subalgebra: Subalgebra, table: MultiplesTable, degrees: list[int]
 ) -> tuple[Buffer, list[ExpandedBlock]]:
+    """The block of each of these degrees, with a row for each column of its matrix."""
     tables, last = differential.tables, differential.last
     cosets = tables.cosets(subalgebra)
     basis = RowBasis(cosets.dimensions, tables.coset_actions(subalgebra).through(last))
