@@ -42,6 +42,7 @@ from steenrod.resolution.sweep.contractor import ContractionProblem, Contractor,
 CONTEXT_BYTES = 600 * MB  # the driver's own share of a budget
 POOL_SHARE = 0.85  # the rest is for fragmentation, job tables and the elimination's scratch
 MOST_HELD_BACK = 8 << 30
+KEPT_SCRATCH_SHARE = 1 / 7  # of the memory: the most scratch that outlasts the cache
 TEST_SHAPE = (600, 600, 500)  # the rows, columns and rank of the matrix that tests a card
 SUMS_BYTES = 1024 * MB
 BYTES_FOR_TWO_TASKS = 32 << 30  # then one task's host work fills the waits of the other
@@ -99,6 +100,32 @@ class CudaBackend(Backend):
                 if not self.device.may_overflow:
                     raise
         return self.overflow.allocate(nbytes)
+
+    def scratch(self, words: int) -> AbstractContextManager[int]:
+        """A large request that outgrows the kept scratch gets more, so that later ones will fit."""
+        is_new_largest = max(self.spare_words, self._most_kept_words // 2) < words
+        if is_new_largest and not self.device.may_overflow:
+            words = max(words, min(words * 3 // 2, self._most_kept_words))
+        return super().scratch(words)
+
+    def make_room(self) -> bool:
+        """The largest scratch goes last.
+
+        One target generator of low degree can need over 10 GB of it. The free memory of a full card
+        lies in fragments, so asking for that again would evict nearly the whole cache.
+        """
+        with self.cache.lock:
+            idle = self._idle_scratch
+            if not 0 < self.spare_words <= self._most_kept_words:
+                return super().make_room()
+            if len(idle) > 1:
+                idle[:] = [max(idle, key=lambda buffer: buffer.nbytes)]
+                return True
+            return self.cache.evict_oldest() or super().make_room()
+
+    @property
+    def _most_kept_words(self) -> int:
+        return int(self.memory * KEPT_SCRATCH_SHARE) // WORD_BYTES
 
     def charge(self, nbytes: int) -> object:
         return self._host.charge(nbytes)

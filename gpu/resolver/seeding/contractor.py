@@ -25,7 +25,7 @@ from steenrod.resolution.sweep.horner import (
 
 # The shares of a task's memory for the tables of all bands, and for the state of one.
 TABLE_SHARE, SCRATCH_SHARE = 1 / 2, 1 / 6
-MOST_SCRATCH_BYTES = 12 << 30
+MOST_TABLE_BYTES, MOST_SCRATCH_BYTES = 24 << 30, 12 << 30
 
 
 class _ReadyBand(NamedTuple):
@@ -44,7 +44,8 @@ class TensorContractor:
         self._problem, self._device, self._backend = problem, device, differential.backend
         self._terms, memory = term_counts(problem), differential.tables.working_bytes
         scratch_bytes = max(min(int(memory * SCRATCH_SHARE), MOST_SCRATCH_BYTES), 1)
-        bands = BandChooser(problem).bands(max(int(memory * TABLE_SHARE), 0), scratch_bytes)
+        table_bytes = max(min(int(memory * TABLE_SHARE), MOST_TABLE_BYTES), 0)
+        bands = BandChooser(problem).bands(table_bytes, scratch_bytes)
         self._buffer, self._task = problem.describe()
         if problem.is_psi:
             tables = [tabulate_unit(problem, bands[0].depths)] * len(bands)

@@ -37,10 +37,9 @@ def expand_columns(
 ) -> dict[int, list[BandColumns]]:
     """For some relative degrees, the columns with the given numbers in each band."""
     backend, tables, degrees = differential.backend, differential.tables, list(numbers)
-    cosets, table = (
-        tables.cosets(subalgebra),
-        table_for_expanding(differential, subalgebra, degrees),
-    )
+    cosets = tables.cosets(subalgebra)
+    # On a card the sweeps have tables of their own, and the memory is better spent on more degrees.
+    table = table_for_expanding(differential, subalgebra, degrees, not backend.can_overflow)
     found, first_columns = {}, {}
     sizes = np.zeros_like(
         differential.target_ranks
