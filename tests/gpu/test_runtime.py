@@ -137,3 +137,17 @@ def test_pool_properties_are_laid_out_as_nvidias():
         driver.ALLOCATION_PINNED, 0, driver.LOCATION_DEVICE, ordinal=7, max_bytes=5 << 32
     )
     assert bytes(ours) == ctypes.string_at(theirs.getPtr(), ctypes.sizeof(ours))
+
+
+@pytest.mark.parametrize(("share", "is_kept"), [(0.01, True), (0.1, True), (0.2, False)])
+def test_the_largest_scratch_outlasts_the_cache_unless_it_is_too_large(share, is_kept):
+    with closing(CudaBackend(EmulatedDevice(memory=64 << 20), 1)) as backend:
+        words = int(backend.memory * share) // 8
+        with backend.scratch(words), backend.scratch(100):
+            backend.cache.put("owner", "item", backend.allocate(100))
+        assert words <= backend.spare_words <= 1.5 * words
+        while backend.cache.get("owner", "item"):
+            assert backend.make_room()
+        assert bool(backend.spare_words) == is_kept
+        assert backend.make_room() == is_kept
+        assert not backend.spare_words and not backend.make_room()
