@@ -101,13 +101,6 @@ class CudaBackend(Backend):
                     raise
         return self.overflow.allocate(nbytes)
 
-    def scratch(self, words: int) -> AbstractContextManager[int]:
-        """A large request that outgrows the kept scratch gets more, so that later ones will fit."""
-        is_new_largest = max(self.spare_words, self._most_kept_words // 2) < words
-        if is_new_largest and not self.device.may_overflow:
-            words = max(words, min(words * 3 // 2, self._most_kept_words))
-        return super().scratch(words)
-
     def make_room(self) -> bool:
         """The largest scratch goes last.
 
@@ -116,16 +109,12 @@ class CudaBackend(Backend):
         """
         with self.cache.lock:
             idle = self._idle_scratch
-            if not 0 < self.spare_words <= self._most_kept_words:
+            if not 0 < WORD_BYTES * self.spare_words <= self.memory * KEPT_SCRATCH_SHARE:
                 return super().make_room()
             if len(idle) > 1:
                 idle[:] = [max(idle, key=lambda buffer: buffer.nbytes)]
                 return True
             return self.cache.evict_oldest() or super().make_room()
-
-    @property
-    def _most_kept_words(self) -> int:
-        return int(self.memory * KEPT_SCRATCH_SHARE) // WORD_BYTES
 
     def charge(self, nbytes: int) -> object:
         return self._host.charge(nbytes)

@@ -37,7 +37,7 @@ class Admission:
             self._engine = None
         self.places = backend.most_tasks if self._engine else backend.concurrent_tasks
         self._shares: dict[Window, float] = {}
-        self._waiting: list[tuple[int, int, Assign]] = []
+        self._waiting: list[tuple[int, int, float, Assign]] = []
         self._running: dict[int, Window] = {}  # by attempt
         self._latest: dict[int, Window] = {}  # that each filtration has started
 
@@ -46,7 +46,8 @@ class Admission:
         return not self._running
 
     def add(self, assign: Assign) -> None:
-        heapq.heappush(self._waiting, (assign.task.window.s, assign.attempt, assign))
+        window = assign.task.window
+        heapq.heappush(self._waiting, (window.s, assign.attempt, self._share(window), assign))
 
     def finished(self, attempt: int) -> None:
         del self._running[attempt]
@@ -57,8 +58,7 @@ class Admission:
         That is an equal share among as many windows of its size as could run together.
         """
         while self._waiting:
-            s, attempt, assign = self._waiting[0]
-            share = self._share(assign.task.window)
+            s, attempt, share, assign = self._waiting[0]
             if self._engine and self._running and self._left_to_others(s) + share > 1:
                 return
             heapq.heappop(self._waiting)

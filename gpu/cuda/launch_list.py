@@ -42,7 +42,7 @@ def _queue(launch: int, stream: int, kernels: Ints, grids: Ints, arguments: Ints
         if status:
             break
     keep_alive(pointers)
-    return status
+    return int(status)
 
 
 class LaunchList:

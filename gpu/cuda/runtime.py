@@ -281,7 +281,7 @@ class CudaDevice:
         def write_part(start: int) -> None:
             self._bound_staging().upload(int(address) + start, data[start : start + PART_BYTES])
 
-        if len(data) < 4 * PART_BYTES:
+        if len(data) < 4 * PART_BYTES:  # too little to share among threads
             self._bound_staging().upload(int(address), data)
         else:
             map_in_bulk(write_part, range(0, len(data), PART_BYTES), len(data))

@@ -145,7 +145,7 @@ def test_the_largest_scratch_outlasts_the_cache_unless_it_is_too_large(share, is
         words = int(backend.memory * share) // 8
         with backend.scratch(words), backend.scratch(100):
             backend.cache.put("owner", "item", backend.allocate(100))
-        assert words <= backend.spare_words <= 1.5 * words
+        assert backend.spare_words == words
         while backend.cache.get("owner", "item"):
             assert backend.make_room()
         assert bool(backend.spare_words) == is_kept

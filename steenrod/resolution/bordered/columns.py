@@ -41,9 +41,7 @@ def expand_columns(
     # On a card the sweeps have tables of their own, and the memory is better spent on more degrees.
     table = table_for_expanding(differential, subalgebra, degrees, not backend.can_overflow)
     found, first_columns = {}, {}
-    sizes = np.zeros_like(
-        differential.target_ranks
-    )  # of the expansion, by the degree of the target
+    sizes = np.zeros_like(differential.target_ranks)  # of the expansion, by the targets' degree
     for degree, bands in numbers.items():
         lanes = CosetBasis(cosets, differential.ranks, degree).size
         found[degree] = _reserve(differential, bands, lanes)
