@@ -75,8 +75,7 @@ class KernelTotals(ExitStack):
             run(table, device, kernel, *arguments)
 
         def counted_multiply(contractor, degree, band, table, first_rows, products):
-            left = products["degree"][:, None] - np.arange(degree)
-            cosets = contractor._layout.cosets.dimensions[np.maximum(left, 0)] * (left >= 0)
+            cosets = contractor._layout.columns_each[products["degree"], :degree]
             bits = products["rows"].astype(float) @ (cosets @ band.counts)
             self._operations[name_of(GATHERED_PRODUCT)] += 2 * bits * band.chosen.sum()
             multiply(contractor, degree, band, table, first_rows, products)

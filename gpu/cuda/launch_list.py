@@ -25,10 +25,17 @@ class KernelLaunch(NamedTuple):
     grid: tuple[int, int]
     arguments: tuple[int, ...]
 
+    def queue(self, device: CudaDevice, first_argument: int) -> None:
+        device.launch(self.kernel, self.grid, first_argument, *self.arguments)
+
 
 @kernel
 def _queue(launch: int, stream: int, kernels: Ints, grids: Ints, arguments: Ints) -> int:
-    """Returns the driver's status. A row of `kernels` has a handle, threads and shared bytes."""
+    """Call the driver's function `launch` for each row of `grids`, and return its last status.
+
+    Such a row has a kernel's number, a width and a height. A row of `kernels` has that kernel's
+    handle, its threads in a block and its bytes of shared memory.
+    """
     pointers, zero, one = np.empty_like(arguments[0]), np.int64(0), np.int64(1)
     status = zero
     for i in range(len(grids)):

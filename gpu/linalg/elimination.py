@@ -18,7 +18,7 @@ from gpu.linalg.jobs import TILE_COLUMNS, GemmColumns, GemmJob
 from gpu.linalg.panel import BASIS_BYTES, LIFT, PANEL, REWRITE, REWRITE_ROWS, SELECT
 from gpu.linalg.staircase import zero_rows_above
 from gpu.linalg.tiers import batch_launch, batch_tier, launch_gemm
-from steenrod.arrays import Ints
+from steenrod.arrays import Ints, round_up
 from steenrod.linalg.pivot import pivot_transform
 
 Matrix = tuple[int, int, int, int]  # address, rows, columns, stride in words
@@ -28,12 +28,8 @@ STAIRCASE_BLOCKS = 3  # A matrix with more of the widest blocks is searched for 
 LISTS_REMEMBERED = 1024
 
 
-def _round_up(count: int, unit: int) -> int:
-    return -(-count // unit) * unit
-
-
 def _lifted_bytes(columns: int) -> int:
-    padded = _round_up(columns, TILE_COLUMNS)
+    padded = round_up(columns, TILE_COLUMNS)
     return max(
         (min(outer, padded) * inner // 8 for outer, inner in pairwise(WIDTHS) if inner < columns),
         default=0,
@@ -42,7 +38,7 @@ def _lifted_bytes(columns: int) -> int:
 
 def scratch_bytes(rows: int, columns: int) -> int:
     """Device memory needed beside a matrix: at most 520 bytes a column, 1 a row, and 140 KB."""
-    return _lifted_bytes(columns) + 8 * columns + _round_up(rows, 16) + BASIS_BYTES + 128
+    return _lifted_bytes(columns) + 8 * columns + round_up(rows, 16) + BASIS_BYTES + 128
 
 
 def pivot_transforms(device: CudaDevice, matrices: Sequence[Matrix]) -> list[Ints]:
@@ -81,7 +77,7 @@ class EliminationBatch:
         """A lone matrix may be given the room for its `lifted` pivot rows, if they are many."""
         self.device, self.jobs = device, []
         self.columns = sum(columns for _, _, columns, _ in matrices)
-        flags = sum(_round_up(rows, 16) for _, rows, _, _ in matrices)
+        flags = sum(round_up(rows, 16) for _, rows, _, _ in matrices)
         blocks = sum(_lifted_bytes(columns) + BASIS_BYTES for _, _, columns, _ in matrices)
         self.scratch = device.allocate(blocks + flags + 8 * self.columns)
         block, paired = self.scratch.address, self.scratch.address + blocks
@@ -91,7 +87,7 @@ class EliminationBatch:
             operands = address, stride, address, stride, lifted or block + BASIS_BYTES
             self.jobs.append(GemmJob(*operands, rows, 0, columns, pivots, paired, block))
             block += BASIS_BYTES + _lifted_bytes(columns)
-            paired += _round_up(rows, 16)
+            paired += round_up(rows, 16)
             pivots += 8 * columns
         self.table = device.upload(np.array(self.jobs, np.int64))
         self.tallest = max(job.rows for job in self.jobs)
@@ -142,15 +138,14 @@ class EliminationBatch:
         jobs = [job for job in self.jobs if job.columns > first]
         ends = tuple(min(job.columns, block.stop) for job in jobs)
         # With a few rows to spare, matrices of about one size share a list.
-        rows = _round_up(self.tallest, 1 << max(self.tallest.bit_length() - 4, 0))
+        rows = round_up(self.tallest, 1 << max(self.tallest.bit_length() - 4, 0))
         plan = _BlockPlan(batch_tier(device), device.processors, ends, rows)
         _launch_list(plan, block, WIDTHS[2:]).queue(device, self.table.address)
         if window := _around(first, WIDTHS[1], range(stop)):
             self._spread(jobs, window)
 
     def _spread(self, jobs: list[GemmJob], window: GemmColumns) -> None:
-        lift = _lifting(len(jobs), window)
-        self.device.launch(lift.kernel, lift.grid, self.table.address, *lift.arguments)
+        _lifting(len(jobs), window).queue(self.device, self.table.address)
         launch_gemm(self.device, self.table.address, jobs, window)
 
 

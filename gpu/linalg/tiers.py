@@ -73,5 +73,4 @@ def launch_gemm(
         for index, job in enumerate(jobs):
             launch_wgmma(device, job_address(table, index), job, window)
         return
-    launch = batch_launch(tier, device.processors, len(jobs), max(rows), window)
-    device.launch(launch.kernel, launch.grid, table, *launch.arguments)
+    batch_launch(tier, device.processors, len(jobs), max(rows), window).queue(device, table)

@@ -115,8 +115,7 @@ class DegreeContractor:
         self, degree: int, band: DegreeBand, table: int, first_rows: Ints, products: dict[str, Ints]
     ) -> None:
         backend, device, layout = self._backend, self._device, self._layout
-        left = np.arange(degree + 1)[:, None] - np.arange(degree)
-        cosets = layout.cosets.dimensions[np.maximum(left, 0)] * (left >= 0)
+        cosets = layout.columns_each[: degree + 1, :degree]
         start, count = ((cosets @ each)[products["degree"]] for each in (band.skipped, band.counts))
         across = groups((start & 63) + count, TILE_COLUMNS) * (count > 0)
         tiles = across * groups(products["rows"], TILE_ROWS)

@@ -46,8 +46,9 @@ class DegreeLayout:
         self.first_rows = row_starts(self.elements * self.coproduct.counts)
         self.rows = self.first_rows[:, -1]
         left = degrees - np.arange(size)
-        cosets = self.cosets.dimensions[np.maximum(left, 0)] * (left >= 0)
-        self.column_starts = row_starts(cosets * differential.target_ranks)  # by e, then by |h|
+        # These two go by e, and then by the degree of a target h. Each h has so many columns.
+        self.columns_each = self.cosets.dimensions[np.maximum(left, 0)] * (left >= 0)
+        self.column_starts = row_starts(self.columns_each * differential.target_ranks)
         self.columns = self.column_starts[:, -1]
         self.strides = LINE_WORDS * groups(self.columns, 64 * LINE_WORDS)
         offsets, words = offsets_of(self.rows * self.strides)

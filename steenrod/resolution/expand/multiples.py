@@ -124,9 +124,8 @@ def table_bytes(differential: Differential, subalgebra: Subalgebra, through: int
     """The size of the table through this relative degree, at each depth that the device takes."""
     steps = differential.tables.cosets(subalgebra).generator_degrees
     counts = lane_starts(steps[: differential.backend.tabulated_generators], differential.ranks)
-    return WORD_BYTES * (counts * differential.block_starts.diagonal())[:, : through + 1].sum(
-        axis=1
-    )
+    words_each = differential.block_starts.diagonal()[: through + 1]
+    return WORD_BYTES * counts[:, : through + 1] @ words_each
 
 
 def multiples(differential: Differential, subalgebra: Subalgebra, through: int) -> MultiplesTable:
