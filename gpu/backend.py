@@ -102,9 +102,9 @@ class CudaBackend(Backend):
         return self.overflow.allocate(nbytes)
 
     def make_room(self) -> bool:
-        """The largest scratch goes last.
+        """Give up some memory that is held only for reuse, and the largest scratch buffer last.
 
-        One target generator of low degree can need over 10 GB of it. The free memory of a full card
+        One target generator of low degree can need 10 GB of scratch. The free memory of a full card
         lies in fragments, so asking for that again would evict nearly the whole cache.
         """
         with self.cache.lock:

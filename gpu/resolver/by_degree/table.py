@@ -67,10 +67,10 @@ def cut_into_bands(
 
 
 def deep_multiples(differential: Differential, subalgebra: Subalgebra) -> MultiplesTable:
-    """The multiples from which the tables of all degrees start.
+    """The multiples v·d(g) from which the tables of all degrees start.
 
-    The first stages have a few lanes in each row, and take the sparse kernel as long as if they had
-    256. Every degree would repeat them, so they are worth more memory than an expansion gives them.
+    Multiplying by the innermost algebra generators is slow for its size, since it fills only a few
+    lanes of each row. Every degree would repeat it, so this table may take more memory than usual.
     """
     through = max(differential.last - subalgebra.least_coset_degree, 0)
     room = differential.tables.working_bytes * DEEP_MULTIPLES_SHARE

@@ -143,7 +143,10 @@ def factorise(
 def _corner(
     backend: Backend, expanded: list[BandColumns], rows: Ints, shape: BorderedShape, columns: int
 ) -> tuple[Buffer, Matrix]:
-    """Copy out the block of σ = 1, on whose rows X is the identity. `rows` goes by lane."""
+    """Copy out the block of σ = 1, on whose rows X is the identity.
+
+    `rows` gives the row of M for each lane of the expansion.
+    """
     kept = shape.first_block_rows()
     buffer, block = new_matrix(backend, len(kept) + 1, columns)  # a spare row takes the others
     if len(kept) and columns:
@@ -165,7 +168,7 @@ def _reorder(
 ) -> tuple[BandedRows, BandedRows]:
     """Multiply an expansion by X, a band at a time, and sort its rows into pivot and free rows.
 
-    `rows` gives the row of each lane.
+    `rows` gives the row of M for each lane of the expansion.
     """
     backend, bands, count = differential.backend, layout.bands, len(layout.free_rows)
     above = BandedRows.reserve(differential, bands, [band.earlier for band in bands])

@@ -36,9 +36,10 @@ from steenrod.resolution.subalgebra import Subalgebra
 from steenrod.resolution.sweep.corrections import Solving
 
 CROWDING = 4  # A filtration has the device to itself if so many times its solvers would not fit.
-# The share of a task's memory for one batch of matrices. A sweep needs the rest for its own state.
+# The shares of a task's memory for the matrices that are expanded together: in a zero step, and in
+# the middle of a sweep, which has its own state to hold.
 ZERO_STEP_SHARE, SWEEP_SHARE = 2 / 3, 1 / 6
-SOLVERS_SHARE = 1 / 3  # and for one batch of solvers
+SOLVERS_SHARE = 1 / 3  # of a task's memory, for the solvers that a sweep holds at once
 
 
 class BorderedFactors(Factors):
