@@ -120,7 +120,7 @@ def subalgebra_for_lifts(module: Module, s: int, t: int, rule: str) -> Subalgebr
     return _FOR_LIFTS(module, s, t) if is_higher else chosen
 
 
-_IDEALS_FOR_CHECKS = first_valid("F'(2)", "F(2)", "F'(3)")
+_IDEALS_FOR_CHECKS = first_valid("F'(2)", "F''(2)", "F'(3)")
 _LAST_STEM_OF_PLAIN_CHECKS = 280  # beyond it, a bordered factorisation is the quicker
 
 
@@ -130,12 +130,11 @@ def subalgebra_for_checks(module: Module, s: int, t: int) -> Subalgebra:
     if module.killed or profile != STEENROD:
         return subalgebra_at(module, s, t)
     ideal = _IDEALS_FOR_CHECKS(module, s, t).name
-    is_near_line = stem - 2 * s <= _NEAR_VANISHING_LINE
-    if ideal == "F'(2)" or (ideal == "F(2)" and is_near_line):
+    if ideal in ("F'(2)", "F''(2)"):  # their quotients have dimension at most 4 in each degree
         return subalgebra_named(ideal, profile)
     for name in "A(3)", "A(2):A(3)" if stem > _LAST_STEM_OF_PLAIN_CHECKS else "A(2)":
         if (finite := subalgebra_named(name, profile)).has_no_tor(s, t, module.top):
             return finite
-    if ideal != "trivial" and not is_near_line:
+    if ideal != "trivial" and stem - 2 * s > _NEAR_VANISHING_LINE:
         return subalgebra_named(f"{ideal}*", profile)
     return subalgebra_at(module, s, t)

@@ -16,7 +16,8 @@ from steenrod.resolution.subalgebra import subalgebra_named
 from steenrod.resolution.windows import Window
 
 SWEPT = ""  # in place of an ideal, for a filtration whose differentials are found in full
-IDEALS = "F'(2)", "F(2)", "F'(3)"  # each has a larger quotient than the last, and is valid further
+# Each has a larger quotient than the last, and is valid further.
+IDEALS = "F'(2)", "F''(2)", "F'(3)", "F''(3)"
 READ_ABOVE = 2  # The differentials of F_s are read by F_(s+1), and by bordered windows of F_(s+2).
 # So near to the vanishing line, the sphere's matrices are small over every quotient. They grow with
 # the number of cells, and about as the cube of that distance.

@@ -15,7 +15,7 @@ UNLIMITED = 1 << 20
 # also the order of a PBW monomial, Q0 leftmost: any other spills a correction into its own level.
 CHAIN = tuple(sorted(STEENROD.generators, key=lambda bit: (sum(GENERATORS[bit]), GENERATORS[bit])))
 
-_NAME = re.compile(r"(A|F|F')\((\d)\)(?:\+(\d))?(\*)?")
+_NAME = re.compile(r"(A|F|F'|F'')\((\d)\)(?:\+(\d))?(\*)?")
 _BORDERED_NAME = re.compile(r"(A\(\d\)):(A\(\d\))")
 
 
@@ -157,8 +157,9 @@ def is_bordered(name: str) -> bool:
 
 @cache
 def subalgebra_named(name: str, ambient: Profile) -> Subalgebra:
-    """`trivial`, `F(k)`, `F'(k)`, `A(k)`, or `A(k)+j`, which has j more generators of the chain.
+    """`trivial`, `F(k)`, `F'(k)`, `F''(k)`, `A(k)`, or `A(k)+j`.
 
+    `A(k)+j` has j more generators of the chain.
     `F(k)*` and `F'(k)*` are starred: their matrices are made on the backend.
     `A(k):A(l)` is A(k) with the `larger` subalgebra A(l).
     """
@@ -177,6 +178,6 @@ def subalgebra_named(name: str, ambient: Profile) -> Subalgebra:
         inside = tuple(g for g in chain if g in ambient.generators)
         return Subalgebra(name, ambient, inside, None)
     else:
-        kept = Profile.of([SLOTS] * (int(match[2]) - 1) + [SLOTS if match[1] == "F" else 1])
+        kept = Profile.of([SLOTS] * (int(match[2]) - 1) + [match[1].count("'") or SLOTS])
     inside = tuple(g for g in CHAIN if g in ambient.generators and g not in kept.generators)
     return Subalgebra(name, ambient, inside, kept & ambient, is_starred=bool(match and match[4]))

@@ -7,8 +7,9 @@ from steenrod.grading import Box
 from steenrod.modules.algebras import algebra_name, is_finite
 from steenrod.modules.module import Module
 from steenrod.resolution.rule import is_valid_for
-from steenrod.resolution.skipping import IDEALS
 from steenrod.resolution.subalgebra import subalgebra_named
+
+IDEALS = "F'(2)", "F(2)", "F'(3)"  # modulo which a component may be found, the largest first
 
 
 def require_d2(module: Module) -> None:

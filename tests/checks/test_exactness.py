@@ -56,7 +56,7 @@ def test_a_lost_or_spare_generator_is_found_under_every_subalgebra(monkeypatch, 
     if is_far:
         choose_as_far_out(monkeypatch)
     places = last_places(sphere)
-    for name in ("A(2):A(3)", "F(2)*", "F'(3)*") if is_far else ("A(3)", "A(2)", "F(2)", "F'(2)"):
+    for name in ("A(2):A(3)", "F'(3)*") if is_far else ("A(3)", "A(2)", "F''(2)", "F'(2)"):
         place = places[name]
         box = Box(place.n, place.s)
         (lost,) = faults(Spoiled(sphere, place, lambda rows: rows[1:]), box)

@@ -18,13 +18,12 @@ from steenrod.grading import Bidegree
 from steenrod.resolution import rule
 from steenrod.resolution.bordered.steps import BorderedFactors
 from steenrod.resolution.engine import Engine
-from steenrod.resolution.skipping import IDEALS
 from steenrod.save.reader import Save
 from steenrod.save.writer import SaveWriter
 from steenrod.secondary import checkpoints, store
 from steenrod.secondary.laws import broken_laws
 from steenrod.secondary.quotients import QuotientLift
-from steenrod.secondary.reach import ideal_of_component
+from steenrod.secondary.reach import IDEALS, ideal_of_component
 from steenrod.secondary.terms import SecondaryTerms
 from tests import saves
 

@@ -16,12 +16,13 @@ from steenrod.maps.free import Elements, FreeMap
 from steenrod.maps.horner.jobs import MapJob
 from steenrod.maps.horner.one_map import Shape
 from steenrod.maps.resolutions import FreeResolution
-from steenrod.resolution.skipping import IDEALS, profile_modulo
+from steenrod.resolution.skipping import profile_modulo
 from steenrod.resolution.tables import AlgebraTables
 from steenrod.secondary.costs import coefficient_counts
 from steenrod.secondary.induced import terms_over_a
 from steenrod.secondary.memory import product_need
 from steenrod.secondary.quotients import QuotientResolution, projected
+from steenrod.secondary.reach import IDEALS
 from steenrod.secondary.spaces import SecondarySpaces, table_bytes
 from steenrod.secondary.terms import SecondaryTerms
 from tests import saves
