@@ -81,7 +81,7 @@ def bordering(rule: Rule, last_plain_stem: int, *names: str) -> Rule:
 
 
 def one_higher(rule: Rule, last_plain_stem: int, *names: str) -> Rule:
-    """The rule that follows another, but keeps some finite subalgebras one filtration higher.
+    """The rule that follows another, but keeps some finite subalgebras in higher filtrations.
 
     Beyond `last_plain_stem` it takes the first of them for which `finds_generators` holds.
     """

@@ -15,6 +15,10 @@ UNLIMITED = 1 << 20
 # also the order of a PBW monomial, Q0 leftmost: any other spills a correction into its own level.
 CHAIN = tuple(sorted(STEENROD.generators, key=lambda bit: (sum(GENERATORS[bit]), GENERATORS[bit])))
 
+# For s from 0 to 31, how far below May's bound 15 s the last degree t of Ext^s over A(3) lies. The
+# class v_3^16 attains that bound. A test resolves over A(3), and compares.
+A3_BELOW_MAY_BOUND = (0, 7, 14, 9, 12, 7, 14, 21, 8, 11, 14, 17, 12, 15, 18, 21) * 2
+
 _NAME = re.compile(r"(A|F|F'|F'')\((\d)\)(?:\+(\d))?(\*)?")
 _BORDERED_NAME = re.compile(r"(A\(\d\)):(A\(\d\))")
 
@@ -139,12 +143,14 @@ class Subalgebra:
     def has_no_tor(self, s: int, t: int, top: int) -> bool:
         """Whether Tor over a finite B vanishes in degree t through filtration s, for cells through
         degree `top`."""
-        return t - top > self.slope * s
+        is_tabulated = self.name == "A(3)" and self.ambient == STEENROD
+        below = A3_BELOW_MAY_BOUND[s] if is_tabulated and s < len(A3_BELOW_MAY_BOUND) else 0
+        return t - top > self.slope * s - below
 
     def finds_generators(self, s: int, t: int, top: int) -> bool:
         """Whether a finite B gives the right generators at (s, t), for cells through degree `top`.
 
-        That reaches a filtration higher than `is_valid`, but does not serve for lifts. The zero
+        That reaches higher filtrations than `is_valid`, but does not serve for lifts. The zero
         step is right if Tor_s and Tor_(s-1) vanish in degree t, and a sweep needs only Tor_(s-2).
         """
         return s > 2 and self.has_no_tor(s, t, top) and self.has_no_tor(s - 2, t - self.top, top)

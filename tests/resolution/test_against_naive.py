@@ -5,11 +5,13 @@ import csv
 import numpy as np
 import pytest
 
+import actors
+from steenrod.algebra.profile import STEENROD
 from steenrod.errors import ResidualError
 from steenrod.grading import Box
 from steenrod.modules.lookup import load_module
 from steenrod.resolution import rule
-from steenrod.resolution.subalgebra import subalgebra_named
+from steenrod.resolution.subalgebra import A3_BELOW_MAY_BOUND, subalgebra_named
 from tests import naive
 from tests.resolution import runs
 from tests.saves import oracle as naive_run
@@ -72,6 +74,16 @@ def test_a_finite_subalgebra_one_filtration_higher(monkeypatch, name, module_nam
     module = load_module(module_name)
     engine = runs.run(module, Box.checked(stem, None, module.bottom), rule="only")
     assert_is_a_resolution(engine, naive_run(module_name, stem)[2])
+
+
+def test_tor_over_a3_ends_where_the_rule_says():
+    """The range holds all that May's bound leaves room for, and does not rely on the table."""
+    last_s, a3 = len(A3_BELOW_MAY_BOUND) - 1, subalgebra_named("A(3)", STEENROD)
+    ranks = actors.resolve("S_2", 14 * last_s, max_s=last_s, over="A(3)", ranks_only=True).ranks()
+    ends = [max(n + s for n, row in nonzero(ranks) if row == s) for s in range(last_s + 1)]
+    assert ends == sorted(ends)  # so what holds in one filtration holds in those below it
+    for s, end in enumerate(ends):
+        assert a3.has_no_tor(s, end + 1, 0) and not a3.has_no_tor(s, end, 0)
 
 
 def test_one_filtration_higher_gives_the_same_ranks_and_lifts_boundaries(monkeypatch):
