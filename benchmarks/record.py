@@ -1,11 +1,11 @@
-"""The two record runs of the sphere, with their checks. Each is sized for half an hour of an H200.
+"""The two record runs of the sphere, with their checks. Each should fit half an hour of an H200.
 
     python -m benchmarks.record ranks DIR [--stem 400] [--device cuda]
     python -m benchmarks.record full DIR [--stem 350] [--device cuda] [--against TABLE]
 
 `ranks` is the ranks-only run, which is compared with the published figures. `full` is the full
-resolution, which gets `verify --deep`. Both are compared with the table in results/, unless
-another is named.
+resolution, which gets `verify --deep`. Both are compared with the project's table of ranks, as far
+as that reaches. To compare the two runs, give `full` the table that `ranks` wrote.
 
 The saves go into DIR/saves, and need up to 30 GiB. What is worth keeping is small, and goes into
 DIR/results as soon as it is known: the table of ranks, the census, and `record.log` with every
@@ -19,9 +19,9 @@ import sys
 import time
 from pathlib import Path
 
+from benchmarks.projections import RANKS
 from steenrod.checks.rank_table import read_rank_table
 
-TABLE = max((Path(__file__).parents[1] / "results").glob("sphere-[0-9]*.csv"))
 STEMS, MAX_S = {"ranks": 400, "full": 350}, 202
 # From the authors of sseq: the generators with s >= 1, and the largest rank with its (n, s).
 PUBLISHED = {400: (253_204, 49, (376, 24))}
@@ -51,8 +51,9 @@ class Record:
         ) as running:
             if output:
                 (self.results / output).write_text(running.stdout.read())
-            for line in running.stdout:
-                self.note(line.rstrip())
+            else:
+                for line in running.stdout:
+                    self.note(line.rstrip())
         self.note(f"exit code {running.returncode} after {time.perf_counter() - began:.1f} s")
         if running.returncode:
             raise SystemExit(running.returncode)
@@ -79,7 +80,7 @@ def main() -> None:
     parser.add_argument("directory", type=Path)
     parser.add_argument("--stem", type=int)
     parser.add_argument("--device", default="cuda")
-    parser.add_argument("--against", type=lambda text: Path(text).resolve(), default=TABLE)
+    parser.add_argument("--against", type=lambda text: Path(text).resolve(), default=RANKS)
     given = parser.parse_args()
     if not given.against.is_file():
         parser.error(f"there is no table {given.against}")
