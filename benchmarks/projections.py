@@ -33,10 +33,8 @@ Table = Iterator[list[str]]  # its header, and then its rows
 
 
 @cache
-def priced(stem: int, ranks_only: bool = False, for_fleet: bool = True) -> RunToPrice:
-    return run_to_price(
-        load_module("S_2"), Box.checked(stem), "cuda", (), None, RANKS, ranks_only, for_fleet
-    )
+def priced(stem: int, ranks_only: bool = False) -> RunToPrice:
+    return run_to_price(load_module("S_2"), Box.checked(stem), "cuda", (), None, RANKS, ranks_only)
 
 
 def simulated(
@@ -52,12 +50,12 @@ def projections() -> Table:
         *("Action tables", "Largest step", "Largest sweep", "Disk"),
     ]
     for stem, ranks_only in (400, True), (400, False), (512, True), (512, False):
-        run, shared = priced(stem, ranks_only, for_fleet=False), priced(stem, ranks_only)
+        run = priced(stem, ranks_only)
         plans = [estimate(run, None, parse_bytes(BUDGETS[card])) for card in ("80 GB", "141 GB")]
-        plan, bound = plans[0], estimate(shared, REFERENCE, None)
+        plan, bound = plans[0], estimate(run, REFERENCE, None)
         on_fleet = f"No room; with it, over {format_seconds(bound['seconds'])}"
         if bound["fits"]:
-            on_fleet = format_seconds(simulated(shared, REFERENCE)["makespan"])
+            on_fleet = format_seconds(simulated(run, REFERENCE)["makespan"])
         yield [
             str(stem),
             "Ranks only" if ranks_only else "Full",

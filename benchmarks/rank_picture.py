@@ -1,6 +1,6 @@
 """Draw a table of ranks with a cell for each bidegree, for a range that is too large for dots.
 
-python -m benchmarks.rank_picture results/sphere-330.csv docs/charts/sphere-ranks.png
+python -m benchmarks.rank_picture results/sphere-400.csv docs/charts/sphere-ranks.png
 """
 
 import sys

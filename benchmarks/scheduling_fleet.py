@@ -46,9 +46,7 @@ def main() -> None:
     given = parser.parse_args()
     fleet = read_fleet(given.fleet)
     for stem in given.stems:
-        priced = run_to_price(
-            load_module("S_2"), Box.checked(stem), fleet.device, (), given.model, for_fleet=True
-        )
+        priced = run_to_price(load_module("S_2"), Box.checked(stem), fleet.device, (), given.model)
         print(f"stem {stem}, {priced.model.source}")
         truth = SimulatedResolution(priced)
         for size in given.workers or [fleet.size]:

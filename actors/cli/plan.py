@@ -65,14 +65,7 @@ def command(
         )
     on_card = (fleet.device if fleet else device) == "cuda"
     run = run_to_price(
-        module,
-        box,
-        "cuda" if on_card else "cpu",
-        census or (),
-        model,
-        ranks,
-        ranks_only,
-        bool(fleet),
+        module, box, "cuda" if on_card else "cpu", census or (), model, ranks, ranks_only
     )
     if (fleet or device != "auto") and on_card != (run.model.kind == "cuda"):
         raise InputError(f"those constants describe {run.model.device}, another kind of device")

@@ -58,9 +58,7 @@ def command(
     box = box_for(module, stem, max_s)
     fleet = read_fleet(fleet_file)
     fleet = fleet.resized(workers or fleet.size)
-    run = run_to_price(
-        module, box, fleet.device, census or (), model, ranks, ranks_only, for_fleet=True
-    )
+    run = run_to_price(module, box, fleet.device, census or (), model, ranks, ranks_only)
     if run.model.kind != fleet.device:
         raise InputError(f"the fleet is of {fleet.device} devices, not of {run.model.device}")
     simulation = Simulation(SimulatedResolution(run, seed), fleet, chosen, random_events)

@@ -45,7 +45,6 @@ def run_to_price(
     model: Path | None = None,
     rank_table: Path | None = None,
     ranks_only: bool = False,
-    for_fleet: bool = False,
 ) -> RunToPrice:
     """Gather the inputs. The constants are the model file's, or the censuses', or built in."""
     if box.stem < module.bottom:
@@ -61,8 +60,6 @@ def run_to_price(
     constants = (
         read_model(model) if model else fit(module, *runs) if runs else builtin_model(kind, family)
     )
-    if for_fleet and not (model or runs):
-        constants = constants.as_unit_of_fleets()
     if constants.family != family:
         raise InputError(
             f"the constants in {model} are for {FAMILY_NAMES[constants.family]}, and {module.name} "

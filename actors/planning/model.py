@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from actors.planning.algebras import Family
-from actors.planning.counts import ELIMINATING, TERMS
+from actors.planning.counts import TERMS
 from steenrod.errors import InputError
 from steenrod.files import read_text
 
@@ -20,7 +20,6 @@ Duration = Annotated[float, Meta(ge=0, le=1e6)]
 
 VERSION = 2
 THREAD_SCALING = 0.8  # k threads are taken to be k^0.8 times as fast as one.
-H200_SWEEP_SPEED = 1.4  # assumed, beside an H100: the ratio of their memory bandwidths
 MAX_FILE_BYTES = 1 << 20
 _NOT_IN_VERSION_1 = {"generators", "batches", "pieces", "degree_tables", "bordered"} | {
     term for term in TERMS if term.startswith(("tensor", "staircase"))
@@ -65,15 +64,6 @@ class CostModel(Struct, frozen=True, forbid_unknown_fields=True):
         """The model of a device that takes so many times as long."""
         seconds = {term: value * factor for term, value in self.seconds.items()}
         return msgspec.structs.replace(self, seconds=seconds)
-
-    def as_unit_of_fleets(self) -> "CostModel":
-        """A built-in model, for the device to which the speeds of a fleet file refer: an H200."""
-        if "H100" not in self.device:
-            return self
-        seconds = self.scaled(1 / H200_SWEEP_SPEED).seconds
-        seconds.update((term, self.seconds[term]) for term in ELIMINATING)
-        source = f"{self.source}; an H200 is assumed to sweep {H200_SWEEP_SPEED} times as fast"
-        return msgspec.structs.replace(self, device="NVIDIA H200", source=source, seconds=seconds)
 
     def slowdown_with(self, threads: int) -> float:
         """How many times as long the device takes with so many threads. A card takes no longer."""

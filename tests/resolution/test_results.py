@@ -10,11 +10,16 @@ from tests.resolution import runs
 
 @pytest.fixture(scope="module")
 def table():
-    return read_rank_table(Path(__file__).parents[2] / "results" / "sphere-330.csv")
+    return read_rank_table(Path(__file__).parents[2] / "results" / "sphere-400.csv")
 
 
-def test_it_has_the_published_number_of_generators(table):
-    assert sum(rank for (s, t), rank in table.items() if s and t - s <= 300) == 77_402
+@pytest.mark.parametrize(("stem", "published"), [(300, 77_402), (400, 253_204)])
+def test_it_has_the_published_number_of_generators(table, stem, published):
+    assert sum(rank for (s, t), rank in table.items() if s and t - s <= stem) == published
+
+
+def test_it_has_the_published_largest_rank(table):
+    assert {(t - s, s): rank for (s, t), rank in table.items() if rank >= 49} == {(376, 24): 49}
 
 
 def test_the_resolver_still_gives_its_low_stems(table):
